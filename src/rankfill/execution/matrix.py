@@ -1,0 +1,103 @@
+"""The one view of the data that solvers have: shards of rows and shards of columns, wherever they live."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.shard import Shard
+from rankfill.linalg.cells import lottery
+
+R = TypeVar("R")
+
+_SAMPLE_SEED = 2**40  # keeps samples independent of held-out cells drawn with the same seed
+
+
+@dataclass(frozen=True, eq=False)
+class PerLine:
+    """An argument of `Matrix.map` with one item a line. Each step is given the items of its own shard only."""
+
+    array: Array
+
+
+class Matrix(ABC):
+    """Observations kept twice, by row and by column.
+
+    A step is a pure module-level function. It may run on another machine, and more than once.
+    """
+
+    shape: tuple[int, int]
+    threads: int  # for work on this machine
+
+    @abstractmethod
+    def map(self, axis: int, step: Callable[..., R], *args: Any) -> list[R]:
+        """`step(shard, *args)` for each shard of one axis, in the order of their lines."""
+
+    @abstractmethod
+    def derive(self, step: Callable[..., Shard], *args: Any) -> Matrix:
+        """The matrix whose shards are `step(shard, *args)`. The step must treat a cell alike on both axes."""
+
+    @abstractmethod
+    def map_blocks(self, edges: tuple[Sequence[int], Sequence[int]], step: Callable[..., R], *args: Any) -> list[R]:
+        """`step(entries, *args)` for each block of a grid, row by row, with positions relative to the block."""
+
+    @cached_property
+    def counts(self) -> tuple[Array, Array]:
+        """The number of entries in each row, and in each column."""
+        return np.concatenate(self.map(ROWS, Shard.counts)), np.concatenate(self.map(COLS, Shard.counts))
+
+    @cached_property
+    def size(self) -> int:
+        """The number of entries."""
+        return int(self.counts[ROWS].sum())
+
+    def entries(self) -> Entries:
+        """Every entry, brought to this machine, by row."""
+        return Entries.join(self.map(ROWS, Shard.entries))
+
+    def sample(self, size: int, seed: int = 0) -> Entries:
+        """About `size` entries, or all if there are no more. Which ones does not depend on their order."""
+        if size >= self.size:
+            return self.entries()
+        return Entries.join(self.map(ROWS, _drawn, size / self.size, seed + _SAMPLE_SEED))
+
+    def split(self, share: float, seed: int) -> tuple[Matrix, Entries]:
+        """Hold out about `share` of the cells, each with all its repeats. Returns the rest, and those held out."""
+        return self.derive(_not_drawn, share, seed), Entries.join(self.map(ROWS, _drawn, share, seed))
+
+
+def _is_drawn(entries: Entries, share: float, seed: int) -> Array:
+    tickets = np.empty(len(entries), np.float32)
+    lottery(entries.rows, entries.cols, seed, tickets)
+    return tickets < share
+
+
+def _drawn(shard: Shard, share: float, seed: int) -> Entries:
+    entries = shard.entries()
+    return entries.take(np.flatnonzero(_is_drawn(entries, share, seed)))
+
+
+def _not_drawn(shard: Shard, share: float, seed: int) -> Shard:
+    return shard.keep(~_is_drawn(shard.entries(), share, seed))
+
+
+def own_lines(args: Sequence[Any], start: int, stop: int) -> list[Any]:
+    """The arguments as the step on lines `start` to `stop` is given them."""
+    return [arg.array[start:stop] if isinstance(arg, PerLine) else arg for arg in args]
+
+
+def block_entries(shards: Sequence[Shard], rows: tuple[int, int], cols: tuple[int, int]) -> Entries:
+    """The entries of row shards that fall in one block, with positions relative to it."""
+    parts = []
+    for shard in shards:
+        start, stop = np.clip(rows, shard.start, shard.stop).tolist()
+        entries = shard.lines(start, stop).entries()
+        parts.append(entries.take((entries.cols >= cols[0]) & (entries.cols < cols[1])))
+    found, shape = Entries.join(parts), (rows[1] - rows[0], cols[1] - cols[0])
+    return Entries(found.rows - np.int32(rows[0]), found.cols - np.int32(cols[0]), found.values, shape, found.censoring)

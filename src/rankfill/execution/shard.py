@@ -1,0 +1,89 @@
+"""A shard: all the entries of a run of rows, or of columns. Either is called a line."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rankfill.entries import ROWS, Array, Entries
+from rankfill.execution.threads import run_all
+from rankfill.linalg.cells import count_lines, scatter
+
+LINE_COST = 16  # solving for one line costs about as much as reading this many entries
+_THREADED_SORT = 200_000  # entries; below this, starting threads costs more than it saves
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Lines `start` to `stop` of one axis in compressed form. Within a line the order is arbitrary but repeatable."""
+
+    axis: int
+    start: int
+    pointers: Array  # int64, from 0: line `start + i` owns entries `pointers[i]:pointers[i + 1]`
+    others: Array  # int32: each entry's position on the other axis
+    values: Array
+    shape: tuple[int, int]  # of the whole matrix
+    censoring: Array | None = None
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.pointers) - 1
+
+    def counts(self) -> Array:
+        """The number of entries in each line."""
+        return np.diff(self.pointers)
+
+    def entries(self) -> Entries:
+        """The shard's entries, by their positions in the whole matrix."""
+        lines = np.repeat(np.arange(self.start, self.stop, dtype=np.int32), self.counts())
+        rows, cols = (lines, self.others) if self.axis == ROWS else (self.others, lines)
+        return Entries(rows, cols, self.values, self.shape, self.censoring)
+
+    def keep(self, mask: Array) -> Shard:
+        """The same lines with only the entries where `mask` is true."""
+        kept = np.flatnonzero(mask)
+        censoring = None if self.censoring is None else self.censoring[kept]
+        pointers = np.searchsorted(kept, self.pointers)
+        return replace(self, pointers=pointers, others=self.others[kept], values=self.values[kept], censoring=censoring)
+
+    def lines(self, start: int, stop: int) -> Shard:
+        """A view of some of the lines, by their positions in the whole matrix."""
+        pointers = self.pointers[start - self.start : stop - self.start + 1]
+        part = slice(pointers[0], pointers[-1])
+        censoring = None if self.censoring is None else self.censoring[part]
+        return Shard(
+            self.axis, start, pointers - pointers[0], self.others[part], self.values[part], self.shape, censoring
+        )
+
+
+def cut(counts: Array) -> list[int]:
+    """The edges of shards of equal work. They depend on the data alone, so the thread count changes no sum."""
+    work = np.cumsum(counts + LINE_COST)
+    shards = 2 ** max(0, round(math.log2(work[-1] / 8192) / 2))  # 4 for 100,000 entries, 32 for 10 million
+    inner = np.searchsorted(work, work[-1] * np.arange(1, shards) / shards, side="right")
+    return sorted({0, *inner.tolist(), len(counts)})
+
+
+def sort_lines(entries: Entries, axis: int, threads: int = 1) -> Shard:
+    """All the entries as one shard, by a stable counting sort."""
+    lines, others = (entries.rows, entries.cols) if axis == ROWS else (entries.cols, entries.rows)
+    pieces = threads if len(entries) > max(_THREADED_SORT, threads * entries.shape[axis]) else 1
+    parts = [slice(len(entries) * i // pieces, len(entries) * (i + 1) // pieces) for i in range(pieces)]
+    counts = np.zeros((pieces, entries.shape[axis]), np.int64)
+    run_all(lambda i: count_lines(lines[parts[i]], counts[i]), range(pieces), threads)
+    pointers = np.concatenate([[0], np.cumsum(counts.sum(0))])
+    sorted_others = np.empty_like(others)
+
+    def move(values: Array) -> Array:
+        cursors, moved = pointers[:-1] + np.cumsum(counts, 0) - counts, np.empty_like(values)
+
+        def move_part(i: int) -> None:
+            scatter(lines[parts[i]], others[parts[i]], values[parts[i]], cursors[i], sorted_others, moved)
+
+        run_all(move_part, range(pieces), threads)
+        return moved
+
+    censoring = None if entries.censoring is None else move(entries.censoring)
+    return Shard(axis, 0, pointers, sorted_others, move(entries.values), entries.shape, censoring)

@@ -1,0 +1,61 @@
+"""Threads that leave nothing behind: no standing pool, and BLAS settings put back as they were."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def usable_cores() -> int:
+    """The number of cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_all(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
+    """`function` of each item, in order. The pool lives for one call, so a fork inherits none."""
+    if threads == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(min(threads, len(items)), "rankfill") as pool:
+        return list(pool.map(function, items))
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first of several concurrent fits sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock, self.holders, self.undo = threading.Lock(), 0, ExitStack()
+
+
+_limit = _BlasLimit()
+_controller = functools.cache(ThreadpoolController)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_limit.reset)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread. Its own threads would compete with ours, and change the rounding."""
+    with _limit.lock:
+        if _limit.holders == 0:
+            _limit.undo.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _limit.holders += 1
+    try:
+        yield
+    finally:
+        with _limit.lock:
+            _limit.holders -= 1
+            if _limit.holders == 0:
+                _limit.undo.close()

@@ -1,0 +1,1 @@
+"""Compiled kernels and the linear algebra built on them."""

@@ -1,0 +1,54 @@
+"""Kernels over lists of cells: counting, sorting, hashing and evaluating a factorisation."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rankfill.entries import Array
+from rankfill.linalg.compiled import kernel
+
+
+@kernel
+def count_lines(lines: Array, counts: Array) -> None:
+    """Add each line's number of entries to `counts`. Unlike `np.bincount` it makes no 64-bit copy."""
+    for line in lines:
+        counts[line] += 1
+
+
+@kernel
+def scatter(lines: Array, others: Array, values: Array, cursors: Array, to_others: Array, to_values: Array) -> None:
+    """The moving pass of a stable counting sort. `cursors` holds each line's next free place."""
+    for entry in range(len(lines)):
+        place = cursors[lines[entry]]
+        cursors[lines[entry]] = place + 1
+        to_others[place] = others[entry]
+        to_values[place] = values[entry]
+
+
+@kernel
+def lottery(rows: Array, cols: Array, seed: int, tickets: Array) -> None:
+    """Give each cell a uniform number in [0, 1) that depends only on its position and the seed (SplitMix64)."""
+    offset = (np.uint64(seed) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for entry in range(len(rows)):
+        bits = ((np.uint64(rows[entry]) << np.uint64(32)) | np.uint64(cols[entry])) + offset
+        bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        tickets[entry] = np.int64(bits >> np.uint64(40)) * 2.0**-24
+
+
+@kernel
+def _dot_cells(left: Array, right: Array, rows: Array, cols: Array, out: Array) -> None:
+    for entry in range(len(rows)):
+        row, col = rows[entry], cols[entry]
+        total = 0.0
+        for slot in range(left.shape[1]):
+            total += left[row, slot] * right[col, slot]
+        out[entry] = total
+
+
+def dot_cells(left: Array, right: Array, rows: Array, cols: Array) -> Array:
+    """`(left @ right.T)[rows, cols]`, without the product. Positions must be in range; -1 is the last line."""
+    out = np.empty(len(rows))
+    factors = (np.ascontiguousarray(side, np.float64) for side in (left, right))
+    _dot_cells(*factors, np.ascontiguousarray(rows, np.int32), np.ascontiguousarray(cols, np.int32), out)
+    return out

@@ -1,0 +1,96 @@
+"""The model that every method returns: a core, seen through the user's units and kept within limits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.entries import COLS, Array, Entries
+from rankfill.methods.base import Context, Model
+from rankfill.methods.lowrank import LowRank
+from rankfill.methods.stages.limits import Limits
+from rankfill.methods.stages.units import FAR, Units
+from rankfill.records import record
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """A `Model` in the user's units. It gives NaN only in a column of a table that has no observation."""
+
+    core: Model
+    units: Units | None = None
+    limits: Limits | None = None
+
+    @classmethod
+    def plain(cls, core: Model, context: Context) -> Pipeline:
+        """The core as it is, within the user's bounds if there are any."""
+        return cls(core, limits=None if context.bounds is None else Limits.between(*context.bounds))
+
+    @cached_property
+    def linear(self) -> LowRank:
+        """The linear fit in the user's units, or of the logarithms in columns that were fitted on a log scale."""
+        return self.core.linear if self.units is None else self.units.restore(self.core.linear)
+
+    @property
+    def rank(self) -> int:
+        """The number of factors. In a table `linear` has one more, which holds the row offsets."""
+        return self.core.linear.rank
+
+    @property
+    def empty_columns(self) -> Array:
+        """The positions of the columns that cannot be predicted, because their unit is unknown."""
+        unknown = np.zeros(0, bool) if self.units is None else np.isnan(self.units.centre[:-1])
+        return np.flatnonzero(unknown).astype(np.int32)
+
+    def predict(self, rows: Array, cols: Array) -> Array:
+        return self._outward(self.core.predict(rows, cols), cols)
+
+    def predict_rows(self, rows: Array) -> Array:
+        return self._outward(self.core.predict_rows(rows), np.arange(self.core.linear.shape[COLS]))
+
+    def variance(self, rows: Array, cols: Array) -> Array:
+        """In the user's units: to first order on a log scale, and without regard to limits."""
+        variance = self.core.variance(rows, cols)
+        if self.units is None:
+            return variance
+        with np.errstate(over="ignore"):
+            return variance * self.units.slope(self.core.predict(rows, cols), cols) ** 2
+
+    def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
+        return self._outward(self.core.draw(rows, cols, rng), cols)
+
+    def suspicion(self, entries: Entries) -> Array:
+        known = self._has_unit(entries.cols)
+        found = np.zeros(len(entries))
+        found[known] = self.core.suspicion(self._inward(entries.take(known)))
+        return found
+
+    def fold_in(self, entries: Entries, features: Array | None = None) -> Pipeline:
+        usable = self._inward(entries.take(self._has_unit(entries.cols)))
+        return replace(self, core=self.core.fold_in(usable, features))
+
+    def spread(self, rows: Array, cols: Array, multiples: Array | float) -> Array:
+        """The value `multiples` standard deviations from the core's prediction, in the user's units and limits."""
+        deviations = np.sqrt(self.core.variance(rows, cols))
+        return self._outward(self.core.predict(rows, cols) + multiples * deviations, cols)
+
+    def standard_scores(self, entries: Entries) -> Array:
+        """The inverse of `spread`: each entry's residual in standard deviations, in the core's units."""
+        residuals = self._inward(entries).values - self.core.predict(entries.rows, entries.cols)
+        deviations = np.sqrt(self.core.variance(entries.rows, entries.cols))
+        with np.errstate(over="ignore", divide="ignore"):
+            return np.divide(residuals, deviations, out=residuals, where=residuals != 0).clip(-FAR, FAR)
+
+    def _has_unit(self, cols: Array) -> Array | slice:
+        return slice(None) if self.units is None else ~np.isnan(self.units.centre[cols])
+
+    def _inward(self, entries: Entries) -> Entries:
+        return entries if self.units is None else self.units.of_entries(entries)
+
+    def _outward(self, values: Array, cols: Array) -> Array:
+        if self.units is not None:
+            values = self.units.backward(values, cols)
+        return values if self.limits is None else self.limits.clip(values, cols)

@@ -1,0 +1,1 @@
+"""The stages round the default method's solver: units before it, refiners and limits after it."""

@@ -1,0 +1,96 @@
+"""The range that fills must keep to: the user's bounds, or what the observations make plain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rankfill.entries import ABOVE, BELOW, COLS, Array
+from rankfill.execution.matrix import Matrix
+from rankfill.execution.shard import Shard
+from rankfill.methods.stages.columns import Columns
+from rankfill.records import record
+
+_BELIEVED = 20  # values, all of one sign: a one-in-a-million chance if either sign were as likely
+_MOST_LEVELS = 21  # of a rating scale: 0 to 10 in halves
+_PER_LEVEL = 4  # observations of each level, on average, before the levels are taken for a scale
+_STRAY = 0.002  # a value rarer than this is no level of a scale
+_ON_SCALE = 0.8  # the share of the values that a scale's levels must hold; the rest may be errors
+_EDGE, _EDGE_WIDTH = 0.01, 0.03  # a slider's ends: this share of the values within this share of the range of each
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """The least and greatest fill: one item for the whole matrix, or one a column and one for position -1."""
+
+    low: Array
+    high: Array
+
+    @classmethod
+    def between(cls, low: float, high: float) -> Limits:
+        """The same limits in every column."""
+        return cls(np.array([low], float), np.array([high], float))
+
+    def clip(self, values: Array, cols: Array) -> Array:
+        """Clip in place."""
+        at = 0 if len(self.low) == 1 else cols
+        return values.clip(self.low[at], self.high[at], out=values)
+
+
+def shared_limits(matrix: Matrix, sample: Array) -> Limits | None:
+    """A rating scale's ends, or zero where nothing is negative. `sample` holds some of the values, sorted."""
+    least, greatest, open_below, open_above = np.concatenate(matrix.map(COLS, _extremes), axis=1)
+    low, high = rating_scale(sample, least.min(), greatest.max()) or (-np.inf, np.inf)
+    if open_below.any() or low == -np.inf:
+        low = 0.0 if least.min() >= 0 and matrix.size >= _BELIEVED else -np.inf
+    if open_above.any():
+        high = np.inf
+    return None if (low, high) == (-np.inf, np.inf) else Limits.between(low, high)
+
+
+def column_limits(matrix: Matrix, columns: Columns) -> Limits:
+    """Each column's own limits, where it has enough observations to show them."""
+    _, _, open_below, open_above = np.concatenate(matrix.map(COLS, _extremes), axis=1)
+    believed = columns.count >= _BELIEVED
+    graded = believed & (columns.levels <= _MOST_LEVELS) & (columns.count >= _PER_LEVEL * columns.levels)
+    binary = (columns.levels == 2) & (columns.least == 0) & (columns.greatest == 1) & (columns.count > _PER_LEVEL)
+    all_positive = columns.least.min() >= 0 and matrix.size >= _BELIEVED
+    low = np.where((believed & (columns.least >= 0)) | all_positive, 0.0, -np.inf)
+    low = np.where((graded | binary) & (open_below == 0), columns.least, low)
+    high = np.where((graded | binary) & (open_above == 0), columns.greatest, np.inf)
+    return Limits(np.append(low, -np.inf), np.append(high, np.inf))
+
+
+def rating_scale(sample: Array, least: float, greatest: float) -> tuple[float, float] | None:
+    """The ends of the scale, if the sorted sample keeps to a few levels or crowds against both of its ends."""
+    levels, counts = np.unique(sample, return_counts=True)
+    if len(levels) <= _MOST_LEVELS and len(sample) >= _PER_LEVEL * len(levels):
+        return _without_strays(levels, counts, least, greatest)
+    common = counts >= max(_STRAY * len(sample), _PER_LEVEL)
+    if common.sum() <= _MOST_LEVELS and counts[common].sum() >= _ON_SCALE * len(sample) and common.sum() > 1:
+        return _without_strays(levels[common], counts[common], least, greatest)
+    edge = int(_EDGE * len(sample))
+    width = _EDGE_WIDTH * greatest - _EDGE_WIDTH * least
+    if edge >= _PER_LEVEL and sample[edge] <= least + width and sample[-1 - edge] >= greatest - width:
+        return least, greatest
+    return None
+
+
+def _without_strays(levels: Array, counts: Array, least: float, greatest: float) -> tuple[float, float]:
+    """The range of the common levels, widened to an extreme that is just one more step along the scale."""
+    common = levels[counts >= _STRAY * counts.sum()]
+    step = 1.001 * np.diff(common).max(initial=0.0)
+    return least if least >= common[0] - step else common[0], greatest if greatest <= common[-1] + step else common[-1]
+
+
+def _extremes(shard: Shard) -> Array:
+    """For each line: its least and greatest value, and whether it has a bound that is open below, or above."""
+    found = np.tile([[np.inf], [-np.inf], [0.0], [0.0]], len(shard.pointers) - 1)
+    filled = np.flatnonzero(shard.counts())
+    first = shard.pointers[filled]
+    found[:2, filled] = np.minimum.reduceat(shard.values, first), np.maximum.reduceat(shard.values, first)
+    if shard.censoring is not None:
+        found[2:, filled] = [np.logical_or.reduceat(shard.censoring == side, first) for side in (BELOW, ABOVE)]
+    return found

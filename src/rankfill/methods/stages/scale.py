@@ -1,0 +1,64 @@
+"""Do all cells share one scale, or has each column its own unit? Decided from the observations alone."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rankfill.entries import Array
+from rankfill.execution.matrix import Matrix
+from rankfill.methods.stages.columns import MAD_TO_SD, Columns
+
+_TALL, _FULL = 3, 0.5  # a table's usual shape: this many rows a column, with this share of the cells observed
+_WIDER, _NARROWER, _APART = 10.0, 100.0, 15.0  # a column this many typical scales wide, narrow or away is foreign
+_THIN = 12  # with n observations those ratios are raised to the power 1 + (_THIN / n)^2, as chance does more
+_UNEVEN_SCALES = 0.8  # the spread of the columns' log scales beyond what a low-rank matrix shows by itself
+_UNEVEN_CENTRES = 2.0  # the spread of the columns' centres, in typical scales
+_SAME_ENDS = 0.1  # columns on one rating scale reach to within this share of its range from both ends
+
+
+def is_table(matrix: Matrix, columns: Columns, rating_scale: tuple[float, float] | None) -> bool:
+    """Whether the columns need units of their own.
+
+    A tall, well-filled matrix is a table unless its columns plainly share a rating scale, so that its fit does not
+    depend on whether its units happen to look alike. Any other matrix is a table only if its columns plainly differ.
+    """
+    if _columns_differ(columns):
+        return True
+    n_rows, n_cols = matrix.shape
+    tall_and_full = n_rows >= _TALL * n_cols and matrix.size >= _FULL * n_rows * np.count_nonzero(columns.count)
+    return tall_and_full and not (rating_scale is not None and _share_the_scale(columns, *rating_scale))
+
+
+def _share_the_scale(columns: Columns, low: float, high: float) -> bool:
+    seen, margin = columns.count > 0, _SAME_ENDS * high - _SAME_ENDS * low
+    reach = (columns.least[seen] <= low + margin) & (columns.greatest[seen] >= high - margin)
+    inside = (columns.centre[seen] >= low) & (columns.centre[seen] <= high)
+    return bool(inside.all() and reach.mean() > 0.5)
+
+
+def _columns_differ(columns: Columns) -> bool:
+    seen = columns.count > 0
+    count, centre, scale = columns.count[seen], columns.centre[seen], columns.scale[seen]
+    varying = scale > 0
+    if not varying.any():
+        return bool(np.ptp(centre[count > 1]) > 0) if (count > 1).any() else False
+    log_scale = np.log(scale[varying])
+    typical = _weighted_median(log_scale, count[varying])
+    wider = log_scale - typical
+    with np.errstate(divide="ignore"):
+        apart = np.log(np.abs(centre - _weighted_median(centre, count))) - typical
+    doubt = 1 + (_THIN / count) ** 2
+    foreign = (
+        np.any(wider > np.log(_WIDER) * doubt[varying])
+        or np.any(-wider > np.log(_NARROWER) * doubt[varying])
+        or np.any(apart > np.log(_APART) * doubt)
+    )
+    return bool(
+        foreign
+        or MAD_TO_SD * _weighted_median(np.abs(wider) / np.sqrt(doubt[varying]), count[varying]) > _UNEVEN_SCALES
+        or _weighted_median(apart - np.log(doubt) / 2, count) > np.log(_UNEVEN_CENTRES / MAD_TO_SD)
+    )
+
+
+def _weighted_median(values: Array, weights: Array) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

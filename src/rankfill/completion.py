@@ -1,0 +1,262 @@
+"""The fitted result: a model, its labels, and a handle on the data."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from rankfill import storage
+from rankfill.containers.base import Changes, Container
+from rankfill.dataset import Dataset, whole_number
+from rankfill.entries import COLS, ROWS, UNSEEN, Array
+from rankfill.errors import InputError
+from rankfill.execution.threads import serial_blas, usable_cores
+from rankfill.labels import Labels
+from rankfill.methods.pipeline import Pipeline
+from rankfill.observations import named
+from rankfill.results import folding
+from rankfill.results.cells import in_pieces
+from rankfill.results.fitted import Fitted
+from rankfill.results.intervals import Calibration, HeldOut, bound
+from rankfill.results.outliers import LIKELY, Outliers, find_outliers
+from rankfill.results.ranking import Seen, Top, best_columns
+from rankfill.results.summary import Summary
+
+Calibrated = tuple[Calibration, tuple[HeldOut, ...]]
+
+
+class Completion:
+    """What `complete` returns. It never changes, and may be used from several threads at once.
+
+    Where the data has labels, `rows` and `cols` are labels everywhere; otherwise they are positions.
+    """
+
+    def __init__(self, fitted: Fitted, source: Dataset | storage.Saved, calibrate: Callable[[], Calibrated]) -> None:
+        self._fitted, self._source, self._calibrate = fitted, source, calibrate
+        self._threads = source.matrix.threads if isinstance(source, Dataset) else usable_cores()
+
+    @property
+    def rank(self) -> int:
+        """The number of factors. Row and column offsets do not count."""
+        return self.model.rank
+
+    @property
+    def converged(self) -> bool:
+        """False if the fit stopped at its limit of iterations."""
+        return bool(self._fitted.fit.converged)
+
+    @property
+    def n_iter(self) -> int:
+        """The number of iterations that the fit took."""
+        return int(self._fitted.fit.n_iter)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of rows and columns that the model knows."""
+        return self._fitted.shape
+
+    @property
+    def method(self) -> str:
+        """The method's name."""
+        return self._fitted.method
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """What the fit was asked for: the method's settings, with seed, bounds and ordered."""
+        return dict(self._fitted.settings)
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """What the fit chose, such as its scale, its penalty or its rounds."""
+        return dict(self._fitted.fit.details)
+
+    @property
+    def row_labels(self) -> Labels | None:
+        """The rows' labels (`.values`), in the order of `svd`. None where rows are positions."""
+        return self._fitted.labels[ROWS]
+
+    @property
+    def col_labels(self) -> Labels | None:
+        """The columns' labels (`.values`), in the order of `svd`. None where columns are positions."""
+        return self._fitted.labels[COLS]
+
+    @property
+    def model(self) -> Pipeline:
+        """The model itself, which works by position."""
+        return self._fitted.model
+
+    @property
+    def dataset(self) -> Dataset | None:
+        """The data that was fitted. None for a model that was loaded."""
+        return self._source if isinstance(self._source, Dataset) else None
+
+    def positions(self, rows: Any, cols: Any) -> tuple[Array, Array]:
+        """Where these cells lie in the model, broadcast against each other, with -1 for an unseen label."""
+        found = self._fitted.locate(ROWS, rows), self._fitted.locate(COLS, cols)
+        if found[ROWS].shape != found[COLS].shape:
+            try:
+                found = tuple(side.copy() for side in np.broadcast_arrays(*found))  # type: ignore[assignment]
+            except ValueError:
+                raise InputError(
+                    f"rows and cols name one cell a pair, but their shapes are {found[ROWS].shape} and "
+                    f"{found[COLS].shape}. Give as many of each, or a single one for either."
+                ) from None
+        self._fitted.require_known(*found)
+        return found
+
+    def predict(self, rows: Any, cols: Any) -> Array:
+        """The model's value at each cell, observed or not. An unseen label gets the prior prediction."""
+        return self._at(self.model.predict, *self.positions(rows, cols))
+
+    def interval(self, rows: Any, cols: Any, level: float = 0.9) -> tuple[Array, Array]:
+        """`(low, high)` for the value that each cell would show, holding it with probability `level`.
+
+        The first call refits the model without some cells, to calibrate on them.
+        """
+        level, cells = _probability("level", level), self.positions(rows, cols)
+        calibration, predicted = self._calibrated[0], self._at(self.model.predict, *cells)
+        low, high = (
+            self._at(partial(bound, self.model, calibration, end), *cells) for end in calibration.multiples(level)
+        )
+        return np.minimum(low, predicted), np.maximum(high, predicted)
+
+    def filled(self, replace_outliers: bool | float = False) -> Any:
+        """A copy of the data, in its own type, labels and order, with the gaps filled.
+
+        `replace_outliers=True` also replaces the cells of `outliers()`; a number gives their threshold.
+        """
+        return self._copies("filled", replace_outliers, [partial(self._at, self.model.predict)])[0]
+
+    def sample(self, n: int = 1, seed: int = 0, replace_outliers: bool | float = False) -> list[Any]:
+        """`n` plausible filled copies, for multiple imputation. They vary as the factors and the noise may."""
+        streams = np.random.default_rng(whole_number("seed", seed, least=0)).spawn(whole_number("n", n, least=1))
+        with serial_blas():
+            return self._copies("sample", replace_outliers, [partial(self.model.draw, rng=rng) for rng in streams])
+
+    def svd(self) -> tuple[Array, Array, Array]:
+        """`(U, s, V)` with `U * s @ V.T` the linear fit and its offsets, before any refining or clipping."""
+        with serial_blas():
+            return self.model.linear.svd()
+
+    def outliers(self, threshold: float = LIKELY) -> Outliers:
+        """The observations that are gross errors with probability `threshold` or more, worst first."""
+        found = self._outliers(threshold)
+        rows, cols = named(found.rows, self.row_labels), named(found.cols, self.col_labels)
+        return Outliers(rows, cols, found.values.copy(), found.expected.copy(), found.probability.copy())
+
+    def top(self, rows: Any = None, n: int = 10) -> Top:
+        """`(cols, scores)`: the `n` best unobserved columns of each of these rows, or of all, best first."""
+        n = min(whole_number("n", n, least=1), self.shape[COLS])
+        asked = np.arange(self.shape[ROWS], dtype=np.int32) if rows is None else self._fitted.locate(ROWS, rows)
+        self._fitted.require_known(asked)
+        seen = self._source.matrix if isinstance(self._source, Dataset) else self._source.seen
+        places, scores = best_columns(self.model, seen, asked.ravel(), n, self._threads)
+        cols = named(places, self.col_labels)
+        if self.col_labels is not None and (places == UNSEEN).any():
+            cols = np.where(places == UNSEEN, np.array(None), cols)
+        return Top(cols.reshape(*asked.shape, n), scores.reshape(*asked.shape, n))
+
+    def fold_in(self, new_rows: Any, row_features: Any = None) -> Completion:
+        """A `Completion` of new rows, each solved alone against the fitted columns.
+
+        Columns match by label where both sides have labels, and otherwise by position.
+        """
+        fitted, dataset = folding.fold_in(self._fitted, new_rows, row_features, self._threads)
+        return Completion(fitted, dataset, partial(self._calibrate_new_rows, fitted.model, dataset))
+
+    def held_out(self) -> tuple[HeldOut, ...]:
+        """The cells on which the intervals are calibrated: one item a refit, and none if loaded or folded in."""
+        return self._calibrated[1]
+
+    def summary(self) -> Summary:
+        """What was read, what was fitted, and what to beware of. `print` it, or take `.to_dict()`."""
+        if isinstance(self._source, Dataset):
+            return self._fitted.summarise(self._source, len(self._likely_outliers))
+        return self._source.summary
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file for `rankfill.load`. The intervals are calibrated first."""
+        source = self._source
+        storage.check_target(path, source)
+        seen = Seen.of(source.matrix) if isinstance(source, Dataset) else source.seen
+        storage.write(path, storage.Saved(self._fitted, self._calibrated[0], seen, self.summary()))
+
+    def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
+        """Write one self-contained web page on the fit."""
+        from rankfill.report import write_report
+
+        storage.check_target(path, self._data("report"))
+        write_report(self, path, title)
+
+    def __repr__(self) -> str:
+        stopped = "" if self.converged else ", not converged"
+        return f"<Completion: {self.shape[ROWS]:,} x {self.shape[COLS]:,}, {self.method}, rank {self.rank}{stopped}>"
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        from rankfill.report import notebook_html
+
+        return notebook_html(self)
+
+    @cached_property
+    def _calibrated(self) -> Calibrated:
+        return self._calibrate()
+
+    def _calibrate_new_rows(self, model: Pipeline, dataset: Dataset) -> Calibrated:
+        return self._calibrated[0].for_new_rows(model, dataset.matrix), ()
+
+    @cached_property
+    def _likely_outliers(self) -> Outliers:
+        return find_outliers(self.model, self._data("outliers").matrix, LIKELY)
+
+    def _outliers(self, threshold: float) -> Outliers:
+        if threshold == LIKELY:
+            return self._likely_outliers
+        return find_outliers(self.model, self._data("outliers").matrix, _probability("threshold", threshold, ends=True))
+
+    def _at(self, function: Callable[[Array, Array], Array], rows: Array, cols: Array) -> Array:
+        return in_pieces(function, (rows.ravel(), cols.ravel()), self._threads).reshape(rows.shape)
+
+    def _data(self, call: str) -> Dataset:
+        if self.dataset is None:
+            raise InputError(
+                f"{call}() needs the data, and a loaded model has none. Use predict for single cells, "
+                f"or fold_in(data).{call}() for whole rows."
+            )
+        return self.dataset
+
+    def _container(self, call: str) -> Container:
+        container = self._data(call).container
+        if container is None:
+            raise InputError(f"{call}() needs the data here, and it lives on the cluster. Use predict or top instead.")
+        return container
+
+    def _copies(
+        self, call: str, replace_outliers: bool | float, fills: list[Callable[[Array, Array], Array]]
+    ) -> list[Any]:
+        """One copy of the data for each way of filling its gaps."""
+        container, columns = self._container(call), self._data(call).columns
+        rows, cols = container.gaps()
+        replaced = np.broadcast_to(np.nan, len(rows))
+        if replace_outliers:
+            wrong = self._outliers(LIKELY if replace_outliers is True else replace_outliers)
+            own_cols = wrong.cols if columns is None else Labels(columns).find(wrong.cols)
+            rows, cols, replaced = (
+                np.append(rows, wrong.rows),
+                np.append(cols, own_cols),
+                np.append(replaced, wrong.values),
+            )
+        fitted_cols = cols if columns is None else columns[cols]
+        return [container.rebuild(Changes(rows, cols, fill(rows, fitted_cols), replaced)) for fill in fills]
+
+
+def _probability(name: str, value: Any, ends: bool = False) -> float:
+    if not isinstance(value, int | float | np.number) or not (0 <= value <= 1 if ends else 0 < value < 1):
+        raise InputError(f"{name} must be a probability between 0 and 1, such as 0.9, not {value!r}.")
+    return float(value)

@@ -1,0 +1,41 @@
+"""What a column of a table holds, by rules that frames and files share."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from rankfill.entries import ABOVE, BELOW, Array
+
+BOUND_SIGNS = {"<=": BELOW, ">=": ABOVE, "<": BELOW, ">": ABOVE, "≤": BELOW, "≥": ABOVE}
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_BOUND = re.compile(rf"\s*({'|'.join(BOUND_SIGNS)})\s*({NUMBER})\s*")
+_ID_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:id|uid|identifier)|id[\W_].*|unnamed: 0)|.*[a-z](?:Id|ID)")
+_SHORTEST_COUNT = 5  # fewer numbers in a row may count upward by chance
+
+
+def parse_bound(text: str) -> tuple[float, int] | None:
+    """The number and the mark (`BELOW` or `ABOVE`) of a cell such as "<10" or ">=1280". None for any other text."""
+    found = _BOUND.fullmatch(text)
+    return (float(found[2]), BOUND_SIGNS[found[1]]) if found else None
+
+
+def is_id_column(name: object, values: Array) -> bool:
+    """Whether numbers (NaN for a gap) only name the rows: they are whole, and are called an id or count up by one."""
+    return len(id_columns([name], np.asarray(values, float)[:, None])) > 0
+
+
+def id_columns(names: list[object], table: Array) -> list[int]:
+    """The positions of the columns of a table that only name the rows. See `is_id_column`."""
+    called = [place for place, name in enumerate(names) if isinstance(name, str) and _ID_NAME.fullmatch(name.strip())]
+    counting = []
+    if len(table) >= _SHORTEST_COUNT:
+        with np.errstate(invalid="ignore", over="ignore"):
+            candidates = np.flatnonzero(table[-1] - table[0] == len(table) - 1).tolist()
+            counting = [place for place in candidates if (np.diff(table[:, place]) == 1).all()]
+    return sorted(place for place in {*called, *counting} if _is_whole(table[:, place]))
+
+
+def _is_whole(values: Array) -> bool:
+    return bool(((values == np.floor(values)) | np.isnan(values)).all())

@@ -1,0 +1,114 @@
+"""pandas and Polars frames, and Arrow tables: which columns are the matrix, and how fills go back into them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rankfill.containers.arrays import cells_where, dense_entries
+from rankfill.containers.base import Changes, Container
+from rankfill.containers.columns import id_columns
+from rankfill.containers.series import Reading, read_column, read_times, write_column
+from rankfill.containers.sheets import sheet_of
+from rankfill.entries import UNSEEN, Array
+from rankfill.errors import InputError
+from rankfill.labels import Labels, shown
+from rankfill.observations import Observations
+
+
+class Frame(Container):
+    """A frame whose numeric columns are the matrix. Text, dates and plain ids pass through.
+
+    Given `columns`, as for new rows, the matrix is the columns that bear those labels.
+    """
+
+    def __init__(self, native: object, columns: Labels | None = None) -> None:
+        self._sheet = sheet = sheet_of(native)
+        names = sheet.col_labels
+        others = {place: sheet.column(place) for place in np.setdiff1d(np.arange(len(names)), sheet.plain).tolist()}
+        readings = {place: reading for place, column in others.items() if (reading := read_column(column))}
+        table = self._table(readings)
+        self._places = self._guess(table, readings) if columns is None else self._match(columns, readings)
+        is_whole = len(self._places) == len(names)
+        table = table if is_whole else table[:, self._places]
+        self._empty = np.isnan(table)
+        entries = dense_entries(table, ~self._empty, self._marks(readings))
+        labels = names if is_whole else Labels(names.values[self._places])
+        self.observations = Observations.of(entries, sheet.row_labels, labels).check_finite()
+        self.passed_through = tuple(map(str, np.delete(names.values, self._places)))
+        dates = map(read_times, [*sheet.dates(), *others.values()])
+        self.times = next((times for times in dates if times is not None), None)
+
+    def gaps(self) -> tuple[Array, Array]:
+        return cells_where(self._empty)
+
+    def rebuild(self, changes: Changes) -> object:
+        sheet = self._sheet
+        slots = np.full(len(sheet.col_labels), UNSEEN, np.int32)
+        slots[sheet.plain] = np.arange(len(sheet.plain))
+        slots = slots[self._places][changes.cols]
+        block, in_block = sheet.block(), slots != UNSEEN
+        block[changes.rows[in_block], slots[in_block]] = changes.values[in_block]
+        rest = np.flatnonzero(~in_block & ~np.isnan(changes.values))
+        rest = rest[np.lexsort((changes.rows[rest], changes.cols[rest]))]
+        cols, starts = np.unique(changes.cols[rest], return_index=True)
+        changed = {
+            place: write_column(sheet.column(place), changes.rows[cells], changes.values[cells])
+            for place, cells in zip(self._places[cols].tolist(), np.split(rest, starts)[1:], strict=True)
+        }
+        return sheet.joined(block, changed)
+
+    def _table(self, readings: dict[int, Reading]) -> Array:
+        """Every column as floats, with NaN all down those that hold no number."""
+        sheet = self._sheet
+        if len(sheet.plain) == len(sheet.col_labels):
+            return sheet.block()
+        table = np.full((sheet.length, len(sheet.col_labels)), np.nan, order="F")
+        table[:, sheet.plain] = sheet.block()
+        for place, reading in readings.items():
+            table[:, place] = reading.values
+        return table
+
+    def _guess(self, table: Array, readings: dict[int, Reading]) -> Array:
+        """Numbers typed as text may be codes. They count only where bounds, such as "<10", show why they are text."""
+        names = self._sheet.col_labels.values
+        has_bounds = any(reading.marks is not None and not reading.unreadable for reading in readings.values())
+        numeric = self._sheet.plain.tolist()
+        for place, reading in readings.items():
+            if reading.marks is not None or not reading.is_text:
+                self._refuse_unreadable(place, reading)
+            if not reading.is_text or (has_bounds and not reading.unreadable):
+                numeric.append(place)
+        if not numeric:
+            raise InputError(
+                f"None of the frame's {len(names)} columns is numeric, so there is nothing to fill. "
+                "Convert those that hold numbers to a numeric type, or read the file with rankfill.read."
+            )
+        return np.setdiff1d(numeric, id_columns(names.tolist(), table))
+
+    def _match(self, columns: Labels, readings: dict[int, Reading]) -> Array:
+        names = self._sheet.col_labels
+        places = (
+            np.arange(len(names)) if names.same_as(columns) else np.flatnonzero(columns.positions(names.values) >= 0)
+        )
+        for place in np.setdiff1d(places, self._sheet.plain).tolist():
+            if place not in readings:
+                raise InputError(f"The column {shown(names.values[place])} was fitted as numbers, and now holds none.")
+            self._refuse_unreadable(place, readings[place])
+        return places
+
+    def _refuse_unreadable(self, place: int, reading: Reading) -> None:
+        if reading.unreadable:
+            (row, text), sheet = reading.unreadable, self._sheet
+            label = row if sheet.row_labels is None else sheet.row_labels.values[row]
+            raise InputError(
+                f'Row {shown(label)}, column {shown(sheet.col_labels.values[place])}: "{text}" is not a number or a '
+                "bound. Correct the cell, make it empty, or drop the column."
+            )
+
+    def _marks(self, readings: dict[int, Reading]) -> Array | None:
+        if all(reading.marks is None for reading in readings.values()):
+            return None
+        marks = np.zeros((self._sheet.length, len(self._sheet.col_labels)), np.int8)
+        for place, reading in readings.items():
+            marks[:, place] = 0 if reading.marks is None else reading.marks
+        return marks[:, self._places]

@@ -1,0 +1,104 @@
+"""A frame of any library as numbered columns. Narwhals handles each column; only taking apart and joining differ."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from rankfill.containers.arrays import storable
+from rankfill.entries import Array
+from rankfill.errors import InputError
+from rankfill.labels import Labels
+
+Column = nw.Series[Any]
+
+
+class Sheet:
+    """A Polars frame or an Arrow table. Its rows have no labels."""
+
+    row_labels: Labels | None = None
+    plain: Array = np.empty(0, int)  # the columns that are read and written as one block of floats
+
+    def __init__(self, native: Any) -> None:
+        self._schema = native.schema if hasattr(native, "rename_columns") else None
+        self.col_labels = Labels(native.columns if self._schema is None else self._schema.names)
+        if self._schema is not None:  # Arrow lets names repeat, and Narwhals does not
+            native = native.rename_columns([str(place) for place in range(len(self._schema))])
+        self._frame = nw.from_native(native, eager_only=True).clone()
+        self._names, self.length = self._frame.columns, len(self._frame)
+
+    def column(self, place: int) -> Column:
+        """One column, by position."""
+        return self._frame.get_column(self._names[place])
+
+    def dates(self) -> list[Column]:
+        """Any dates that the frame has outside its columns."""
+        return []
+
+    def block(self) -> Array:
+        """The `plain` columns, as a new array."""
+        return np.empty((self.length, 0))
+
+    def joined(self, block: Array, changed: dict[int, Column]) -> Any:
+        """A new frame with this block and these columns in place of its own."""
+        native = self._frame.with_columns(*changed.values()).clone().to_native()
+        if self._schema is None:
+            return native
+        fields = [field.with_type(column.type) for field, column in zip(self._schema, native.columns, strict=True)]
+        library = nw.get_native_namespace(self._frame)
+        return type(native).from_arrays(native.columns, schema=library.schema(fields, self._schema.metadata))
+
+
+class PandasSheet(Sheet):
+    """A pandas frame. Column by column it is slow, so its NumPy floats go as one block."""
+
+    def __init__(self, native: Any) -> None:
+        self._native, self.length = native.copy(), len(native)
+        self.row_labels, self.col_labels = Labels(self._native.index), Labels(self._native.columns)
+        self._dtypes = native.dtypes.to_numpy()
+        self.plain = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in self._dtypes])
+
+    def column(self, place: int) -> Column:
+        series = self._native.iloc[:, place].reset_index(drop=True).rename(str(place))
+        return nw.from_native(series.sparse.to_dense() if hasattr(series, "sparse") else series, series_only=True)
+
+    def dates(self) -> list[Column]:
+        import pandas as pd
+
+        index = self._native.index
+        index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+        index = pd.DatetimeIndex(index) if index.dtype == object and index.inferred_type == "date" else index
+        return [nw.from_native(pd.Series(index), series_only=True)] if index.dtype.kind in "Mm" else []
+
+    def block(self) -> Array:
+        floats = self._native if len(self.plain) == len(self._dtypes) else self._native.iloc[:, self.plain]
+        return np.array(floats.to_numpy(float), order="C")
+
+    def joined(self, block: Array, changed: dict[int, Column]) -> Any:
+        import pandas as pd
+
+        native, parts = self._native, []
+        for dtype in set(self._dtypes[self.plain]):
+            alike = np.flatnonzero(self._dtypes[self.plain] == dtype)
+            parts.append(pd.DataFrame(storable(block[:, alike], dtype), columns=self.plain[alike], copy=False))
+        parts += [column.to_native().to_frame(place) for place, column in changed.items()]
+        kept = np.setdiff1d(np.arange(len(self._dtypes)), [*self.plain, *changed])
+        if len(kept):
+            parts.append(native.iloc[:, kept].reset_index(drop=True).set_axis(kept, axis=1).copy())
+        frame = parts[0] if len(parts) == 1 else pd.concat(parts, axis=1).sort_index(axis=1)
+        frame.index, frame.columns, frame.attrs = native.index.copy(), native.columns.copy(), native.attrs
+        return frame
+
+
+def sheet_of(native: Any) -> Sheet:
+    """The sheet for a frame. A lazy or unknown one is an `InputError`."""
+    if nw.dependencies.is_pandas_dataframe(native):
+        return PandasSheet(native)
+    if not nw.dependencies.is_into_dataframe(native):
+        raise InputError(
+            f"A {type(native).__name__} is not a table in memory. Collect it into a pandas or Polars frame, or an "
+            "Arrow table."
+        )
+    return Sheet(native)

@@ -1,0 +1,103 @@
+"""All that a fit knows apart from its data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from rankfill.containers.features import Features
+from rankfill.dataset import Dataset
+from rankfill.entries import COLS, ROWS, UNSEEN, Array
+from rankfill.errors import InputError
+from rankfill.execution.shard import Shard
+from rankfill.labels import Labels, shown
+from rankfill.methods.base import Fit
+from rankfill.methods.pipeline import Pipeline
+from rankfill.observations import AXIS_NAMES, check_positions, named, whole_numbers
+from rankfill.records import record
+from rankfill.results.summary import Summary
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model with its labels, and the settings that made it."""
+
+    fit: Fit
+    method: str
+    settings: Mapping[str, Any]  # the method's, with seed, bounds and ordered
+    labels: tuple[Labels | None, Labels | None]
+    row_features: Features | None = None  # kept to encode those of new rows
+    passed_through: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def model(self) -> Pipeline:
+        return cast(Pipeline, self.fit.model)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.model.core.linear.shape
+
+    def locate(self, axis: int, asked: Any) -> Array:
+        """The positions (int32, in the shape asked) of some rows or columns, with -1 for an unseen label."""
+        labels = self.labels[axis]
+        if labels is None:
+            positions = whole_numbers(asked, axis)
+            check_positions(positions, self.shape[axis], axis)
+            return positions.astype(np.int32, copy=False)
+        positions = labels.positions(asked)
+        if axis == COLS and self.passed_through and positions.min(initial=0) == UNSEEN:
+            for name in set(map(str, labels.as_asked(asked)[positions == UNSEEN])).intersection(self.passed_through):
+                raise InputError(f'The column "{name}" passed through and is not part of the matrix. Ask for another.')
+        return positions
+
+    def require_known(self, *found: Array) -> None:
+        """Refuse a request in which every label is unseen. `found` holds the rows' positions, then the columns'."""
+        if found[ROWS].size and all(positions.max(initial=UNSEEN) == UNSEEN for positions in found):
+            known = [
+                f"{AXIS_NAMES[axis]}s such as {', '.join(map(shown, labels.values[:3]))}"
+                for axis, labels in enumerate(self.labels[: len(found)])
+                if labels is not None
+            ]
+            raise InputError(
+                f"None of the labels asked for is known. The data has {', and '.join(known)}. "
+                "Check their type, and that rows come before columns. New rows enter through fold_in."
+            )
+
+    def summarise(self, dataset: Dataset, outliers: int) -> Summary:
+        """The summary of this fit of `dataset`."""
+        matrix, details = dataset.matrix, self.fit.details
+        distinct, censored = map(sum, zip(*matrix.map(ROWS, _tally), strict=True))
+        left_empty = named(np.asarray(self.model.empty_columns, int), self.labels[COLS])
+        empty_cols = int(np.count_nonzero(matrix.counts[COLS] == 0)) - len(left_empty)
+        return Summary(
+            method=self.method,
+            shape=self.shape,
+            observed=matrix.size,
+            censored=censored,
+            gaps=self.shape[ROWS] * self.shape[COLS] - distinct,
+            outliers=outliers,
+            rank=self.model.rank,
+            converged=bool(self.fit.converged),
+            n_iter=int(self.fit.n_iter),
+            scale=details.get("scale", "shared"),
+            log=bool(np.any(details.get("log", False))),
+            ordered=self.settings["ordered"],
+            empty_rows=int(np.count_nonzero(matrix.counts[ROWS] == 0)),
+            empty_cols=0 if dataset.columns is not None else empty_cols,
+            left_empty=tuple(map(str, left_empty)),
+            passed_through=self.passed_through,
+            notes=self.notes,
+        )
+
+
+def _tally(shard: Shard) -> tuple[int, int]:
+    """The number of distinct cells, and of bounds."""
+    entries = shard.entries()
+    cells = np.sort(entries.rows.astype(np.int64) * shard.shape[COLS] + entries.cols)
+    bounds = 0 if shard.censoring is None else np.count_nonzero(shard.censoring)
+    return len(cells) - int(np.count_nonzero(cells[1:] == cells[:-1])), int(bounds)

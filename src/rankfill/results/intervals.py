@@ -1,0 +1,187 @@
+"""Prediction intervals, calibrated on held-out cells.
+
+A cell's score is its residual in the model's own standard deviations. The model is refitted without some cells, and
+their scores say what those standard deviations are worth: how the scores' size varies with the thinness and the
+noisiness of a cell's row and column, and what their quantiles are once that is divided out.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.matrix import Matrix
+from rankfill.execution.shard import Shard
+from rankfill.execution.threads import serial_blas
+from rankfill.methods.base import Context, Method
+from rankfill.methods.pipeline import Pipeline
+from rankfill.records import record
+
+_SHARE = 0.1  # of the cells, held out of each refit: more would make it unlike the real fit
+_ENOUGH = 2_500  # held-out cells, which pin a 90% interval's coverage to 0.6 points
+_PLENTY = 100_000  # held-out cells; more add nothing
+_MAX_REFITS = 10
+_SEED = 2**41  # apart from the cells on which a method tunes itself
+_FEW = 30  # scores; below this many, their spread is not believed to be narrower than the model's own
+_KEPT = 4_001  # quantiles of the scores
+_CAP = 0.95  # scores count toward a width up to this quantile of them, so that gross errors do not
+_LINE_PRIOR = 10.0  # a line's noisiness starts as the average, with the weight of this many cells
+_RIDGE = 5.0  # on the weights of the traits, in cells: it keeps small data from learning any
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The measured cells that `matrix.split(share, seed)` held out, and what a fit without them predicted."""
+
+    entries: Entries
+    predicted: Array
+    scores: Array  # the residuals, in that fit's standard deviations
+    traits: Array  # (cells, 4): of each one's row and column in that fit
+    share: float
+    seed: int
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """How many of the model's standard deviations an interval spans at each cell."""
+
+    row_traits: Array  # (rows + 1, 2): thinness and log noisiness. The last line is for an unseen label
+    col_traits: Array  # (cols + 1, 2)
+    cap: float  # on the size of a fitted cell's score
+    typical: float  # their mean size
+    weights: Array  # (4,): a cell's log width is linear in its row's and its column's traits
+    reach: Array  # (2, 4): the least and greatest traits that were held out; beyond them nothing was learned
+    quantiles: Array  # of the held-out scores over their widths, evenly spaced in rank
+    count: int  # of those scores
+
+    def widths(self, rows: Array, cols: Array) -> Array:
+        """The size of each cell's score, relative to the others'."""
+        return np.exp(np.clip(_traits(self, rows, cols), *self.reach) @ self.weights)
+
+    def multiples(self, level: float) -> tuple[float, float]:
+        """The scores, over their widths, between which a share `level` of cells falls. They enclose zero."""
+        tail = (1 - level) / 2
+        return -_upper_quantile(-self.quantiles[::-1], self.count, tail), _upper_quantile(
+            self.quantiles, self.count, tail
+        )
+
+    def for_new_rows(self, model: Pipeline, matrix: Matrix) -> Calibration:
+        """The same calibration, for rows that were folded in."""
+        with serial_blas():
+            row_sums, _ = _score_sums(model, matrix, self.cap)
+        return replace(self, row_traits=_line_traits(row_sums, matrix.counts[ROWS], self.typical))
+
+
+def calibrate(
+    model: Pipeline, matrix: Matrix, method: Method, context: Context
+) -> tuple[Calibration, tuple[HeldOut, ...]]:
+    """Refit without some cells, and learn from their scores. Small data is refitted several times."""
+    share = min(_SHARE, _PLENTY / matrix.size)
+    seeds = range(
+        context.seed + _SEED, context.seed + _SEED + min(_MAX_REFITS, math.ceil(_ENOUGH / share / matrix.size))
+    )
+    with serial_blas():
+        parts = tuple(filter(None, (_held_out(matrix, method, context, share, seed) for seed in seeds)))
+        return _learned(_uncalibrated(model, matrix), parts), parts
+
+
+def _held_out(matrix: Matrix, method: Method, context: Context, share: float, seed: int) -> HeldOut | None:
+    rest, held = matrix.split(share, seed)
+    held = held.measured()
+    if rest.size == 0 or len(held) == 0:
+        return None
+    refit = cast(Pipeline, method.fit(rest, context).model)
+    held = held.take(~np.isin(held.cols, refit.empty_columns))
+    traits = _traits(_uncalibrated(refit, rest), held.rows, held.cols)
+    return HeldOut(held, refit.predict(held.rows, held.cols), refit.standard_scores(held), traits, share, seed)
+
+
+def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:
+    """The traits of every line of a fit, with nothing learned about them yet."""
+    sizes = _sizes(model, matrix.sample(_PLENTY // 5).measured())
+    cap = float(np.quantile(sizes, _CAP)) if len(sizes) else 0.0
+    typical = float(np.minimum(sizes, cap).mean()) if cap > 0 else 1.0
+    sums = _score_sums(model, matrix, cap)
+    row_traits, col_traits = (_line_traits(sums[axis], matrix.counts[axis], typical) for axis in (ROWS, COLS))
+    return Calibration(row_traits, col_traits, cap, typical, np.zeros(4), np.zeros((2, 4)), np.empty(0), 0)
+
+
+def _sizes(model: Pipeline, entries: Entries) -> Array:
+    return np.nan_to_num(np.abs(model.standard_scores(entries)))
+
+
+def _score_sums(model: Pipeline, matrix: Matrix, cap: float) -> tuple[Array, Array]:
+    """The sum of the fitted cells' capped score sizes, for each row and for each column."""
+    row_sums, cols, col_sums = map(np.concatenate, zip(*matrix.map(ROWS, _shard_sums, model, cap), strict=True))
+    return row_sums, np.bincount(cols, col_sums, matrix.shape[COLS])
+
+
+def _shard_sums(shard: Shard, model: Pipeline, cap: float) -> tuple[Array, Array, Array]:
+    entries = shard.entries()
+    sizes = np.minimum(_sizes(model, entries), cap)
+    col_sums = np.bincount(entries.cols, sizes)
+    cols = np.flatnonzero(col_sums)
+    return np.bincount(entries.rows - shard.start, sizes, shard.stop - shard.start), cols, col_sums[cols]
+
+
+def _line_traits(sums: Array, counts: Array, typical: float) -> Array:
+    sums, counts = np.append(sums, 0.0), np.append(counts, 0)
+    noisiness = (sums / typical + _LINE_PRIOR) / (counts + _LINE_PRIOR)
+    return np.column_stack([1 / np.sqrt(1 + counts), np.log(noisiness)]).astype(np.float32)
+
+
+def _traits(calibration: Calibration, rows: Array, cols: Array) -> Array:
+    return np.hstack([calibration.row_traits[rows], calibration.col_traits[cols]], dtype=float)
+
+
+def _learned(calibration: Calibration, parts: tuple[HeldOut, ...]) -> Calibration:
+    if not any(len(part.scores) for part in parts):
+        return calibration
+    scores, traits = np.concatenate([part.scores for part in parts]), np.vstack([part.traits for part in parts])
+    weights = _width_weights(np.abs(scores), traits) if len(scores) >= _FEW else calibration.weights
+    ordered = np.sort(scores / np.exp(traits @ weights))
+    quantiles = ordered[np.rint(np.linspace(0, len(ordered) - 1, min(len(ordered), _KEPT))).astype(int)]
+    reach = np.array([traits.min(0), traits.max(0)])
+    return replace(calibration, weights=weights, reach=reach, quantiles=quantiles, count=len(scores))
+
+
+def _width_weights(sizes: Array, traits: Array) -> Array:
+    """Fit `mean size = constant * exp(traits . weights)` by Fisher scoring, capping the sizes over their widths."""
+    centred = traits - traits.mean(0)
+    ridge = _RIDGE * np.diag(np.maximum(centred.var(0), 0.01))
+    gram = centred.T @ centred + ridge
+    weights = np.zeros(traits.shape[1])
+    for _ in range(10):
+        relative = sizes / np.exp(centred @ weights)
+        relative = np.minimum(relative, np.quantile(relative, _CAP))
+        if relative.mean() == 0:
+            break
+        weights += np.linalg.solve(gram, centred.T @ (relative / relative.mean() - 1) - ridge @ weights)
+    return weights
+
+
+def _upper_quantile(quantiles: Array, count: int, tail: float) -> float:
+    """The score that a share `tail` of new cells exceeds. Past the largest held out, it grows as a heavy tail does."""
+    from scipy.special import stdtrit
+
+    def heavy(share: float) -> float:
+        return float(stdtrit(3, 1 - share))
+
+    rank = (1 - tail) * (count + 1)  # of `count` scores, a new one exceeds the k-th with chance 1 - k / (count + 1)
+    if count < 2:
+        return heavy(tail)
+    if rank <= count:
+        found = float(np.interp(rank, np.linspace(1, count, len(quantiles)), quantiles))
+    else:
+        found = float(quantiles[-1]) * heavy(tail) / heavy(1 / (count + 1))
+    return max(found, heavy(tail) if count < _FEW else 0.0)
+
+
+def bound(model: Pipeline, calibration: Calibration, multiple: float, rows: Array, cols: Array) -> Array:
+    """One end of each cell's interval."""
+    return model.spread(rows, cols, multiple * calibration.widths(rows, cols))

@@ -6,14 +6,18 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# Raises if the work is no longer wanted. A running task cannot be cancelled from outside, so it asks between steps.
+stop_check: ContextVar[Callable[[], None]] = ContextVar("stop_check", default=lambda: None)
 
 
 def usable_cores() -> int:
@@ -23,10 +27,20 @@ def usable_cores() -> int:
 
 def run_all(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """`function` of each item, in order. The pool lives for one call, so a fork inherits none."""
+    stop_check.get()()
     if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(min(threads, len(items)), "rankfill") as pool:
-        return list(pool.map(function, items))
+    abandoned = threading.Event()
+
+    def check() -> None:
+        if abandoned.is_set():
+            raise CancelledError
+
+    with ThreadPoolExecutor(min(threads, len(items)), "rankfill", stop_check.set, (check,)) as pool:
+        try:
+            return list(pool.map(function, items))
+        finally:
+            abandoned.set()
 
 
 class _BlasLimit:

@@ -1,0 +1,192 @@
+"""The fitted factors, as a `Model`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.shard import Shard, sort_lines
+from rankfill.linalg.cells import dot_cells
+from rankfill.linalg.sweep import FARTHEST, LEVERAGE, PRECISION
+from rankfill.methods.bayes import steps
+from rankfill.methods.bayes.pattern import Pattern
+from rankfill.methods.bayes.side import Posterior, Prior
+from rankfill.methods.bayes.subspace import as_basis
+from rankfill.methods.lowrank import LowRank
+from rankfill.methods.noise import Noise
+from rankfill.records import record
+
+_FOLD_IN_STEPS = 8  # of reweighting; a fixed number, so that no row's result depends on its batch
+_BLOCK = 4_000_000  # items in a temporary table of lines
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class RowPriors:
+    """All that is needed to place a new row."""
+
+    warm: Prior  # for a row with entries: on the constant, the user's features and the pattern's
+    cold: Prior  # for a row with none: on the constant and the user's features
+    pattern: Pattern | None
+    feature_centre: Array  # of the user's features
+    feature_spread: Array
+    noise_dof: float
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """`value = centre + scale * (row offset + column offset + row factors . column factors + noise)`.
+
+    Each posterior has one more line than the matrix: the prior, which stands for an unseen label.
+    """
+
+    rows: Posterior
+    cols: Posterior
+    noise: Noise
+    centre: float
+    scale: float
+    row_priors: RowPriors
+
+    @cached_property
+    def linear(self) -> LowRank:
+        rows, cols = self.scale * self.rows.means.astype(float), self.cols.means.astype(float)
+        return LowRank(rows[:, 1:], cols[:, 1:], rows[:, 0], self.centre + self.scale * cols[:, 0])
+
+    def predict(self, rows: Array, cols: Array) -> Array:
+        return self.linear.predict(rows, cols)
+
+    def predict_rows(self, rows: Array) -> Array:
+        return self.linear.predict_rows(rows)
+
+    def variance(self, rows: Array, cols: Array) -> Array:
+        noise = self.noise.variance / self._precision(rows, cols)
+        return self.scale * self.scale * (noise + np.maximum(dot_cells(*self._variance_sides, rows, cols), 0))
+
+    def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
+        left, right = _draw_lines(self.rows, rng), _draw_lines(self.cols, rng)
+        signal = LowRank(left[:, 1:], right[:, 1:], left[:, 0], right[:, 0]).predict(rows, cols)
+        noise = self.noise.draw(len(rows), rng) / np.sqrt(self._precision(rows, cols))
+        return self.centre + self.scale * (signal + noise)
+
+    def suspicion(self, entries: Entries) -> Array:
+        rows, cols = entries.rows, entries.cols
+        with np.errstate(over="ignore"):
+            residuals = np.clip((entries.values - self.predict(rows, cols)) / self.scale, -FARTHEST, FARTHEST)
+        if entries.censoring is not None:
+            residuals[entries.censoring * residuals < 0] = 0  # the fit lies within the bound
+        leverage = self.rows.notes[rows, LEVERAGE] + self.cols.notes[cols, LEVERAGE]
+        return self.noise.suspicion(self._precision(rows, cols) * residuals**2 + leverage)
+
+    def fold_in(self, entries: Entries, features: Array | None = None) -> Factors:
+        priors, dtype = self.row_priors, self.rows.table.dtype
+        shard = sort_lines(replace(entries, shape=(entries.shape[ROWS] + 1, entries.shape[COLS])), ROWS)
+        counts = shard.counts()
+        given = np.zeros((len(counts), len(priors.cold.ridges)), np.float32)
+        given[:, 0] = 1
+        if features is not None:
+            given[:-1, 1:] = (features - priors.feature_centre) / priors.feature_spread
+        design = given
+        if priors.pattern is not None:
+            sums = steps.project_mask(shard, self._pattern_basis)
+            design = np.column_stack([given, priors.pattern.features(sums, counts)]).astype(np.float32)
+        posterior = self._solve_rows(shard, design, dtype)
+        return replace(self, rows=with_cold_lines(posterior, counts == 0, given, priors.cold))
+
+    def _solve_rows(self, shard: Shard, design: Array, dtype: np.dtype) -> Posterior:
+        """Start from the prior with all its doubt, and shed that step by step, so that no good entry is lost."""
+        prior, dof, counts = self.row_priors.warm, self.row_priors.noise_dof, shard.counts()
+        likelihood, precision = (
+            steps.Likelihood(self.centre, self.scale, self.noise.curve(dtype)),
+            np.linalg.inv(prior.covariance),
+        )
+        means, notes = (design @ prior.coefficients).astype(dtype), np.ones((len(counts), 2), dtype)
+        doubt = 1.0
+        for step in range(_FOLD_IN_STEPS):
+            if step == 0:
+                notes[:, LEVERAGE] = doubt
+            solved = steps.solve(
+                shard, means, notes, design, prior.coefficients, precision, self.cols, likelihood, self.rows.full, 1.0
+            )
+            means, notes[:, LEVERAGE] = solved.table[:, : self.rows.width], solved.leverages
+            if step > 1:
+                notes[:, PRECISION] = (dof + counts) / (dof + solved.misfits / notes[:, PRECISION])
+        return Posterior(solved.table, notes, self.rows.width, self.rows.full)
+
+    @cached_property
+    def _pattern_basis(self) -> Array:
+        assert self.row_priors.pattern is not None
+        return as_basis(self.row_priors.pattern.basis, np.float32)
+
+    def _precision(self, rows: Array, cols: Array) -> Array:
+        return np.multiply(self.rows.notes[rows, PRECISION], self.cols.notes[cols, PRECISION], dtype=float)
+
+    @cached_property
+    def _variance_sides(self) -> tuple[Array, Array]:
+        """Tables whose product is the fit's variance: `v' Cu v + trace(Cu Cv) + u' Cv u`, with 1 in slot 0 of u and v."""
+        a, b = self.rows.pairs.T
+        twice, (left, right) = np.where(a == b, 1.0, 2.0), (side.means.astype(float) for side in (self.rows, self.cols))
+        left[:, 0] = right[:, 0] = 1
+        return (
+            np.column_stack([self.rows.spread, left[:, a] * left[:, b]]),
+            np.column_stack(
+                [(right[:, a] * right[:, b] + self.cols.spread * (b > 0)) * twice, self.cols.spread * twice]
+            ),
+        )
+
+
+def with_cold_lines(posterior: Posterior, empty: Array, features: Array, prior: Prior) -> Posterior:
+    """Give lines with no entry their prior, in place."""
+    posterior.means[empty] = features[empty] @ prior.coefficients
+    posterior.spread[empty] = prior.covariance[tuple(posterior.pairs.T)]
+    posterior.notes[empty] = 0, 1
+    return posterior
+
+
+def _draw_lines(posterior: Posterior, rng: np.random.Generator) -> Array:
+    shocks = rng.standard_normal(posterior.means.shape)
+    if not posterior.full:
+        return posterior.means + np.sqrt(np.maximum(posterior.variances, 0)) * shocks
+    (a, b), width = posterior.pairs.T, posterior.width
+    for start in range(0, len(shocks), step := max(1, _BLOCK // width**2)):
+        part = slice(start, start + step)
+        covariances = np.zeros((len(shocks[part]), width, width))
+        covariances[:, a, b] = posterior.spread[part]
+        variances, axes = np.linalg.eigh(covariances)
+        shocks[part] = np.einsum("nab,nb->na", axes, np.sqrt(np.maximum(variances, 0)) * shocks[part])
+    return posterior.means + shocks
+
+
+def finish(s) -> Factors:
+    posts, colds = [], []
+    for side, lines, given in zip(s.sides, s.lines, s.context.features):
+        f = 1 if given is None else 1 + given.shape[1]
+        old = side.posterior
+        feats = np.vstack([lines.features[:, :f], np.eye(1, f)])
+        F, M = feats[lines.occupied], old.means[lines.occupied]
+        ridges = side.prior.ridges[:f]
+        coef = np.linalg.solve(F.T @ F + np.diag(ridges), F.T @ M)
+        D = M - F @ coef
+        cold = Prior(coef, D.T @ D / len(D) + side.uncertainty, ridges)
+        post = Posterior.of(
+            np.vstack([old.means, old.means[:1]]),
+            np.vstack([old.spread, old.spread[:1]]),
+            np.vstack([old.notes, old.notes[:1]]),
+            old.table.dtype,
+        )
+        posts.append(with_cold_lines(post, np.r_[lines.counts == 0, True], feats, cold))
+        colds.append(cold)
+    g = s.context.features[0]
+    g = np.zeros((1, 0)) if g is None else g
+    return Factors(
+        *posts,
+        s.noise,
+        s.centre,
+        s.scale,
+        RowPriors(
+            s.sides[0].prior, colds[0], s.patterns[0], g.mean(0), np.maximum(g.std(0), 1e-12), s.sides[0].noise_dof
+        ),
+    )

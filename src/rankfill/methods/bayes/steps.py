@@ -1,0 +1,96 @@
+"""The work done on one shard. Everything else in the solver touches only factors and small sums."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rankfill.entries import Array
+from rankfill.execution.shard import Shard
+from rankfill.linalg import sweep
+from rankfill.linalg.vectors import LANES, aligned
+from rankfill.methods.bayes.side import Posterior, new_table, slot_pairs
+
+_UNCENSORED = np.empty(0, np.int8)
+_JITTER = 16  # roundings added to each diagonal item, so that no system is singular in its precision
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """How values become weighted residuals: they are standardised, and weighed by the noise's curve."""
+
+    centre: float
+    scale: float
+    curve: Array
+
+    def numbers(self, relaxation: float = 1.0) -> Array:
+        return np.array([self.centre, 1 / self.scale, _JITTER * np.finfo(self.curve.dtype).eps, relaxation])
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """New posteriors for some lines, and sums over those that have entries."""
+
+    table: Array
+    leverages: Array
+    misfits: Array  # each line's expected sum of weight x residual²
+    covariance_sum: Array  # (width, width)
+    cross: Array  # (features, width): features.T @ departures, where a departure is mean - prior mean
+    square: Array  # (width, width): departures.T @ departures
+
+
+def _lines(shard: Shard) -> sweep.Lines:
+    return shard.pointers, shard.others, shard.values, _UNCENSORED if shard.censoring is None else shard.censoring
+
+
+def solve(
+    shard: Shard,
+    means: Array,
+    notes: Array,
+    features: Array,
+    coefficients: Array,
+    precision: Array,
+    other: Posterior,
+    likelihood: Likelihood,
+    full: bool,
+    relaxation: float,
+) -> Solved:
+    """Update each line's posterior, given the other side's."""
+    dtype, (lines, width) = other.table.dtype, means.shape
+    prior_means = np.dot(features, coefficients.astype(dtype))
+    table, pairs = new_table(lines, width, full, dtype), slot_pairs(width, full)
+    leverages, misfits, lanes = np.empty(lines, dtype), np.empty(lines, dtype), aligned((width, width, LANES), dtype)
+    sweep.solve_lines(
+        _lines(shard),
+        (np.ascontiguousarray(means), notes, prior_means, precision.astype(dtype)),
+        (other.table, other.notes, other.pairs),
+        likelihood.curve,
+        likelihood.numbers(relaxation),
+        sweep.make_scratch(width, len(other.pairs), dtype),
+        (table, pairs, leverages, misfits, lanes),
+    )
+    lower = lanes.sum(2, dtype=float)
+    departures = np.subtract(table[:, :width], prior_means, dtype=float)
+    departures[shard.counts() == 0] = 0
+    covariance_sum = lower + lower.T - np.diag(lower.diagonal())
+    return Solved(table, leverages, misfits, covariance_sum, features.T @ departures, departures.T @ departures)
+
+
+def project_residuals(
+    shard: Shard, means: Array, notes: Array, other: Posterior, likelihood: Likelihood, basis: Array
+) -> Array:
+    """These lines of the weighted residuals' product with `basis`, whose width is whole cache lines."""
+    out = aligned((len(means), basis.shape[1]), basis.dtype)
+    own, scratch = (np.ascontiguousarray(means), notes), sweep.make_scratch(other.width, 0, basis.dtype)
+    curve, numbers = likelihood.curve, likelihood.numbers()
+    sweep.project_lines(_lines(shard), own, (other.table, other.notes), curve, numbers, scratch, basis, out)
+    return out
+
+
+def project_mask(shard: Shard, basis: Array) -> Array:
+    """For each line, the sum of `basis` over its entries."""
+    out, unused = aligned((len(shard.pointers) - 1, basis.shape[1]), basis.dtype), (basis, basis)
+    scratch = sweep.make_scratch(1, 0, basis.dtype)
+    sweep.project_lines(_lines(shard), unused, unused, np.empty(0, basis.dtype), np.empty(0), scratch, basis, out)
+    return out

@@ -1,0 +1,122 @@
+"""ADMM for a loss that is not smooth, or for a fit that must stay in a box.
+
+Each observation gets its own copy of its cell, so the loss's step is in closed form even where a cell is observed
+several times. The other step is a soft-impute problem, on which one sweep is made.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.local import LocalMatrix
+from rankfill.execution.matrix import Matrix
+from rankfill.execution.shard import Shard
+from rankfill.methods.base import Context
+from rankfill.methods.losses import Loss
+from rankfill.methods.lowrank import LowRank
+from rankfill.methods.nuclear.iterate import Iterate
+from rankfill.methods.nuclear.solver import Solver
+from rankfill.methods.nuclear.sweep import sweep
+from rankfill.methods.products import most_repeats
+
+MAX_BOX_CELLS = 4_000_000  # the box is checked on the whole fit, and may have to be enforced in any cell
+_STEP = 1.0  # ADMM's step, times the typical residual
+_LEAST_RESIDUAL = 0.05  # in scales; without a floor the step would grow without end on exact data
+_FAR = 10.0  # typical residuals; the loss beyond this does not loosen the stopping rule
+
+
+class Admm(Solver):
+    """Any `Loss` on entries that are on this machine, with `|fit| <= max_abs` in every cell if that is given."""
+
+    max_sweeps = 3000
+
+    def __init__(self, entries: Entries, loss: Loss, max_abs: float | None, threads: int, seed: int) -> None:
+        super().__init__(seed)
+        self.entries, self.loss, self.max_abs, self.threads = entries, loss, max_abs, threads
+        self._lay_out(None)
+
+    def _lay_out(self, fenced: Array | None) -> None:
+        """Sort the entries and the fenced cells into shards whose values are their places in the list of both."""
+        rows, cols = self.entries.rows, self.entries.cols
+        if fenced is not None:
+            rows, cols = np.append(rows, fenced[ROWS]), np.append(cols, fenced[COLS])
+        self.fenced, self.cells = fenced, Entries(rows, cols, np.arange(len(rows), dtype=float), self.entries.shape)
+        self.places = LocalMatrix.of(self.cells, self.threads).derive(_as_places)
+        self.step = 1 / most_repeats(self.places)
+
+    def solve(
+        self, state: Iterate, penalty: float, tolerance: float, context: Context | None = None, stage: str = "solving"
+    ) -> Iterate:
+        """The box binds in few cells, if any. Fence those that leave it, and solve again, until no others do."""
+        while True:
+            fences = 0 if state.fenced is None else state.fenced.shape[1]
+            state = super().solve(state, penalty, tolerance, context, f"{stage}, {fences} fenced" if fences else stage)
+            strays = self._strays(state)
+            if not strays.size:
+                return state
+            assert state.slopes is not None
+            fenced = strays if state.fenced is None else np.hstack([state.fenced, strays])
+            state = replace(state, fenced=fenced, slopes=np.pad(state.slopes, (0, strays.shape[1])))
+
+    def _strays(self, state: Iterate) -> Array:
+        if self.max_abs is None:
+            return np.empty((2, 0), np.int32)
+        outside = np.abs(state.linear.predict_rows(np.arange(self.entries.shape[ROWS]))) > self.max_abs
+        if state.fenced is not None:
+            outside[tuple(state.fenced)] = False
+        return np.array(np.nonzero(outside), np.int32)
+
+    def advance(self, state: Iterate, penalty: float) -> tuple[Iterate, float]:
+        if state.fenced is not self.fenced:
+            self._lay_out(state.fenced)
+        count, censoring = len(self.entries), self.entries.censoring
+        fitted = np.empty(len(self.cells))
+        linear = state.linear
+        for places, values in self.places.map(ROWS, _fitted, linear):
+            fitted[places] = values
+        residuals = self.entries.values - fitted[:count]
+        typical = max(float(np.median(np.abs(residuals[:: count // 2000 + 1]))), _LEAST_RESIDUAL)
+        weight = _STEP / typical if self.loss.robust else 1.0
+
+        before = np.zeros(len(fitted)) if state.slopes is None else state.slopes
+        slopes = self.loss.ascend(before[:count], residuals, weight, censoring)
+        slack = self._slack(np.clip(residuals, -1e6 * typical, 1e6 * typical), slopes)
+        if self.max_abs is not None:
+            free = fitted[count:] - before[count:] / weight
+            pushes = weight * (np.clip(free, -self.max_abs, self.max_abs) - free)
+            slack += np.abs(pushes) @ np.abs(np.abs(fitted[count:]) - self.max_abs)
+            slopes = np.append(slopes, pushes)
+        before = slopes if state.slopes is None else before
+
+        state, gain = sweep(
+            self._with_values(fitted + (2 * slopes - before) / weight), state, penalty, self.step, weight
+        )
+        loss = self.loss.of(np.clip(residuals, -_FAR * typical, _FAR * typical), censoring).sum()
+        objective = loss + (penalty * state.singular.sum() if state.rank else 0.0) + 1e-3 * _LEAST_RESIDUAL * count
+        return replace(state, slopes=slopes), (slack + gain.residual) / objective
+
+    def _slack(self, residuals: Array, slopes: Array) -> float:
+        """The loss's share of the duality gap: zero if each slope is one that the loss has at its residual."""
+        conjugate = 0.0 if self.loss.robust else slopes**2 / 2
+        return float(np.sum(self.loss.of(residuals, self.entries.censoring) + conjugate - slopes * residuals))
+
+    def _with_values(self, values: Array) -> Matrix:
+        matrix = self.places.derive(_taken, values)
+        matrix.counts = self.places.counts
+        return matrix
+
+
+def _as_places(shard: Shard) -> Shard:
+    return replace(shard, values=shard.values.astype(np.intp))
+
+
+def _taken(shard: Shard, values: Array) -> Shard:
+    return replace(shard, values=values[shard.values])
+
+
+def _fitted(shard: Shard, linear: LowRank) -> tuple[Array, Array]:
+    entries = shard.entries()
+    return shard.values, linear.predict(entries.rows, entries.cols)

@@ -1,0 +1,104 @@
+"""A nuclear-norm fit whose penalty and offsets are given, or chosen on held-out cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rankfill.entries import Array, Entries
+from rankfill.execution.matrix import Matrix
+from rankfill.methods.base import Context, Fit
+from rankfill.methods.losses import Loss
+from rankfill.methods.nuclear.iterate import Iterate
+from rankfill.methods.nuclear.offsets import Offsets, fit_offsets
+from rankfill.methods.nuclear.solver import PRECISE, ROUGH, Solver
+from rankfill.methods.pipeline import Pipeline
+from rankfill.methods.point_model import PointModel
+from rankfill.methods.tuning import Holdout, Search, Trial
+
+RATIO = 0.75  # between neighbouring penalties on a path
+_LENGTH = 41  # penalties at most: the last is 1e-5 of the first, near the end of float32's digits
+
+
+def path_from(first: float) -> list[float]:
+    """Falling penalties."""
+    return (first * RATIO ** np.arange(_LENGTH)).tolist()
+
+
+def follow_path(
+    holdout: Holdout, solver: Solver, start: Iterate, penalties: list[float], context: Context, stage: str
+) -> Search:
+    """Fit each penalty from the fit before it, while the held-out error falls."""
+    return holdout.search(penalties, lambda penalty, last: solver.solve(last, penalty, ROUGH), start, context, stage)
+
+
+def for_all_cells(state: Iterate, train: Matrix, matrix: Matrix) -> Iterate:
+    """A trial fit as the start of the fit to every cell. The noise's norm, and so the penalty, grows as a root."""
+    return replace(state, penalty=state.penalty * (matrix.size / train.size) ** 0.5, slopes=None, fenced=None)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A fit to every cell, and the trials that led to it."""
+
+    state: Iterate
+    trials: tuple[Trial, ...] = ()
+    held: tuple[Entries, Array] | None = None  # held-out cells, and the chosen trial's residuals there
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A scaled matrix, a loss, and the way to make a solver for any part of that matrix."""
+
+    matrix: Matrix
+    loss: Loss
+    solver: Callable[[Matrix], Solver]
+
+    def solve(self, penalty: float | None, center: bool | None, context: Context) -> Solution:
+        """Choose whichever of the two settings is None, and fit."""
+        if penalty is None or center is None:
+            return self.tune(penalty, center, PRECISE, context)
+        start = self._start(self.matrix, center, context.seed)
+        return Solution(self.solver(self.matrix).solve(start, penalty, PRECISE, context))
+
+    def tune(self, penalty: float | None, center: bool | None, tolerance: float, context: Context) -> Solution:
+        """Try the settings on held-out cells, then fit every cell from the best trial."""
+        holdout = Holdout.of(self.matrix, self.loss, context.seed)
+        search = self.choose(holdout, penalty, center, context, "choosing the penalty")
+        start = for_all_cells(search.best, holdout.train, self.matrix)
+        state = self.solver(self.matrix).solve(start, penalty or start.penalty, tolerance, context)
+        return Solution(state, search.trials, (holdout.held, holdout.residuals(search.best.linear)))
+
+    def choose(
+        self, holdout: Holdout, penalty: float | None, center: bool | None, context: Context, stage: str
+    ) -> Search:
+        """Follow the path, or try the one penalty given. A fit without offsets then competes at the best penalty."""
+        solver = self.solver(holdout.train)
+        start = solver.probe(self._start(holdout.train, center is None or center, context.seed))
+        search = follow_path(holdout, solver, start, [penalty] if penalty else path_from(start.penalty), context, stage)
+        if center is not None:
+            return search
+        plain = solver.solve(self._start(holdout.train, False, context.seed), search.chosen.setting, ROUGH)
+        return replace(search, best=plain) if holdout.prefers(plain.linear, search.best.linear) else search
+
+    def _start(self, matrix: Matrix, center: bool, seed: int) -> Iterate:
+        offsets = fit_offsets(matrix, seed, robust=self.loss.robust) if center else Offsets.none(matrix.shape)
+        return Iterate.start(offsets, seed)
+
+    def finish(self, solution: Solution, scale: float, max_abs: float | None, context: Context) -> Fit:
+        """The solution in the user's units."""
+        state, ridges = solution.state, solution.state.offsets.ridges
+        model = PointModel.of(state.linear, scale, state.rule(self.loss), self.matrix, solution.held, max_abs)
+        unit = 1.0 if self.loss.robust else scale  # absolute loss and nuclear norm scale alike
+        details: dict[str, Any] = {"penalty": state.penalty * unit, "center": ridges is not None}
+        if ridges is not None:
+            details["offset_ridges"] = tuple(ridge * unit / scale for ridge in ridges)
+        if len(solution.trials) > 1:
+            details["path"] = tuple(
+                {"penalty": trial.setting * unit, "rank": trial.rank, "error": trial.error * scale}
+                for trial in solution.trials
+            )
+        return Fit(Pipeline.plain(model, context), state.converged, state.sweeps, details)

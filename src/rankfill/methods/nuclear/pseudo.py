@@ -1,0 +1,47 @@
+"""Pseudo data: the values on which one least-squares fit is a Newton step for the absolute loss."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rankfill.entries import Array
+from rankfill.execution.shard import Shard
+from rankfill.methods.losses import one_sided
+from rankfill.methods.scaling import typical_size
+from rankfill.records import record
+
+_BANDWIDTH = 5.0  # in typical residuals, times n^(-1/9): the rate for a kernel of order four
+_LEAST_SIZE = 1e-5  # in scales, for a fit with no residual
+
+# f(0) times the median absolute residual is 0.27 for normal noise, 0.32 for Cauchy and 0.35 for Laplace. The kernel
+# can go negative, and a start that has seen the held-out cells puts a spike at zero, so the estimate is kept near.
+_DENSITY_RANGE = 0.1, 0.6
+
+
+@record
+@dataclass(frozen=True)
+class Density:
+    """The kernel estimate of the noise's density at zero, f(0), and its bandwidth."""
+
+    at_zero: float
+    bandwidth: float
+
+    @classmethod
+    def of(cls, residuals: Array) -> Density:
+        """Use residuals that the fit has not seen: it passes through many of its own cells."""
+        size = max(typical_size(residuals), _LEAST_SIZE)
+        bandwidth = _BANDWIDTH * size * len(residuals) ** (-1 / 9)
+        squares = np.minimum((residuals / bandwidth) ** 2, 1)
+        estimate = np.mean(105 / 64 * (1 - squares) ** 2 * (1 - 3 * squares)) / bandwidth
+        return cls(float(np.clip(estimate * size, *_DENSITY_RANGE)) / size, bandwidth)
+
+
+def pseudo_data(shard: Shard, previous: Any, density: float) -> Shard:
+    """A step for `Matrix.derive`: `fit - (1[value <= fit] - 1/2) / f(0)`. A bound that the fit meets pulls neither way."""
+    entries = shard.entries()
+    fitted = previous.predict(entries.rows, entries.cols)
+    pulls = one_sided(0.5 - (entries.values <= fitted), entries.censoring)
+    return replace(shard, values=fitted + pulls / density, censoring=None)

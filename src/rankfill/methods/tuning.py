@@ -1,0 +1,109 @@
+"""Choosing a rank or a penalty on held-out cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from rankfill.entries import Array, Entries
+from rankfill.execution.matrix import Matrix
+from rankfill.methods.base import Context
+from rankfill.methods.losses import Loss
+from rankfill.methods.lowrank import LowRank
+from rankfill.records import record
+
+_SHARE, _SMALL_SHARE = 0.1, 0.2  # of the cells; a small matrix must spare more to tell settings apart
+_SMALL, _MOST_HELD = 2_000, 200_000  # entries. The held-out ones come to this machine
+_OWN_SEED = 2**41  # a caller that has held out cells with the same seed must not have taken ours
+_GAIN = 2e-3  # a smaller relative fall in error is not worth a higher rank
+
+
+class Candidate(Protocol):
+    """A record that holds a trial fit."""
+
+    @property
+    def linear(self) -> LowRank: ...
+
+
+@record
+@dataclass(frozen=True)
+class Trial:
+    """One setting, and how it did on the held-out cells."""
+
+    setting: float
+    rank: int
+    error: float
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The trials so far, the best of them, and the fits of the best and of the last."""
+
+    trials: tuple[Trial, ...]
+    choice: int
+    best: Any
+    last: Any
+
+    @property
+    def chosen(self) -> Trial:
+        return self.trials[self.choice]
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Training cells, and the measured cells that judge a fit to them."""
+
+    train: Matrix
+    held: Entries
+    loss: Loss
+
+    @classmethod
+    def of(cls, matrix: Matrix, loss: Loss, seed: int) -> Holdout:
+        """Split a matrix. If it is too small to split, nothing is held out and every fit scores zero."""
+        share = _SMALL_SHARE if matrix.size < _SMALL else min(_SHARE, _MOST_HELD / matrix.size)
+        train, held = matrix.split(share, seed + _OWN_SEED)
+        return cls(train, held.measured(), loss) if train.size else cls(matrix, held.take(slice(0)), loss)
+
+    def residuals(self, model: Any) -> Array:
+        """Of anything that can `predict`, on the held-out cells."""
+        return self.held.values - model.predict(self.held.rows, self.held.cols)
+
+    def error(self, model: Any) -> float:
+        """The held-out error of anything that can `predict`."""
+        return self.loss.error(self.residuals(model))
+
+    def search(
+        self,
+        settings: Sequence[float],
+        fit: Callable[[float, Any], Candidate],
+        start: Any,
+        context: Context,
+        stage: str,
+        patience: int = 2,
+    ) -> Search:
+        """Try settings from the simplest model on, each by `fit(setting, last_fit)`, until `patience` bring no gain."""
+        search = context.checkpoint.load(stage) or Search((), 0, start, start)
+        for setting in settings[len(search.trials) :]:
+            if len(search.trials) > search.choice + patience:
+                break
+            last = fit(setting, search.last)
+            linear = last.linear
+            trials = (*search.trials, Trial(setting, linear.rank, self.error(linear)))
+            if not search.trials or self.prefers(linear, search.best.linear):
+                search = Search(trials, len(trials) - 1, last, last)
+            else:
+                search = Search(trials, search.choice, search.best, last)
+            context.checkpoint.save(stage, search)
+            context.progress(stage, len(trials), None)
+        return search
+
+    def prefers(self, challenger: Any, holder: Any) -> bool:
+        """Whether the first model does better than the second. A wild cell, which both miss, hides no gain."""
+        residuals = self.residuals(holder)
+        before = self.loss.of(residuals)
+        gain = np.sum(before - self.loss.of(self.residuals(challenger)))
+        return bool(len(before) and gain > _GAIN * len(before) * np.median(before))

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar, Literal
 
-import numpy as np
-
-from rankfill.entries import COLS
 from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Context, Fit
+from rankfill.methods.bayes import fit_factors
 from rankfill.methods.pipeline import Pipeline
-from rankfill.methods.stages.columns import Columns
-from rankfill.methods.stages.limits import Limits, column_limits, rating_scale, shared_limits
-from rankfill.methods.stages.scale import is_table
-from rankfill.methods.stages.units import Units
+from rankfill.methods.stages.limits import Limits
+from rankfill.methods.stages.ordered import refine_order
+from rankfill.methods.stages.preparation import prepare
+from rankfill.methods.stages.table_fit import refine_table
 from rankfill.records import record
 
 
@@ -55,17 +53,21 @@ class RobustBayes:
 
     def fit(self, matrix: Matrix, context: Context) -> Fit:
         """Fit a matrix with at least one entry."""
-        from rankfill.methods.bayes import fit_factors
-
-        columns, sample = Columns.of(matrix), np.sort(matrix.sample(50_000).values).astype(float)
-        table = self.scale == "columns" or (
-            self.scale == "auto" and is_table(matrix, columns, rating_scale(sample, sample[0], sample[-1]))
+        preparation = prepare(matrix, self.scale, self.log, context.seed)
+        inner = preparation.of_matrix(matrix)
+        fit = fit_factors(
+            inner, context, column_noise=preparation.table, max_rank=self.max_rank, max_iter=self.max_iter
         )
-        limits = column_limits(matrix, columns) if table else shared_limits(matrix, sample)
-        if context.bounds is not None:
-            limits = Limits.between(*context.bounds)
-        units = Units.logarithms(np.zeros(matrix.shape[COLS] + 1)).standardised(columns) if table else None
-        inner = matrix if units is None else units.of_matrix(matrix)
-        fit = fit_factors(inner, context, column_noise=table, max_rank=self.max_rank, max_iter=self.max_iter)
-        details = {**fit.details, "scale": "columns" if table else "shared", "log": False, "refiner": "none"}
-        return Fit(Pipeline(fit.model, units, limits), fit.converged, fit.n_iter, details)
+        model, refiners = fit.model, []
+        if self.refine and (refined := refine_table(inner, model, context)):
+            model, refiners = refined, ["table"]
+        if context.times is not None and (ordered := refine_order(inner, model, context.times)):
+            model, refiners = ordered, [*refiners, "ordered rows"]
+        limits = preparation.limits if context.bounds is None else Limits.between(*context.bounds)
+        details = {
+            **fit.details,
+            "scale": "columns" if preparation.table else "shared",
+            "log": preparation.log,
+            "refiner": " and ".join(refiners) or "none",
+        }
+        return Fit(Pipeline(model, preparation.units, limits), fit.converged, fit.n_iter, details)

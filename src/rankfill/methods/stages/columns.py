@@ -6,28 +6,35 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from rankfill.entries import COLS, Array
+from rankfill.entries import ABOVE, BELOW, COLS, Array
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 
 MAD_TO_SD = 1.4826  # a normal distribution's standard deviation, in median absolute deviations
-_TAIL = 0.05  # the share on each side that `low` and `high` leave out, so that a few errors do not move them
+TAIL = 0.1  # the share on each side that `low` and `high` leave out, so that a few errors do not move them
 _LONE_AMONG = 4  # one odd value among this many equal ones is no evidence of a spread
-_HALF_LARGEST = np.finfo(float).max / 4  # differences of values up to this size cannot overflow
+_LARGEST = np.finfo(float).max / 4  # differences of values up to this size cannot overflow
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """One item a column. A bound counts at its stated value; an empty column has zeros."""
+    """One item a column. A bound counts at its stated value; an empty column has no meaningful values."""
 
     count: Array
     centre: Array  # the median
     scale: Array  # from the median distance to the centre of the values that differ from it; 0 if constant
     low: Array
     high: Array
-    least: Array
-    greatest: Array
     levels: Array  # the number of distinct values
+    least: Array  # this and the rest come from every entry, even where the others come from a sample
+    greatest: Array
+    open_below: Array  # whether there is a bound such as "<10"
+    open_above: Array
+
+    @property
+    def lumpy(self) -> Array:
+        """Whether so many values equal the centre that a tail is missing, as in a 0/1 or mostly-zero column."""
+        return (self.low == self.centre) | (self.high == self.centre)
 
     @classmethod
     def of(cls, matrix: Matrix, at_most: int | None = None) -> Columns:
@@ -38,11 +45,12 @@ class Columns:
 
 def describe(shard: Shard, at_most: int | None = None) -> Columns:
     """The statistics of a shard's lines."""
+    extremes = _extremes(shard)
     if at_most is not None:
         shard = _thinned(shard, at_most)
     count, first = shard.counts(), shard.pointers[:-1]
-    values = _sort_each(np.clip(shard.values.astype(float), -_HALF_LARGEST, _HALF_LARGEST), shard.pointers)
-    centre, low, high, least, greatest = (_quantile(values, first, count, q) for q in (0.5, _TAIL, 1 - _TAIL, 0, 1))
+    values = _sort_each(np.clip(shard.values.astype(float), -_LARGEST, _LARGEST), shard.pointers)
+    centre, low, high = (_quantile(values, first, count, share) for share in (0.5, TAIL, 1 - TAIL))
 
     distances = _sort_each(np.abs(values - np.repeat(centre, count)), shard.pointers)
     differing = _count_each(distances > 0, shard.pointers)
@@ -51,7 +59,17 @@ def describe(shard: Shard, at_most: int | None = None) -> Columns:
 
     is_new = np.diff(values, prepend=np.nan) != 0
     is_new[first[count > 0]] = True
-    return Columns(count, centre, scale, low, high, least, greatest, _count_each(is_new, shard.pointers))
+    return Columns(count, centre, scale, low, high, _count_each(is_new, shard.pointers), *extremes)
+
+
+def _extremes(shard: Shard) -> tuple[Array, Array, Array, Array]:
+    counts = shard.counts()
+    filled, ends, is_open = counts > 0, np.tile([[np.inf], [-np.inf]], len(counts)), np.zeros((2, len(counts)), bool)
+    first = shard.pointers[:-1][filled]
+    ends[:, filled] = np.minimum.reduceat(shard.values, first), np.maximum.reduceat(shard.values, first)
+    if shard.censoring is not None:
+        is_open[:, filled] = [np.logical_or.reduceat(shard.censoring == side, first) for side in (BELOW, ABOVE)]
+    return ends[0], ends[1], is_open[0], is_open[1]
 
 
 def _thinned(shard: Shard, at_most: int) -> Shard:

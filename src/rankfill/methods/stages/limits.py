@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankfill.entries import ABOVE, BELOW, COLS, Array
-from rankfill.execution.matrix import Matrix
-from rankfill.execution.shard import Shard
+from rankfill.entries import Array
 from rankfill.methods.stages.columns import Columns
 from rankfill.records import record
 
@@ -39,28 +37,29 @@ class Limits:
         return values.clip(self.low[at], self.high[at], out=values)
 
 
-def shared_limits(matrix: Matrix, sample: Array) -> Limits | None:
-    """A rating scale's ends, or zero where nothing is negative. `sample` holds some of the values, sorted."""
-    least, greatest, open_below, open_above = np.concatenate(matrix.map(COLS, _extremes), axis=1)
-    low, high = rating_scale(sample, least.min(), greatest.max()) or (-np.inf, np.inf)
-    if open_below.any() or low == -np.inf:
-        low = 0.0 if least.min() >= 0 and matrix.size >= _BELIEVED else -np.inf
-    if open_above.any():
+def shared_limits(columns: Columns, scale: tuple[float, float] | None) -> Limits | None:
+    """The ends of the rating scale if there is one, or else zero if nothing is negative."""
+    low, high = scale or (-np.inf, np.inf)
+    if columns.open_below.any() or scale is None:
+        low = 0.0 if _never_negative(columns) else -np.inf
+    if columns.open_above.any():
         high = np.inf
     return None if (low, high) == (-np.inf, np.inf) else Limits.between(low, high)
 
 
-def column_limits(matrix: Matrix, columns: Columns) -> Limits:
+def column_limits(columns: Columns) -> Limits:
     """Each column's own limits, where it has enough observations to show them."""
-    _, _, open_below, open_above = np.concatenate(matrix.map(COLS, _extremes), axis=1)
     believed = columns.count >= _BELIEVED
     graded = believed & (columns.levels <= _MOST_LEVELS) & (columns.count >= _PER_LEVEL * columns.levels)
     binary = (columns.levels == 2) & (columns.least == 0) & (columns.greatest == 1) & (columns.count > _PER_LEVEL)
-    all_positive = columns.least.min() >= 0 and matrix.size >= _BELIEVED
-    low = np.where((believed & (columns.least >= 0)) | all_positive, 0.0, -np.inf)
-    low = np.where((graded | binary) & (open_below == 0), columns.least, low)
-    high = np.where((graded | binary) & (open_above == 0), columns.greatest, np.inf)
+    low = np.where((believed & (columns.least >= 0)) | _never_negative(columns), 0.0, -np.inf)
+    low = np.where((graded | binary) & ~columns.open_below, columns.least, low)
+    high = np.where((graded | binary) & ~columns.open_above, columns.greatest, np.inf)
     return Limits(np.append(low, -np.inf), np.append(high, np.inf))
+
+
+def _never_negative(columns: Columns) -> bool:
+    return bool(columns.least.min() >= 0 and columns.count.sum() >= _BELIEVED)
 
 
 def rating_scale(sample: Array, least: float, greatest: float) -> tuple[float, float] | None:
@@ -83,14 +82,3 @@ def _without_strays(levels: Array, counts: Array, least: float, greatest: float)
     common = levels[counts >= _STRAY * counts.sum()]
     step = 1.001 * np.diff(common).max(initial=0.0)
     return least if least >= common[0] - step else common[0], greatest if greatest <= common[-1] + step else common[-1]
-
-
-def _extremes(shard: Shard) -> Array:
-    """For each line: its least and greatest value, and whether it has a bound that is open below, or above."""
-    found = np.tile([[np.inf], [-np.inf], [0.0], [0.0]], len(shard.pointers) - 1)
-    filled = np.flatnonzero(shard.counts())
-    first = shard.pointers[filled]
-    found[:2, filled] = np.minimum.reduceat(shard.values, first), np.maximum.reduceat(shard.values, first)
-    if shard.censoring is not None:
-        found[2:, filled] = [np.logical_or.reduceat(shard.censoring == side, first) for side in (BELOW, ABOVE)]
-    return found

@@ -7,6 +7,7 @@ import numpy as np
 from rankfill.entries import Array
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.stages.columns import MAD_TO_SD, Columns
+from rankfill.methods.stages.survey import Survey
 
 _TALL, _FULL = 3, 0.5  # a table's usual shape: this many rows a column, with this share of the cells observed
 _WIDER, _NARROWER, _APART = 10.0, 100.0, 15.0  # a column this many typical scales wide, narrow or away is foreign
@@ -16,17 +17,18 @@ _UNEVEN_CENTRES = 2.0  # the spread of the columns' centres, in typical scales
 _SAME_ENDS = 0.1  # columns on one rating scale reach to within this share of its range from both ends
 
 
-def is_table(matrix: Matrix, columns: Columns, rating_scale: tuple[float, float] | None) -> bool:
+def is_table(matrix: Matrix, survey: Survey) -> bool:
     """Whether the columns need units of their own.
 
     A tall, well-filled matrix is a table unless its columns plainly share a rating scale, so that its fit does not
     depend on whether its units happen to look alike. Any other matrix is a table only if its columns plainly differ.
     """
+    columns = survey.columns
     if _columns_differ(columns):
         return True
     n_rows, n_cols = matrix.shape
     tall_and_full = n_rows >= _TALL * n_cols and matrix.size >= _FULL * n_rows * np.count_nonzero(columns.count)
-    return tall_and_full and not (rating_scale is not None and _share_the_scale(columns, *rating_scale))
+    return tall_and_full and not (survey.ends is not None and _share_the_scale(columns, *survey.ends))
 
 
 def _share_the_scale(columns: Columns, low: float, high: float) -> bool:

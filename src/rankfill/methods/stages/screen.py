@@ -1,0 +1,146 @@
+"""One normal distribution for a table's rows, fitted by EM, and the gross errors that it exposes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rankfill.entries import Array
+from rankfill.linalg.gaussian import Conditionals, condition
+from rankfill.records import record
+
+_ROW_FREEDOM = 20.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
+_WARY_TAILS = 25.0  # degrees of freedom of an ordinary cell's residual, when choosing which cells to predict from
+REAL_TAILS = 6.0  # the same when calling a cell wrong: real tables have heavy tails, and extremes are no errors
+_GROSS_SCALE = 4.0  # a gross error is Cauchy with this scale, whatever the row holds
+_FIRST_DOUBT = 4.0  # a value this far out in its column is set aside until its row vouches for it
+_DOUBTED = 0.2  # the suspicion at which a cell is set aside: losing a good one costs less than keeping a bad one
+_RAREST = 1e-4  # the least share of gross errors that is assumed
+_PRIOR_ROWS = 20  # the prior on the covariance weighs as much as this many rows, plus one a column
+_RIDGE = 1e-6  # keeps the covariance of duplicated columns invertible
+_ROUNDS = 8  # of screening a row; each sets aside at most one more cell
+
+
+class Screened(NamedTuple):
+    """A table without its gross errors, and each cell's distribution given the rest of its row."""
+
+    table: Array
+    means: Array
+    variances: Array
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """A normal distribution of warped rows, with a share of cells that are gross errors."""
+
+    centre: Array
+    covariance: Array
+    error_share: float
+    slack: Array  # variance added when a cell is judged: 1 in a lumpy column, whose rare values are no errors
+    evidence: float  # the number of complete rows that the fit is worth
+
+    @cached_property
+    def precision(self) -> Array:
+        return np.linalg.inv(self.covariance)
+
+    def condition(self, table: Array, weights: Array | None = None) -> Conditionals:
+        """Each cell given the rest of its row."""
+        rows = np.arange(len(table))
+        return condition(table, rows, self.centre[None], self.precision[None], np.zeros_like(rows), weights)
+
+    def suspicion(
+        self,
+        values: Array,
+        means: Array,
+        variances: Array,
+        cols: Array | slice = slice(None),
+        tails: float = _WARY_TAILS,
+    ) -> Array:
+        """The probability that each value is a gross error, given its distribution if it is not."""
+        variances = variances + self.slack[cols]
+        peak = math.exp(math.lgamma((tails + 1) / 2) - math.lgamma(tails / 2)) / math.sqrt(tails * math.pi)
+        density = peak * (1 + (values - means) ** 2 / (tails * variances)) ** (-(tails + 1) / 2)
+        gross = self.error_share / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
+        return gross / (gross + (1 - self.error_share) * density / np.sqrt(variances))
+
+    def clean(self, table: Array) -> Screened:
+        """Set aside each row's gross errors, a round at a time, until the row is settled."""
+        found = Screened(_without_far(table), np.empty_like(table), np.empty_like(table))
+        unsettled = np.arange(len(table))
+        for remaining in reversed(range(_ROUNDS)):
+            kept = found.table[unsettled]
+            given = self.condition(kept)
+            found.means[unsettled], found.variances[unsettled] = given.means, _row_scaled(kept, given)
+            revised, _ = self._revise(table[unsettled], kept, given)
+            changed = (np.isnan(revised) != np.isnan(kept)).any(1)
+            if not (remaining and changed.any()):
+                break
+            unsettled = unsettled[changed]
+            found.table[unsettled] = revised[changed]
+        return found
+
+    def draw_scores(self, table: Array, rng: np.random.Generator) -> Array:
+        """One joint draw of each row's gaps, in standard deviations, under parameters drawn from their posterior."""
+        n_cols, freedom = len(self.centre), self.evidence + len(self.centre) + 2
+        bartlett = np.tril(rng.standard_normal((n_cols, n_cols)), -1)
+        bartlett += np.diag(np.sqrt(rng.chisquare(freedom - np.arange(n_cols))))
+        root = np.linalg.solve(bartlett, np.linalg.cholesky(self.covariance).T) * np.sqrt(freedom)
+        shift = rng.standard_normal(n_cols) @ root / np.sqrt(self.evidence + 1)
+        drawn = replace(self, centre=self.centre + shift, covariance=root.T @ root)
+        # Noise less its own conditional mean has the conditional covariance.
+        noise, given = rng.standard_normal(table.shape) @ root, self.condition(table)
+        return (noise + drawn.condition(table - noise).means - given.means) / np.sqrt(given.variances)
+
+    def _revise(self, table: Array, kept: Array, given: Conditionals) -> tuple[Array, Array]:
+        """Take back the cells that now look right, and set aside each row's worst: one error taints its whole row."""
+        suspicion = np.nan_to_num(self.suspicion(table, given.means, _row_scaled(kept, given)))
+        doubted, aside = suspicion > _DOUBTED, np.isnan(kept)
+        scores = np.where(doubted & ~aside, (table - given.means) ** 2 / given.variances, 0.0)
+        aside[np.arange(len(table)), scores.argmax(1)] = True
+        return np.where(doubted & aside, np.nan, table), suspicion
+
+
+def fit_screen(table: Array, lumpy: Array, steps: int) -> tuple[Screen, Array]:
+    """EM, with the gross errors revised at each step. Also returns a row's mean covariance of gaps."""
+    n_rows, n_cols = table.shape
+    kept, n_values = _without_far(table), np.count_nonzero(~np.isnan(table))
+    start = np.nan_to_num(kept)
+    covariance = (start.T @ start + np.diag(np.isnan(kept).sum(0) + _PRIOR_ROWS)) / (n_rows + _PRIOR_ROWS)
+    screen = Screen(np.zeros(n_cols), covariance, 0.01, lumpy.astype(float), n_rows * (n_values / table.size) ** 2)
+    for _ in range(steps):
+        given = screen.condition(kept, np.ones(n_rows))
+        filled = np.where(np.isnan(kept), given.means, kept)
+        kept, suspicion = screen._revise(table, kept, given)
+        centre = filled.mean(0)
+        filled -= centre
+        covariance = _shrunk(filled.T @ filled + given.gap_covariances[0], n_rows, screen.precision)
+        share = float(np.clip(suspicion.sum() / n_values, _RAREST, 0.5))
+        screen = replace(screen, centre=centre, covariance=covariance, error_share=share)
+    return screen, given.gap_covariances[0] / n_rows
+
+
+def row_scale(distances: Array, counts: Array, freedom: float) -> Array:
+    """The factor on a row's variances, from the squared distance of `counts` of its values."""
+    return (freedom + distances.clip(0)) / (freedom + counts)
+
+
+def _row_scaled(kept: Array, given: Conditionals) -> Array:
+    """The variances times the row's scale, to which no cell contributes its own residual."""
+    seen = ~np.isnan(kept)
+    own = np.where(seen, (kept - given.means) ** 2 / given.variances, 0.0)
+    return given.variances * row_scale(given.distances[:, None] - own, seen.sum(1, keepdims=True) - seen, _ROW_FREEDOM)
+
+
+def _without_far(table: Array) -> Array:
+    return np.where(np.abs(table) > _FIRST_DOUBT, np.nan, table)
+
+
+def _shrunk(scatter: Array, n_rows: int, precision: Array) -> Array:
+    """Add to each column a share of the variance that the others leave unexplained. Exact relations stay sharp."""
+    prior_rows = _PRIOR_ROWS + len(scatter)
+    return scatter / n_rows + np.diag(prior_rows / (n_rows + prior_rows) / np.diag(precision) + _RIDGE)

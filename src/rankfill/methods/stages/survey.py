@@ -1,0 +1,56 @@
+"""A first look at a matrix, and samples of its rows, at a cost that hardly grows with its size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.matrix import Matrix, PerLine
+from rankfill.execution.shard import Shard
+from rankfill.methods.stages.columns import Columns
+from rankfill.methods.stages.limits import rating_scale
+
+_DESCRIBED, _EACH_AT_LEAST = 200_000, 24  # entries that describe the columns: in all, and of each
+_POOLED = 50_000  # values that describe the matrix as a whole
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What the choices of scale, logarithms and limits rest on."""
+
+    columns: Columns  # in a large matrix, from some of each column's entries
+    pooled: Array  # some of the values, sorted
+    ends: tuple[float, float] | None  # of the rating scale, if the values lie on one
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> Survey:
+        each = None if matrix.size <= _DESCRIBED else max(_EACH_AT_LEAST, _DESCRIBED // matrix.shape[COLS])
+        columns = Columns.of(matrix, each)
+        pooled = np.sort(np.concatenate(matrix.map(COLS, _every, 1 + matrix.size // _POOLED)))
+        return cls(columns, pooled, rating_scale(pooled, columns.least.min(), columns.greatest.max()))
+
+    def exact_columns(self, matrix: Matrix) -> Columns:
+        """The columns' statistics from all their entries."""
+        return self.columns if self.columns.count.sum() == matrix.size else Columns.of(matrix)
+
+
+def sample_rows(matrix: Matrix, size: int, rng: np.random.Generator) -> tuple[Array, Entries]:
+    """The positions of up to `size` rows that are not empty, and their entries as a matrix of its own."""
+    rows = np.flatnonzero(matrix.counts[ROWS])
+    if len(rows) > size:
+        rows = np.sort(rng.choice(rows, size, replace=False))
+    places = np.full(matrix.shape[ROWS], -1, np.int32)
+    places[rows] = np.arange(len(rows))
+    entries = Entries.join(matrix.map(ROWS, _placed, PerLine(places)))
+    return rows, replace(entries, shape=(len(rows), matrix.shape[COLS]))
+
+
+def _every(shard: Shard, stride: int) -> Array:
+    return shard.values[::stride].astype(float)
+
+
+def _placed(shard: Shard, places: Array) -> Entries:
+    entries = shard.keep(np.repeat(places >= 0, shard.counts())).entries()
+    return replace(entries, rows=places[entries.rows - shard.start])

@@ -1,0 +1,128 @@
+"""The table refiner as a `Model`: local linear models of whole rows, blended with the factors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.entries import ROWS, Array, Entries
+from rankfill.methods.base import Model
+from rankfill.methods.lowrank import LowRank
+from rankfill.methods.stages.censoring import settled
+from rankfill.methods.stages.mixture import Mixtures
+from rankfill.methods.stages.screen import REAL_TAILS, Screen
+from rankfill.methods.stages.warp import Warp
+from rankfill.records import record
+
+_BLOCK = 50_000  # cells solved at once; their temporaries, one set for each nearby component, stay near the cache
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class SolvedRows:
+    """Each array is (rows, cols). All but `expected` are warped, in float32."""
+
+    kept: Array  # the values, with NaN for gaps and gross errors
+    means: Array  # of each cell, given the rest of its row
+    deviations: Array
+    expected: Array
+
+    @staticmethod
+    def join(parts: list[SolvedRows]) -> SolvedRows:
+        return SolvedRows(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(SolvedRows)))
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class RowModel:
+    """The distribution of a row. Its size does not depend on the number of rows."""
+
+    warp: Warp
+    screen: Screen
+    mixtures: Mixtures
+    widening: float = 1.0  # of the standard deviations, as held-out cells call for
+
+    def solve(self, table: Array) -> SolvedRows:
+        """Screen each row of a table with NaN for gaps, then predict each cell from the others."""
+        step = max(1, _BLOCK // table.shape[1])
+        return SolvedRows.join([self._solve(table[start : start + step]) for start in range(0, len(table), step)])
+
+    def _solve(self, table: Array) -> SolvedRows:
+        kept = self.screen.clean(self.warp.of_table(table)).table
+        means, variances = self.mixtures.predict(kept)
+        deviations = self.widening * np.sqrt(variances)
+        stored = (part.astype(np.float32) for part in (kept, means, deviations))
+        return SolvedRows(*stored, expected=self.warp.moments(means, deviations)[0])  # type: ignore[misc]
+
+
+@record
+@dataclass(frozen=True, eq=False)
+class RefinedTable:
+    """A weighted mean of the row model's prediction and the factors'. It holds the table that it was fitted to."""
+
+    factors: Model
+    row_model: RowModel
+    weights: Array  # (cols + 1,): of the row model; 0 in a column that it knows too little of
+    solved: SolvedRows  # with an empty last row, for position -1
+
+    @property
+    def linear(self) -> LowRank:
+        return self.factors.linear
+
+    def predict(self, rows: Array, cols: Array) -> Array:
+        return _blend(self.factors.predict(rows, cols), self.solved.expected[rows, cols], self.weights[cols])
+
+    def predict_rows(self, rows: Array) -> Array:
+        return _blend(self.factors.predict_rows(rows), self.solved.expected[rows], self.weights[:-1])
+
+    def variance(self, rows: Array, cols: Array) -> Array:
+        own = self.row_model.warp.moments(*self._warped(rows, cols), cols)[1]
+        return _blend(self.factors.variance(rows, cols), own, self.weights[cols])
+
+    def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
+        lines, places = np.unique(rows, return_inverse=True)
+        scores = self.row_model.screen.draw_scores(self.solved.kept[lines].astype(float), rng)[places, cols]
+        means, deviations = self._warped(rows, cols)
+        drawn = self.row_model.warp.backward(means + deviations * scores, cols)
+        drawn += self.predict(rows, cols) - self.solved.expected[rows, cols]
+        if (unknown := self.weights[cols] == 0).any():
+            drawn[unknown] = self.factors.draw(rows[unknown], cols[unknown], rng)
+        return drawn
+
+    def suspicion(self, entries: Entries) -> Array:
+        cols = entries.cols
+        means, deviations = self._warped(entries.rows, cols)
+        values = self.row_model.warp.forward(entries.values, cols)
+        found = self.row_model.screen.suspicion(values, means, deviations**2, cols, REAL_TAILS)
+        unknown = self.weights[cols] == 0
+        if entries.censoring is not None:
+            unknown |= entries.censoring != 0
+        found[unknown] = self.factors.suspicion(entries.take(unknown))
+        return found
+
+    def fold_in(self, entries: Entries, features: Array | None = None) -> RefinedTable:
+        factors = self.factors.fold_in(entries, features)
+        table = as_table(settled(entries, factors), 0, entries.shape[ROWS] + 1, self._known)
+        return replace(self, factors=factors, solved=self.row_model.solve(table))
+
+    @cached_property
+    def _known(self) -> Array:
+        return self.weights[:-1] > 0
+
+    def _warped(self, rows: Array, cols: Array) -> tuple[Array, Array]:
+        return self.solved.means[rows, cols].astype(float), self.solved.deviations[rows, cols].astype(float)
+
+
+def as_table(entries: Entries, start: int, stop: int, known: Array) -> Array:
+    """Rows `start` to `stop` as an array, with the mean of a cell's repeats, and NaN in gaps and unknown columns."""
+    shape = stop - start, len(known)
+    cells = (entries.rows - np.int64(start)) * len(known) + entries.cols
+    sums, counts = (np.bincount(cells, part, shape[0] * shape[1]).reshape(shape) for part in (entries.values, None))
+    return np.divide(sums, counts, out=np.full(shape, np.nan), where=(counts > 0) & known)
+
+
+def _blend(first: Array, second: Array, weights: Array) -> Array:
+    first += weights * (second - first)
+    return first

@@ -1,0 +1,143 @@
+"""Fit the table refiner, if a trial on held-out cells shows that it adds to the factors."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.matrix import Matrix
+from rankfill.execution.shard import Shard, sort_lines
+from rankfill.methods.base import Context, Model
+from rankfill.methods.stages.censoring import settled
+from rankfill.methods.stages.columns import describe
+from rankfill.methods.stages.mixture import fit_mixtures
+from rankfill.methods.stages.screen import fit_screen
+from rankfill.methods.stages.survey import sample_rows
+from rankfill.methods.stages.table import RefinedTable, RowModel, SolvedRows, as_table
+from rankfill.methods.stages.warp import Warp
+
+MOST_COLUMNS = 256  # a row costs about the cube of this
+MOST_CELLS = 30_000_000  # the refiner keeps 20 bytes a cell
+_FEWEST_ROWS, _FEWEST_VALUES, _LEAST_FILLED = 20, 5, 0.3  # in the table; in a column; as a share of the cells
+_MOST_COMPONENTS = 48
+_HELD_SHARE = 0.15
+_PRIOR_WEIGHT, _PRIOR_DOUBT = 0.75, 0.25  # the row model's weight where few cells are held out, and its spread
+_WORTHWHILE = 0.25  # below this weight the gain does not pay for the time
+_WIDENING_PRIOR = 50  # held-out cells that it takes to move the standard deviations halfway
+
+
+@dataclass(frozen=True)
+class _Effort:
+    cells: int  # the rows that are fitted hold about this many cells
+    screen_steps: int
+    mixture_steps: int
+    coarseness: tuple[int, ...]  # one mixture for each, with this many times fewer components than the rows allow
+
+
+_TRIAL, _FINAL = _Effort(100_000, 5, 1, (3,)), _Effort(500_000, 10, 3, (1, 2, 4))
+
+
+def refine_table(matrix: Matrix, factors: Model, context: Context) -> RefinedTable | None:
+    """The refined model, or None if the matrix is too sparse, too wide or too large, or the factors do as well."""
+    if not _is_suited(matrix):
+        return None
+    rng = np.random.default_rng(context.seed)
+    context.progress("Trying the table refiner", 0, None)
+    weight, widening = _trial(_Sample.of(matrix, factors, _TRIAL, rng), matrix, factors, context, rng)
+    if weight < _WORTHWHILE:
+        return None
+    context.progress("Refining the table", 0, None)
+    sample = _Sample.of(matrix, factors, _FINAL, rng)
+    model = replace(sample.fit(sample.table, _FINAL, rng), widening=widening)
+    parts = matrix.map(ROWS, _solve_shard, model, sample.known, None if sample.entries.censoring is None else factors)
+    solved = SolvedRows.join([*parts, model.solve(np.full((1, matrix.shape[COLS]), np.nan))])
+    return RefinedTable(factors, model, np.append(weight * sample.known, 0.0), solved)
+
+
+def _is_suited(matrix: Matrix) -> bool:
+    n_rows, n_cols = matrix.shape
+    if not 2 <= n_cols <= MOST_COLUMNS or n_rows * n_cols > MOST_CELLS:
+        return False
+    used_rows, used_cols = map(np.count_nonzero, matrix.counts)
+    return bool(used_rows >= _FEWEST_ROWS and matrix.size >= _LEAST_FILLED * used_rows * used_cols)
+
+
+def _solve_shard(shard: Shard, model: RowModel, known: Array, factors: Model | None) -> SolvedRows:
+    return model.solve(as_table(settled(shard.entries(), factors), shard.start, shard.stop, known))
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """Rows to fit. They are ordered by their content, so that random choices among them ignore their positions."""
+
+    rows: Array  # in the matrix
+    entries: Entries
+    table: Array
+    warp: Warp
+    known: Array  # the columns that have enough varied values
+    lumpy: Array
+
+    @classmethod
+    def of(cls, matrix: Matrix, factors: Model, effort: _Effort, rng: np.random.Generator) -> _Sample:
+        rows, entries = sample_rows(matrix, effort.cells // matrix.shape[COLS], rng)
+        values = settled(replace(entries, rows=rows[entries.rows].astype(np.int32)), factors).values
+        filled = Entries(entries.rows, entries.cols, values, entries.shape)
+        columns = describe(sort_lines(filled, COLS))
+        warp, known = Warp.fit(columns), (columns.count >= _FEWEST_VALUES) & (columns.scale > 0)
+        table = as_table(filled, 0, len(rows), known)
+        order = np.argsort(np.nansum(np.abs(warp.of_table(table)), axis=1), kind="stable")
+        entries = replace(entries, rows=np.argsort(order).astype(np.int32)[entries.rows])
+        return cls(rows[order], entries, table[order], warp, known, columns.lumpy)
+
+    def fit(self, table: Array, effort: _Effort, rng: np.random.Generator) -> RowModel:
+        warped = self.warp.of_table(table)
+        screen, gap_covariance = fit_screen(warped, self.lumpy, effort.screen_steps)
+        finest = min(_MOST_COMPONENTS, math.sqrt(len(table)) / 2)
+        sizes = [math.ceil(finest / times) for times in effort.coarseness]
+        mixtures = fit_mixtures(screen.clean(warped), screen, gap_covariance, sizes, effort.mixture_steps, rng)
+        return RowModel(self.warp, screen, mixtures)
+
+
+def _trial(
+    sample: _Sample, matrix: Matrix, factors: Model, context: Context, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The row model's weight, and the factor on its standard deviations, from cells that a quick one has not seen."""
+    entries, features = sample.entries, context.features[ROWS]
+    hidden = (rng.random(entries.shape) < _HELD_SHARE) & sample.known
+    is_held = hidden[entries.rows, entries.cols]
+    held, table = entries.take(is_held).measured(), np.where(hidden, np.nan, sample.table)
+    if sample.known.sum() < 2 or not len(held):
+        return 0.0, 1.0
+    model = sample.fit(table, _TRIAL, rng)
+    solved = model.solve(table)
+    folded = factors.fold_in(entries.take(~is_held), None if features is None else features[sample.rows])
+
+    cells = held.rows, held.cols
+    warped, means, deviations = (
+        sample.warp.forward(held.values, held.cols),
+        solved.means[cells],
+        solved.deviations[cells],
+    )
+    sound = model.screen.suspicion(warped, means, deviations.astype(float) ** 2, held.cols) < 0.5
+    if not sound.any():
+        return 0.0, 1.0
+    # The column factors have seen the held-out cells. Dividing by 1 - leverage undoes that, as in a regression.
+    leverage = ((factors.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
+    misses = (held.values - folded.predict(*cells)) / (1 - leverage), held.values - solved.expected[cells]
+    weight = _best_weight(*((miss / sample.warp.scale[held.cols])[sound] for miss in misses))
+    squared_scores = ((warped - means) / deviations)[sound] ** 2
+    return weight, math.sqrt((squared_scores.sum() + _WIDENING_PRIOR) / (sound.sum() + _WIDENING_PRIOR))
+
+
+def _best_weight(first: Array, second: Array) -> float:
+    """The weight on the second of two models that minimises the squared misses, drawn to a prior by its own error."""
+    gain = first - second
+    evidence = gain @ gain
+    if evidence == 0:
+        return 0.0
+    best = first @ gain / evidence
+    doubt = np.sum((gain * (first - best * gain) / evidence) ** 2)
+    return float(np.clip((best * _PRIOR_DOUBT**2 + _PRIOR_WEIGHT * doubt) / (_PRIOR_DOUBT**2 + doubt), 0, 1))

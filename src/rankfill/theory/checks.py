@@ -37,7 +37,7 @@ def check_shape(shape: tuple[int, int]) -> None:
 def full_matrix(name: str, matrix: ArrayLike) -> Array:
     """A finite float64 matrix. A vector is one column."""
     try:
-        array = np.ma.filled(np.ma.asarray(matrix, float), np.nan)
+        array: Array = np.ma.filled(np.ma.asarray(matrix, float), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not a dense array of numbers. Give one, or the (U, s, V) of a fit.") from error
     if array.ndim not in (1, 2) or array.size == 0:

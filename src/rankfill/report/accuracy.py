@@ -1,0 +1,118 @@
+"""The part of the report on how close the fills are."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rankfill.entries import Array
+from rankfill.evaluation.result import ColumnScores
+from rankfill.report.chart import Axis, Chart
+from rankfill.report.check import FILLS, Check
+from rankfill.report.markup import Markup, bars, figure, label_text, section, table, tag
+from rankfill.report.subject import Subject, bulk
+from rankfill.results.summary import counted
+from rankfill.wording import number, percent
+
+GUESSES = {
+    "column median": "each column's median",
+    "offsets only": "row and column averages",
+    "interpolation": "a line between neighbouring rows",
+}
+
+_DOTS = 1_200
+_LEVELS = 21  # values on so few levels are jittered, or their dots would hide each other
+_TREND_POINTS, _TREND_CELLS = 12, 50  # at most, and the cells behind each at least
+_OPEN, _MOST_COLUMNS = 12, 300  # in the table of columns: shown at first, and in all
+_JUDGED = 10  # held-out cells that a column needs for its gain to be given
+
+
+def accuracy(subject: Subject, check: Check) -> Markup:
+    """Held-out values against their fills, the baselines beside them, and for a table each column's error."""
+    note = (
+        f"As a test, the model was fitted again with {counted(len(check.cells), 'known value')} hidden. The real gaps "
+        "are filled as well as these if they are like them. They are not if, say, high values tend to go unrecorded."
+    )
+    pair = tag("div.pair", _scatter(subject, check), _rivals(check))
+    return section("accuracy", "How close the fills are", tag("p.note", note), pair, _by_column(check))
+
+
+def _scatter(subject: Subject, check: Check) -> Markup:
+    actual, predicted = (subject.shown(values, check.cells.cols) for values in (check.cells.values, check.predicted))
+    rng, levels = np.random.default_rng(0), np.unique(actual)
+    step = float(np.median(np.diff(levels))) if 1 < len(levels) <= min(_LEVELS, len(actual) // 5) else 0.0
+    (low, high), (fill_low, fill_high) = bulk(actual), bulk(predicted)
+    low, high = min(low, fill_low), max(high, fill_high)
+    margin = max(0.04 * (high - low), 0.4 * step)
+    unit = ", in standard deviations" if subject.yardstick.is_table else ""
+    axis = (Axis.decades if subject.is_logged else Axis.linear)(low - margin, high + margin, f"Fill{unit}")
+    chart = Chart(axis, replace(axis, title="Hidden value"))
+
+    drawn = rng.permutation(len(actual))[:_DOTS]
+    xs, ys = predicted[drawn], actual[drawn] + step * rng.uniform(-0.3, 0.3, len(drawn))
+    beyond, ends = (ys < axis.low) | (ys > axis.high), np.array([axis.low, axis.high])
+    picture = chart.draw(
+        "Hidden values against their fills",
+        chart.dots(xs[~beyond], ys[~beyond], "crowd" if len(drawn) > _DOTS // 4 else "dots"),
+        chart.dots(xs[beyond], ys[beyond], "alarm"),
+        chart.line(ends, ends, "ideal"),
+        chart.line(*_trend(predicted, actual.clip(*ends)), "trend"),
+    )
+    caption = (
+        "A perfect fill lies on the dashed line."
+        + " The solid line is the average hidden value at each fill." * (len(actual) >= 2 * _TREND_CELLS)
+        + " Dots are spread a little up and down." * (step > 0)
+        + " Red dots lie off the chart." * bool(beyond.any())
+    )
+    return figure("Hidden value against fill", picture, caption)
+
+
+def _trend(xs: Array, ys: Array) -> tuple[Array, Array]:
+    groups = np.array_split(np.argsort(xs), np.clip(len(xs) // _TREND_CELLS, 1, _TREND_POINTS))
+    return np.array([np.median(xs[g]) for g in groups]), np.array([np.sum(ys[g] / len(g)) for g in groups])
+
+
+def _rivals(check: Check) -> Markup:
+    evaluation, figures = check.evaluation, []
+    for title, measure in (("Average miss (MAE)", "mae"), ("Root mean squared miss (RMSE)", "rmse")):
+        errors = {name: getattr(score, measure) for name, score in evaluation.scores.items()}
+        largest = max(errors.values()) or 1.0
+        lines = [(GUESSES.get(n, n).capitalize(), e / largest, number(e), n == FILLS) for n, e in errors.items()]
+        figures.append(figure(title, bars(lines)))
+    unit = "each column's standard deviations" if evaluation.is_table else "the data's own unit"
+    wild = f" Left out as probably wrong: {counted(check.wild, 'hidden value')} far from every guess." * bool(
+        check.wild
+    )
+    return tag("div", *figures, tag("p.caption", f"Shorter is better. Misses are in {unit}.{wild}"))
+
+
+def _by_column(check: Check) -> Markup | None:
+    columns = sorted(check.evaluation.columns, key=lambda column: (column.cells < _JUDGED, _gain(column)))
+    if not columns:
+        return None
+    header = ["Column", "Values hidden", "Average miss", "Best simple guess", "Miss removed"]
+    lines = [_column_line(column) for column in columns[:_MOST_COLUMNS]]
+    more = tag("summary", f"The next {counted(len(lines) - _OPEN, 'column')}"), table(header, lines[_OPEN:])
+    title = tag("h3", "By column, in its own unit, from the least helped to the most")
+    return tag("div", title, table(header, lines[:_OPEN]), tag("details", *more) if len(lines) > _OPEN else None)
+
+
+def _best_guess(column: ColumnScores) -> float:
+    return min(score.mae for name, score in column.scores.items() if name != FILLS)
+
+
+def _gain(column: ColumnScores) -> float:
+    return 1 - column.scores[FILLS].mae / _best_guess(column) if _best_guess(column) else 0.0
+
+
+def _column_line(column: ColumnScores) -> list[object]:
+    gain = _gain(column)
+    if column.cells < _JUDGED:
+        verdict = tag("span.faint", "too few to tell")
+    elif gain <= 0:
+        verdict = tag("span.caution", "none")
+    else:
+        verdict = tag("span.meter", tag("span.track", tag("i.strong", style=f"width:{gain:.0%}")), percent(gain))
+    misses = number(column.scores[FILLS].mae), number(_best_guess(column))
+    return [label_text(column.column), f"{column.cells:,}", *misses, verdict]

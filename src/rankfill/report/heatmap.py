@@ -1,0 +1,86 @@
+"""A grid of cells as a picture, with some of its rows and columns named."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rankfill.entries import COLS, ROWS, Array
+from rankfill.labels import Labels
+from rankfill.observations import named
+from rankfill.report.chart import WIDTH, picture
+from rankfill.report.markup import Markup, label_text, tag
+from rankfill.report.raster import image_uri
+
+_TALLEST, _TALLEST_CELL = 290, 28
+_NAME_LENGTH, _NAME_SPACING, _CHARACTER = 16, 17, 6.2  # characters; the room that a name needs across and along it
+_SLANT = 0.71  # column names stand at 45 degrees
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """The layout for grids whose rows and columns have these names."""
+
+    row_names: Sequence[str]
+    col_names: Sequence[str]
+
+    @classmethod
+    def of(cls, lines: tuple[Array, Array], labels: tuple[Labels | None, Labels | None]) -> Heatmap:
+        """For the rows and columns at these positions."""
+        rows, cols = ([label_text(name, _NAME_LENGTH) for name in named(lines[a], labels[a])] for a in (ROWS, COLS))
+        return cls(rows, cols)
+
+    def draw(self, description: str, levels: Array, ramp: Sequence[str], *marks: Markup) -> Markup:
+        """`levels` run from 0 to 1 along the ramp of colours, and NaN leaves a cell blank."""
+        box = {"x": self._left, "y": 1, "width": self._width, "height": self._height}
+        image = tag("image", href=image_uri(levels, ramp), preserveAspectRatio="none", **box)
+        height = self._height + 18 + _SLANT * _length(self.col_names)
+        return picture(description, height, image, tag("rect.frame", **box), *self._names(), *marks)
+
+    def rings(self, rows: Array, cols: Array) -> Markup:
+        """A mark round each of these cells of the grid."""
+        return tag(
+            "g.rings", *(tag("circle", cx=self._x(j), cy=self._y(i), r=4) for i, j in zip(rows, cols, strict=True))
+        )
+
+    @property
+    def _left(self) -> float:
+        return 8 + max(_length(self.row_names), _SLANT * _length(self.col_names[:1]))
+
+    @property
+    def _width(self) -> float:
+        return WIDTH - 6 - self._left
+
+    @property
+    def _height(self) -> float:
+        return min(_TALLEST, _TALLEST_CELL * len(self.row_names))
+
+    def _x(self, col: int) -> float:
+        return float(self._left + (col + 0.5) * self._width / len(self.col_names))
+
+    def _y(self, row: int) -> float:
+        return float(1 + (row + 0.5) * self._height / len(self.row_names))
+
+    def _names(self) -> Iterator[Markup]:
+        for row in _spaced(len(self.row_names), self._height):
+            yield tag("text.name", self.row_names[row], x=self._left - 5, y=max(self._y(row) + 3.5, 9.0))
+        for col in _spaced(len(self.col_names), self._width):
+            place = f"translate({self._x(col) + 3:.1f} {self._height + 11:.1f}) rotate(-45)"
+            yield tag("text.name", self.col_names[col], transform=place)
+
+
+def legend(ramp: Sequence[str], low: str, high: str, *keys: tuple[str, str]) -> Markup:
+    """What the colours mean. Each key is a class of the style sheet and its meaning."""
+    strip = tag("i.ramp", style=f"background:linear-gradient(to right,{','.join(ramp)})")
+    return tag(
+        "p.legend", tag("span", low, strip, high), *(tag("span", tag(f"i.{style}"), text) for style, text in keys)
+    )
+
+
+def _length(names: Sequence[str]) -> float:
+    return _CHARACTER * max(map(len, names))
+
+
+def _spaced(count: int, room: float) -> range:
+    return range(0, count, math.ceil(count * _NAME_SPACING / room))

@@ -1,0 +1,134 @@
+"""Pictures of the matrix itself: a window on it before and after, and a map of its gaps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.shard import Shard
+from rankfill.observations import AXIS_NAMES, named
+from rankfill.report.heatmap import Heatmap, legend
+from rankfill.report.markup import Markup, bars, figure, label_text, section, tag
+from rankfill.report.raster import COVERAGE, VALUES
+from rankfill.report.subject import Subject, bulk
+from rankfill.results.summary import counted
+from rankfill.wording import distinct_numbers, percent
+
+_WINDOW = 58, 80  # rows and columns: few enough that a single cell can be seen
+_BLOCKS = 145, 190  # in the map of gaps
+_PER_BLOCK = 30  # observations that a block of a sparse matrix should hold, so that the map shows more than chance
+_LISTED = 10  # columns with the most gaps
+_COUNT_EDGES = (0, 1, 3, 10, 30, 100, 1000)  # the classes of observations in a line
+
+
+def before_and_after(subject: Subject) -> Markup:
+    """The same window on the data as it came, and with its gaps filled."""
+    rows, cols = lines = _chosen(subject, ROWS), _chosen(subject, COLS)
+    found = Entries.join(subject.dataset.matrix.map(ROWS, _within, np.sort(rows), cols))
+    before = np.full((len(rows), len(cols)), np.nan)
+    before[_places(rows, found.rows), _places(cols, found.cols)] = found.values
+    fills = subject.fit.model.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(before.shape)
+    before, after = (subject.shown(grid, cols) for grid in (before, np.where(np.isnan(before), fills, before)))
+    low, high = bulk(np.nan_to_num(after) if np.isnan(after).all() else after)
+
+    suspects = subject.fit.suspects
+    visible = np.isin(suspects.rows, rows) & np.isin(suspects.cols, cols)
+    heatmap = Heatmap.of(lines, subject.dataset.labels)
+    rings = heatmap.rings(_places(rows, suspects.rows[visible]), _places(cols, suspects.cols[visible]))
+    pictures = (
+        figure(title, heatmap.draw(f"The matrix {title.lower()}", _levels(grid, low, high), VALUES, rings))
+        for title, grid in (("As it came", before), ("With its gaps filled", after))
+    )
+    keys = [("blank", "gap")] + [("ring", "looks wrong, and was kept as it is")] * bool(visible.any())
+    key = legend(VALUES, *_ends(subject, low, high), *keys)
+    return section("matrix", "Before and after", _window_note(subject, lines), tag("div.pair", *pictures), key)
+
+
+def gaps(subject: Subject) -> Markup | None:
+    """The share observed in each block of the whole matrix, and the lines that lack most."""
+    if not subject.summary.gaps:
+        return None
+    matrix = subject.dataset.matrix
+    most = max(4, int(np.sqrt(matrix.size / _PER_BLOCK))) if subject.is_sparse else max(_BLOCKS)
+    blocks = [min(size, limit, most) for size, limit in zip(matrix.shape, _BLOCKS, strict=True)]
+    rows, cols = (np.arange(count + 1) * size // count for size, count in zip(matrix.shape, blocks, strict=True))
+    shares = np.minimum(sum(matrix.map(ROWS, _block_counts, rows, cols)) / np.outer(np.diff(rows), np.diff(cols)), 1)
+    fullest = float(np.quantile(shares[shares > 0], 0.98)) if subject.is_sparse and shares.any() else 1.0
+    heatmap = Heatmap.of((rows[:-1], cols[:-1]), subject.dataset.labels)
+    picture = heatmap.draw("The share of cells observed across the matrix", shares / fullest, COVERAGE)
+    key = legend(COVERAGE, "none observed", "all" if fullest == 1 else f"{percent(fullest)} or more")
+    whole = figure("The whole matrix", tag("div", picture, key))
+    lines = _line_counts(subject) if subject.is_sparse else _emptiest_columns(subject)
+    return section("gaps", "Where the gaps are", tag("div.pair", whole, lines))
+
+
+def _chosen(subject: Subject, axis: int) -> Array:
+    """Evenly spaced lines; in a sparse matrix the busiest, from the highest values to the lowest."""
+    counts = subject.dataset.matrix.counts[axis]
+    if len(counts) <= _WINDOW[axis] or not subject.is_sparse:
+        return np.linspace(0, len(counts) - 1, min(len(counts), _WINDOW[axis])).round().astype(np.int32)
+    busiest = np.argpartition(-counts, _WINDOW[axis])[: _WINDOW[axis]]
+    linear = subject.fit.model.core.linear
+    return busiest[np.argsort(-(linear.row_offsets, linear.col_offsets)[axis][busiest])].astype(np.int32)
+
+
+def _within(shard: Shard, rows: Array, cols: Array) -> Entries:
+    own = rows[slice(*np.searchsorted(rows, [shard.start, shard.stop]))]
+    lines = [shard.lines(row, row + 1) for row in own.tolist()] or [shard.lines(shard.start, shard.start)]
+    entries = Entries.join([line.entries() for line in lines])
+    return entries.take(np.isin(entries.cols, cols))
+
+
+def _places(chosen: Array, positions: Array) -> Array:
+    order = np.argsort(chosen)
+    return order[np.searchsorted(chosen[order], positions)]
+
+
+def _levels(grid: Array, low: float, high: float) -> Array:
+    return (np.clip(grid, low, high) - low) / (high - low) if high > low else 0.5 + np.sign(grid - low) / 2
+
+
+def _ends(subject: Subject, low: float, high: float) -> list[str]:
+    if subject.yardstick.is_table:
+        return ["low for its column", "high"]
+    return distinct_numbers([10**low, 10**high] if subject.is_logged else [low, high])
+
+
+def _window_note(subject: Subject, lines: tuple[Array, Array]) -> Markup | None:
+    kind = "the busiest " if subject.is_sparse else "an even spread of "
+    parts = [
+        f"{len(chosen)} of the {counted(size, name)}"
+        for chosen, size, name in zip(lines, subject.summary.shape, AXIS_NAMES, strict=True)
+        if len(chosen) < size
+    ]
+    order = ", from the highest values to the lowest" if subject.is_sparse else ""
+    return tag("p.note", f"This is {kind}{' and '.join(parts)}{order}.") if parts else None
+
+
+def _block_counts(shard: Shard, row_edges: Array, col_edges: Array) -> Array:
+    counts = np.zeros((len(row_edges) - 1, len(col_edges) - 1))
+    blocks = np.repeat(np.arange(len(col_edges) - 1), np.diff(col_edges))
+    pointers = shard.pointers[row_edges.clip(shard.start, shard.stop) - shard.start]
+    for band in np.flatnonzero(np.diff(pointers)):
+        counts[band] = np.bincount(blocks[shard.others[pointers[band] : pointers[band + 1]]], minlength=counts.shape[1])
+    return counts
+
+
+def _emptiest_columns(subject: Subject) -> Markup:
+    lacking = np.maximum(subject.summary.shape[ROWS] - subject.dataset.matrix.counts[COLS], 0)
+    worst = np.argsort(-lacking, kind="stable")[: min(_LISTED, np.count_nonzero(lacking))]
+    names, shares = named(worst, subject.dataset.col_labels), lacking[worst] / subject.summary.shape[ROWS]
+    lines = [(label_text(name, 28), share, percent(share), True) for name, share in zip(names, shares, strict=True)]
+    caption = f"{np.count_nonzero(lacking):,} of {counted(len(lacking), 'column')} had a gap."
+    return figure("Share of each column that is empty", bars(lines), caption)
+
+
+def _line_counts(subject: Subject) -> Markup:
+    starts, ends = _COUNT_EDGES[1:-1], _COUNT_EDGES[2:]
+    names = ["none", *(f"{a} to {b - 1}" for a, b in zip(starts, ends, strict=True)), f"{ends[-1]:,} or more"]
+    figures = []
+    for axis, counts in zip(AXIS_NAMES, subject.dataset.matrix.counts, strict=True):
+        found = np.histogram(counts, [*_COUNT_EDGES, np.inf])[0]
+        lines = [(name, n / found.max(), f"{n:,}", True) for name, n in zip(names, found, strict=True) if n]
+        figures.append(figure(f"{axis.capitalize()}s, by their number of observations", bars(lines)))
+    return tag("div", *figures)

@@ -1,0 +1,82 @@
+"""The top of the report: whether the fills can be used, in plain words, and the figures that matter most."""
+
+from __future__ import annotations
+
+from rankfill.diagnosis import Diagnosis
+from rankfill.report.accuracy import GUESSES
+from rankfill.report.check import FILLS, Check
+from rankfill.report.markup import Markup, tag
+from rankfill.report.subject import share_observed
+from rankfill.results.summary import Summary, counted
+from rankfill.wording import number, percent
+
+_MARGINS = ((0.3, "much closer"), (0.1, "clearly closer"), (0.0, "a little closer"))  # by the share of error removed
+
+
+def verdict(summary: Summary, check: Check | None, diagnosis: Diagnosis | None, absent: str | None) -> Markup:
+    """`absent` says why there is no check, where the cause is not the size of the data."""
+    tone, headline = (
+        ("plain", "These fills have not been tested here") if absent else _headline(summary, check, diagnosis)
+    )
+    cautions = [warning.message for warning in diagnosis.warnings] if diagnosis else []
+    if not summary.converged:
+        tone = "caution" if tone == "good" else tone
+        cautions.insert(0, f"The fit stopped short, after {counted(summary.n_iter, 'iteration')}. Raise max_iter.")
+    if summary.left_empty:
+        cautions.append(f"{counted(len(summary.left_empty), 'column')} had no value at all, and stayed empty.")
+    lead = tag("p", absent or _evidence(check), " ", _suspects(summary))
+    listed = tag("ul.cautions", *(tag("li", caution) for caution in cautions)) if cautions else None
+    return tag(f"section.verdict.{tone}", tag("h2", headline), lead, listed, id="verdict")
+
+
+def key_figures(summary: Summary, check: Check | None = None) -> list[tuple[str, str]]:
+    """Each figure, and what it counts."""
+    figures = [
+        (percent(share_observed(summary)), "of the cells observed"),
+        (f"{summary.gaps:,}", "gap" if summary.gaps == 1 else "gaps"),
+        (f"{summary.outliers:,}", "cell looks wrong" if summary.outliers == 1 else "cells look wrong"),
+        (str(summary.rank), "factor (the rank)" if summary.rank == 1 else "factors (the rank)"),
+    ]
+    if check and check.comparison.outcome != "unknown":
+        unit = ", in std. deviations" if check.evaluation.is_table else " of a fill"
+        figures.insert(2, (number(check.evaluation.scores[FILLS].median_error, 2), f"typical miss{unit}"))
+    return figures
+
+
+def _headline(summary: Summary, check: Check | None, diagnosis: Diagnosis | None) -> tuple[str, str]:
+    if not summary.gaps:
+        return "plain", "There is no gap to fill"
+    if check is None or check.comparison.outcome == "unknown":
+        return "caution", "There is too little data to test the fills"
+    if check.comparison.outcome == "no better":
+        is_hopeless = diagnosis is not None and diagnosis.verdict == "no"
+        return "bad" if is_hopeless else "caution", "The fills are no better than a simple guess"
+    margin = next(words for least, words in _MARGINS if check.comparison.gain >= least)
+    if diagnosis is None or diagnosis.ok:
+        return "good", f"The fills are {margin} than a simple guess"
+    is_local = all(warning.kind in ("thin", "misfit") for warning in diagnosis.warnings)
+    return (
+        ("good", f"Most fills are {margin} than a simple guess")
+        if is_local
+        else ("caution", f"The tested fills are {margin} than a simple guess, but some gaps are in doubt")
+    )
+
+
+def _evidence(check: Check | None) -> str:
+    if check is None or check.comparison.outcome == "unknown":
+        return "Too few known values could be hidden to measure the error, so treat each fill as a rough guess."
+    comparison, miss = check.comparison, number(check.evaluation.scores[FILLS].median_error, 2)
+    unit = " standard deviations of their column" if check.evaluation.is_table else ""
+    tested = f"When known values were hidden as a test, half of their fills came within {miss}{unit}."
+    guess = GUESSES[comparison.baseline]
+    if comparison.outcome == "better":
+        error = "average miss" if comparison.measure == "MAE" else "root mean squared miss"
+        return f"{tested} The {error} was {percent(comparison.gain)} less than with the best simple guess, {guess}."
+    return f"{tested} Filling with {guess} did {'better' if comparison.gain < 0 else 'about as well'}."
+
+
+def _suspects(summary: Summary) -> str:
+    if not summary.outliers:
+        return "No observed cell looks wrong."
+    verb = "looks wrong and is" if summary.outliers == 1 else "look wrong and are"
+    return f"{counted(summary.outliers, 'observed cell')} {verb} worth checking."

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from rankfill.entries import Array
-from rankfill.linalg.compiled import kernel
+from rankfill.linalg.compiled import bare_kernel, part
+from rankfill.linalg.vectors import LANES, aligned, item, load, padded, put, splat, store
 
 
 class Conditionals(NamedTuple):
@@ -20,34 +22,58 @@ class Conditionals(NamedTuple):
     gap_covariances: Array  # (distributions, cols, cols): the weighted sum of the gaps' covariances
 
 
+def invert(covariances: Array) -> Array:
+    """The precisions of a stack of covariances, with lines padded as `condition` needs them."""
+    count, width, _ = covariances.shape
+    precisions = aligned((count, width, padded(width)), np.float64)
+    precisions[:, :, :width] = np.linalg.inv(covariances)
+    return precisions
+
+
 def condition(
     table: Array, rows: Array, centres: Array, precisions: Array, which: Array, weights: Array | None = None
 ) -> Conditionals:
-    """Condition `N(centres[which[i]], inv(precisions[which[i]]))` on `table[rows[i]]`, whose gaps are NaN.
+    """Condition distribution `which[i]` on `table[rows[i]]`, whose gaps are NaN. `precisions` come from `invert`.
 
     A row with m gaps among p columns costs p^2 + m^2 p. Without `weights`, `gap_covariances` is empty.
     """
     pairs, width = len(rows), table.shape[1]
+    if precisions.shape != (len(centres), width, padded(width)) or centres.shape[1] != width:
+        raise ValueError("The distributions do not have the table's columns.")
     sums = np.zeros((0 if weights is None else len(centres), width, width))
     found = Conditionals(np.empty((pairs, width)), np.empty((pairs, width)), np.empty(pairs), np.empty(pairs), sums)
-    inputs = (np.require(part, np.float64, "CW") for part in (table, centres, precisions))
-    indices = (np.require(part, np.int64, "CW") for part in (rows, which))
-    scratch = np.empty((2, width, width)), np.empty((3, width)), np.empty(width, np.int64)
-    _condition(*inputs, *indices, np.empty(0) if weights is None else weights, *scratch, *found)
+    real = (
+        np.require(each, np.float64, "CW") for each in (table, centres, precisions, () if weights is None else weights)
+    )
+    indices = (np.require(each, np.int64, "CW") for each in (rows, which))
+    work = aligned((width + 3, 2 * padded(width) + 8), np.float64)  # the 8 keeps lines out of each other's cache sets
+    _condition(*real, *indices, work, np.empty(width), np.empty(width, np.int64), np.empty(width, np.int64), *found)
     sums += np.tril(sums, -1).transpose(0, 2, 1)
     return found
 
 
-@kernel
+@part
+def _add_lines(target: Array, to: int, length: int, source: Array, starts: Array, steps: Array, count: int) -> None:
+    """To `length` items of `target` from `to` on, add `steps[s]` times as many of `source` from `starts[s]` on."""
+    for block in range((length + LANES - 1) // LANES):
+        place = block * LANES
+        total = load(target, to + place)
+        for s in range(count):
+            total += splat(target, item(steps, s)) * load(source, item(starts, s) + place)
+        store(target, to + place, total)
+
+
+@bare_kernel
 def _condition(
     table: Array,
     centres: Array,
     precisions: Array,
+    weights: Array,
     rows: Array,
     which: Array,
-    weights: Array,
-    squares: Array,
-    vectors: Array,
+    work: Array,
+    steps: Array,
+    starts: Array,
     gaps: Array,
     means: Array,
     variances: Array,
@@ -55,62 +81,68 @@ def _condition(
     log_determinants: Array,
     sums: Array,
 ) -> None:
-    # With P the precision, m the gaps and P[m, m] = L L': `reduced` is inv(L) P[m], so that the precision of the
-    # row's values alone is P - reduced' reduced. `pull` is that times the centred row, and `diagonal` its diagonal.
-    width = table.shape[1]
-    reduced, inverse, pull, diagonal, solved = squares[0], squares[1], vectors[0], vectors[1], vectors[2]
+    # With P the precision, m the gaps and P[m, m] = L L', the first lines of `work` become R = inv(L) [P[m] | I].
+    # The precision of the row's values alone is then the left block of [P | 0] - R'R. Line `pull` holds the centred
+    # row times that matrix, and line `diagonal` its diagonal; on the right they hold the gaps' shifts and -variances.
+    width, half, stride = table.shape[1], precisions.shape[2], work.shape[1]
+    pull, diagonal, spare = width * stride, (width + 1) * stride, (width + 2) * stride
     for pair in range(len(rows)):
-        row, centre, precision = table[rows[pair]], centres[which[pair]], precisions[which[pair]]
-        n_gaps = 0
+        row, centre, out = item(rows, pair) * width, item(which, pair) * width, pair * width
+        n_gaps = n_values = 0
         for j in range(width):
-            pull[j], diagonal[j] = 0.0, precision[j, j]
-        for j in range(width):
-            offset = row[j] - centre[j]
-            if np.isnan(offset):
-                gaps[n_gaps] = j
-                n_gaps += 1
-            else:
-                for k in range(width):
-                    pull[k] += offset * precision[j, k]
+            offset = item(table, row + j) - item(centres, centre + j)
+            put(work, diagonal + j, item(precisions, (centre + j) * half + j))
+            put(gaps, n_gaps, j)
+            put(steps, n_values, offset)
+            put(starts, n_values, (centre + j) * half)
+            n_gaps += math.isnan(offset)
+            n_values = j + 1 - n_gaps
+        for block in range(half // LANES):
+            for line in (pull, pull + half, diagonal + half):
+                store(work, line + block * LANES, splat(work, 0))
+        _add_lines(work, pull, half, precisions, starts, steps, n_values)
 
         log_determinant = 0.0
-        for t in range(n_gaps):  # line t of `reduced`, and column t of `inverse`, which is inv(L)'
-            gap, line = gaps[t], reduced[t]
-            for k in range(width):
-                line[k] = precision[gap, k]
+        for t in range(n_gaps):
+            gap, line = item(gaps, t), t * stride
+            for block in range(half // LANES):
+                store(work, line + block * LANES, load(precisions, (centre + gap) * half + block * LANES))
+                store(work, line + half + block * LANES, splat(work, 0))
             for s in range(t):
-                step = reduced[s, gap]
-                for k in range(width):
-                    line[k] -= step * reduced[s, k]
-            log_determinant += np.log(line[gap])
-            shrink = 1.0 / np.sqrt(line[gap])
-            step = solved[t] = pull[gap] * shrink
-            for k in range(width):
-                line[k] *= shrink
-                pull[k] -= step * line[k]
-                diagonal[k] -= line[k] * line[k]
-            inverse[t, t] = shrink
-            for a in range(t):
-                total = 0.0
-                for s in range(a, t):
-                    total += inverse[a, s] * reduced[s, gap]
-                inverse[a, t], inverse[t, a] = -total * shrink, 0.0
+                put(steps, s, -item(work, s * stride + gap))
+            put(starts, t, line)
+            _add_lines(work, line, half + t, work, starts, steps, t)
+            put(work, line + half + t, 1.0)
+            pivot = item(work, line + gap)
+            log_determinant += math.log(pivot)
+            shrink, step = splat(work, 1 / math.sqrt(pivot)), splat(work, item(work, pull + gap) / math.sqrt(pivot))
+            for block in range((half + t) // LANES + 1):
+                place = block * LANES
+                reduced = load(work, line + place) * shrink
+                store(work, line + place, reduced)
+                store(work, pull + place, load(work, pull + place) - step * reduced)
+                store(work, diagonal + place, load(work, diagonal + place) - reduced * reduced)
 
         distance = 0.0
         for j in range(width):
-            if not np.isnan(row[j]):
-                means[pair, j], variances[pair, j] = row[j] - pull[j] / diagonal[j], 1.0 / diagonal[j]
-                distance += pull[j] * (row[j] - centre[j])
-        distances[pair], log_determinants[pair] = distance, log_determinant
+            value, variance = item(table, row + j), 1 / item(work, diagonal + j)
+            put(means, out + j, value - item(work, pull + j) * variance)
+            put(variances, out + j, variance)
+            distance += 0.0 if math.isnan(value) else item(work, pull + j) * (value - item(centres, centre + j))
+        put(distances, pair, distance)
+        put(log_determinants, pair, log_determinant)
 
         for a in range(n_gaps):
-            shift, variance = 0.0, 0.0
-            for t in range(n_gaps):
-                shift += inverse[a, t] * solved[t]
-                variance += inverse[a, t] * inverse[a, t]
-            means[pair, gaps[a]], variances[pair, gaps[a]] = centre[gaps[a]] - shift, variance
-            for b in range(a + 1 if len(weights) else 0):
-                total = 0.0
+            gap = item(gaps, a)
+            put(means, out + gap, item(centres, centre + gap) + item(work, pull + half + a))
+            put(variances, out + gap, -item(work, diagonal + half + a))
+            if len(weights):
+                for block in range(a // LANES + 1):
+                    store(work, spare + block * LANES, splat(work, 0))
                 for t in range(a, n_gaps):
-                    total += inverse[a, t] * inverse[b, t]
-                sums[which[pair], gaps[a], gaps[b]] += weights[pair] * total
+                    put(steps, t - a, item(weights, pair) * item(work, t * stride + half + a))
+                    put(starts, t - a, t * stride + half)
+                _add_lines(work, spare, a + 1, work, starts, steps, n_gaps - a)
+                for b in range(a + 1):
+                    place = (centre + gap) * width + item(gaps, b)
+                    put(sums, place, item(sums, place) + item(work, spare + b))

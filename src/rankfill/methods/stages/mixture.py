@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from rankfill.entries import Array
-from rankfill.linalg.gaussian import Conditionals, condition
+from rankfill.linalg.gaussian import Conditionals, condition, invert
 from rankfill.methods.stages.screen import Screen, Screened, row_scale
 from rankfill.records import record
 
@@ -35,7 +35,7 @@ class Mixtures:
     edges: Array
     anchors: Array  # (components, cols): the clusters' centres, which say which components a row is near
     centres: Array  # (components, cols)
-    precisions: Array  # (components, cols, cols)
+    precisions: Array  # (components, cols, padded cols)
     log_heights: Array  # (components,): the log of the share, less half the covariance's log determinant
 
     def predict(self, table: Array) -> tuple[Array, Array]:
@@ -96,7 +96,7 @@ def _components(
         offsets = (rows - centres[component]) * np.sqrt(share)[:, None]
         scatters[component] += offsets.T @ offsets
     covariances = scatters / (sizes + _PRIOR_ROWS)[:, None, None]
-    return centres, np.linalg.inv(covariances), np.log1p(sizes) - np.linalg.slogdet(covariances)[1] / 2
+    return centres, invert(covariances), np.log1p(sizes) - np.linalg.slogdet(covariances)[1] / 2
 
 
 def _cluster(filled: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from rankfill.methods.stages.censoring import settled
 from rankfill.methods.stages.series import Series
 from rankfill.records import record
 
-_SHARPNESS = 2  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
+_SHARPNESS = 3  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
 _WILDEST = 6.0  # standard deviations: a larger residual is passed on to its neighbours at this size
 _TINY = np.finfo(float).tiny
 
@@ -68,9 +68,8 @@ class OrderedRows:
         across, across_variance = means[placed] + score * np.sqrt(variances[placed]), variances[placed] * left
         offset, left = self.levels.at(self.times, rows, cols)
         along, along_variance = self.levels.means[cols] + offset, self.levels.variances[cols] * left
-        with np.errstate(over="ignore"):
-            odds = (along_variance / across_variance.clip(_TINY)) ** _SHARPNESS * left.clip(_TINY) ** 0
-            weight = (1 - left) / (1 - left + odds + _TINY)
+        with np.errstate(over="ignore"):  # a column that is white noise has 1 left, and no weight
+            weight = (1 - left) / (1 - left + (along_variance / across_variance.clip(_TINY)) ** _SHARPNESS).clip(_TINY)
         means[placed] = across + weight * (along - across)
         variances[placed] = across_variance + weight * (along_variance - across_variance)
         return means, variances

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankfill.entries import Array
-from rankfill.linalg.gaussian import Conditionals, condition
+from rankfill.linalg.gaussian import Conditionals, condition, invert
 from rankfill.records import record
 
 _ROW_FREEDOM = 20.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
@@ -45,13 +45,13 @@ class Screen:
     evidence: float  # the number of complete rows that the fit is worth
 
     @cached_property
-    def precision(self) -> Array:
-        return np.linalg.inv(self.covariance)
+    def _precisions(self) -> Array:
+        return invert(self.covariance[None])
 
     def condition(self, table: Array, weights: Array | None = None) -> Conditionals:
         """Each cell given the rest of its row."""
         rows = np.arange(len(table))
-        return condition(table, rows, self.centre[None], self.precision[None], np.zeros_like(rows), weights)
+        return condition(table, rows, self.centre[None], self._precisions, np.zeros_like(rows), weights)
 
     def suspicion(
         self,
@@ -118,7 +118,7 @@ def fit_screen(table: Array, lumpy: Array, steps: int) -> tuple[Screen, Array]:
         kept, suspicion = screen._revise(table, kept, given)
         centre = filled.mean(0)
         filled -= centre
-        covariance = _shrunk(filled.T @ filled + given.gap_covariances[0], n_rows, screen.precision)
+        covariance = _shrunk(filled.T @ filled + given.gap_covariances[0], n_rows, 1 / np.diag(screen._precisions[0]))
         share = float(np.clip(suspicion.sum() / n_values, _RAREST, 0.5))
         screen = replace(screen, centre=centre, covariance=covariance, error_share=share)
     return screen, given.gap_covariances[0] / n_rows
@@ -140,7 +140,7 @@ def _without_far(table: Array) -> Array:
     return np.where(np.abs(table) > _FIRST_DOUBT, np.nan, table)
 
 
-def _shrunk(scatter: Array, n_rows: int, precision: Array) -> Array:
+def _shrunk(scatter: Array, n_rows: int, unexplained: Array) -> Array:
     """Add to each column a share of the variance that the others leave unexplained. Exact relations stay sharp."""
     prior_rows = _PRIOR_ROWS + len(scatter)
-    return scatter / n_rows + np.diag(prior_rows / (n_rows + prior_rows) / np.diag(precision) + _RIDGE)
+    return scatter / n_rows + np.diag(prior_rows / (n_rows + prior_rows) * unexplained + _RIDGE)

@@ -62,24 +62,24 @@ class RowModel:
 class RefinedTable:
     """A weighted mean of the row model's prediction and the factors'. It holds the table that it was fitted to."""
 
-    factors: Model
+    inner: Model  # the factors
     row_model: RowModel
     weights: Array  # (cols + 1,): of the row model; 0 in a column that it knows too little of
     solved: SolvedRows  # with an empty last row, for position -1
 
     @property
     def linear(self) -> LowRank:
-        return self.factors.linear
+        return self.inner.linear
 
     def predict(self, rows: Array, cols: Array) -> Array:
-        return _blend(self.factors.predict(rows, cols), self.solved.expected[rows, cols], self.weights[cols])
+        return _blend(self.inner.predict(rows, cols), self.solved.expected[rows, cols], self.weights[cols])
 
     def predict_rows(self, rows: Array) -> Array:
-        return _blend(self.factors.predict_rows(rows), self.solved.expected[rows], self.weights[:-1])
+        return _blend(self.inner.predict_rows(rows), self.solved.expected[rows], self.weights[:-1])
 
     def variance(self, rows: Array, cols: Array) -> Array:
         own = self.row_model.warp.moments(*self._warped(rows, cols), cols)[1]
-        return _blend(self.factors.variance(rows, cols), own, self.weights[cols])
+        return _blend(self.inner.variance(rows, cols), own, self.weights[cols])
 
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
         lines, places = np.unique(rows, return_inverse=True)
@@ -88,7 +88,7 @@ class RefinedTable:
         drawn = self.row_model.warp.backward(means + deviations * scores, cols)
         drawn += self.predict(rows, cols) - self.solved.expected[rows, cols]
         if (unknown := self.weights[cols] == 0).any():
-            drawn[unknown] = self.factors.draw(rows[unknown], cols[unknown], rng)
+            drawn[unknown] = self.inner.draw(rows[unknown], cols[unknown], rng)
         return drawn
 
     def suspicion(self, entries: Entries) -> Array:
@@ -99,13 +99,13 @@ class RefinedTable:
         unknown = self.weights[cols] == 0
         if entries.censoring is not None:
             unknown |= entries.censoring != 0
-        found[unknown] = self.factors.suspicion(entries.take(unknown))
+        found[unknown] = self.inner.suspicion(entries.take(unknown))
         return found
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> RefinedTable:
-        factors = self.factors.fold_in(entries, features)
+        factors = self.inner.fold_in(entries, features)
         table = as_table(settled(entries, factors), 0, entries.shape[ROWS] + 1, self._known)
-        return replace(self, factors=factors, solved=self.row_model.solve(table))
+        return replace(self, inner=factors, solved=self.row_model.solve(table))
 
     @cached_property
     def _known(self) -> Array:

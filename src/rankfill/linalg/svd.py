@@ -9,7 +9,8 @@ import numpy as np
 
 from rankfill.entries import Array
 
-_WELL_CONDITIONED = 1e-2  # least eigenvalue of a correlation matrix at which float32 columns come out orthonormal
+_SMALLEST_SQUARE = 1e-11  # of the largest: the eigenvalues of a Gram matrix have five digits left here
+_MOST_CANCELLING = 100  # by how much forming a left vector may magnify the rounding in the Gram matrix
 _SPARE_VECTORS = 6  # beyond the rank asked for, so that convergence does not hang on the gap right after it
 _KRYLOV_DEPTH = 5  # blocks between restarts
 _MAX_RESTARTS = 200
@@ -24,14 +25,13 @@ class Triplets(NamedTuple):
 
 
 def thin_svd(block: Array, gram: Array) -> Triplets:
-    """The SVD of a tall block, given `block.T @ block`. Nearly orthogonal columns cost one product, at any scale."""
-    norms = np.sqrt(np.diag(gram))
-    if norms.min() > 0:
-        spread, axes = np.linalg.eigh(gram / np.outer(norms, norms))
-        if spread[0] > _WELL_CONDITIONED:
-            inner, singular, right = np.linalg.svd((axes * np.sqrt(spread)).T * norms)
-            to_left = (axes / np.sqrt(spread) / norms[:, None]) @ inner
-            return Triplets(block @ to_left.astype(block.dtype), singular, right.T)
+    """The SVD of a tall block, given `block.T @ block`. Nearly orthogonal columns cost one more product."""
+    squares, turn = np.linalg.eigh(gram)
+    if squares[0] > _SMALLEST_SQUARE * squares[-1]:
+        singular, right = np.sqrt(squares[::-1]), turn[:, ::-1]
+        to_left = right / singular
+        if (np.diag(gram) @ to_left**2).max() < _MOST_CANCELLING:
+            return Triplets(block @ to_left.astype(block.dtype), singular, right)
     left, singular, right = np.linalg.svd(block.astype(np.float64), full_matrices=False)
     return Triplets(left.astype(block.dtype), singular, right.T)
 

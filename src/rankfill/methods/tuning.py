@@ -18,7 +18,7 @@ from rankfill.records import record
 _SHARE, _SMALL_SHARE = 0.1, 0.2  # of the cells; a small matrix must spare more to tell settings apart
 _SMALL, _MOST_HELD = 2_000, 200_000  # entries. The held-out ones come to this machine
 _OWN_SEED = 2**41  # a caller that has held out cells with the same seed must not have taken ours
-_GAIN = 2e-3  # a smaller relative fall in error is not worth a higher rank
+_GAIN = 2e-3  # of the typical loss; less is no reason to try still higher ranks
 
 
 class Candidate(Protocol):
@@ -47,10 +47,20 @@ class Search:
     choice: int
     best: Any
     last: Any
+    idle: int = 0  # trials since the last gain that was worth going on for
 
     @property
     def chosen(self) -> Trial:
         return self.trials[self.choice]
+
+    def between_steps(self) -> float:
+        """On a geometric grid, the lowest point of the parabola through the best trial and its two neighbours."""
+        if not 0 < self.choice < len(self.trials) - 1:
+            return self.chosen.setting
+        before, best, after = self.trials[self.choice - 1 : self.choice + 2]
+        bend = before.error + after.error - 2 * best.error
+        steps = float(np.clip((before.error - after.error) / bend / 2, -0.5, 0.5)) if bend > 0 else 0.0
+        return best.setting * (after.setting / best.setting) ** steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,22 +98,19 @@ class Holdout:
         """Try settings from the simplest model on, each by `fit(setting, last_fit)`, until `patience` bring no gain."""
         search = context.checkpoint.load(stage) or Search((), 0, start, start)
         for setting in settings[len(search.trials) :]:
-            if len(search.trials) > search.choice + patience:
+            if search.idle >= patience:
                 break
             last = fit(setting, search.last)
             linear = last.linear
             trials = (*search.trials, Trial(setting, linear.rank, self.error(linear)))
-            if not search.trials or self.prefers(linear, search.best.linear):
-                search = Search(trials, len(trials) - 1, last, last)
-            else:
-                search = Search(trials, search.choice, search.best, last)
+            gain = self.gain(linear, search.best.linear) if search.trials else np.inf
+            choice, best = (len(trials) - 1, last) if gain > 0 else (search.choice, search.best)
+            search = Search(trials, choice, best, last, 0 if gain > _GAIN else search.idle + 1)
             context.checkpoint.save(stage, search)
             context.progress(stage, len(trials), None)
         return search
 
-    def prefers(self, challenger: Any, holder: Any) -> bool:
-        """Whether the first model does better than the second. A wild cell, which both miss, hides no gain."""
-        residuals = self.residuals(holder)
-        before = self.loss.of(residuals)
-        gain = np.sum(before - self.loss.of(self.residuals(challenger)))
-        return bool(len(before) and gain > _GAIN * len(before) * np.median(before))
+    def gain(self, challenger: Any, holder: Any) -> float:
+        """How much less the first model loses than the second, in typical losses, which a wild cell cannot inflate."""
+        before, after = (self.loss.of(self.residuals(model)) for model in (holder, challenger))
+        return float(np.mean(before - after)) / max(float(np.median(before)), 1e-30) if len(before) else 0.0

@@ -23,7 +23,9 @@ from rankfill.methods.nuclear.sweep import sweep
 from rankfill.methods.products import most_repeats
 
 MAX_BOX_CELLS = 4_000_000  # the box is checked on the whole fit, and may have to be enforced in any cell
-_STEP = 1.0  # ADMM's step, times the typical residual
+
+_BALANCE = 100  # the excess is about the slack plus this many times a sweep's gain, and falls fastest if the two match
+_NUDGE, _STIFFNESS_RANGE = 1.1, (0.02, 2.0)
 _LEAST_RESIDUAL = 0.05  # in scales; without a floor the step would grow without end on exact data
 _FAR = 10.0  # typical residuals; the loss beyond this does not loosen the stopping rule
 
@@ -79,7 +81,7 @@ class Admm(Solver):
             fitted[places] = values
         residuals = self.entries.values - fitted[:count]
         typical = max(float(np.median(np.abs(residuals[:: count // 2000 + 1]))), _LEAST_RESIDUAL)
-        weight = _STEP / typical if self.loss.robust else 1.0
+        weight = state.stiffness / typical if self.loss.robust else 1.0
 
         before = np.zeros(len(fitted)) if state.slopes is None else state.slopes
         slopes = self.loss.ascend(before[:count], residuals, weight, censoring)
@@ -96,7 +98,8 @@ class Admm(Solver):
         )
         loss = self.loss.of(np.clip(residuals, -_FAR * typical, _FAR * typical), censoring).sum()
         objective = loss + (penalty * state.singular.sum() if state.rank else 0.0) + 1e-3 * _LEAST_RESIDUAL * count
-        return replace(state, slopes=slopes), (slack + gain.residual) / objective
+        stiffness = _balanced(state.stiffness, slack, gain.residual) if state.rank else state.stiffness
+        return replace(state, slopes=slopes, stiffness=stiffness), (slack + _BALANCE * gain.residual) / objective
 
     def _slack(self, residuals: Array, slopes: Array) -> float:
         """The loss's share of the duality gap: zero if each slope is one that the loss has at its residual."""
@@ -107,6 +110,12 @@ class Admm(Solver):
         matrix = self.places.derive(_taken, values)
         matrix.counts = self.places.counts
         return matrix
+
+
+def _balanced(stiffness: float, slack: float, gain: float) -> float:
+    """A longer step closes the slack sooner, and a shorter one lets the fit move faster. Favour whichever lags."""
+    ratio = slack / max(_BALANCE * gain, 1e-300)
+    return float(np.clip(stiffness * _NUDGE ** (int(ratio > 3) - int(ratio < 1 / 3)), *_STIFFNESS_RANGE))
 
 
 def _as_places(shard: Shard) -> Shard:

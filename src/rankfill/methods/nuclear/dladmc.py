@@ -59,7 +59,7 @@ class DLADMC:
             raise InputError(f"DLADMC's start is a {type(self.start).__name__}. Give the result of rankfill.complete.")
 
     def fit(self, matrix: Matrix, context: Context) -> Fit:
-        """Fit the matrix. `details` has the "start_error", all "rounds", the number of "refinements" kept, "center"."""
+        """Fit the matrix. `details` has "start_error", "rounds", the "refinements" kept, "penalty" and "center"."""
         counts = block_counts(self, matrix.shape)
         check_box(self, matrix.shape)
         if self.start is not None and self.start.linear.shape != matrix.shape:
@@ -77,7 +77,11 @@ class DLADMC:
         rule = state.rule(ABSOLUTE, weight=2 * kept.density.at_zero)
         held = holdout.held, holdout.residuals(kept.state.linear)
         model = PointModel.of(state.linear, scale, rule, scaled, held, self.max_abs)
-        details |= {"center": rule.offset_ridge is not None, "refinements": kept.number}
+        details |= {
+            "refinements": kept.number,
+            "penalty": state.penalty * scale,
+            "center": rule.offset_ridge is not None,
+        }
         details["rounds"] = tuple(_describe(scale, *found) for found in rounds)
         return Fit(Pipeline.plain(model, context), state.converged, state.sweeps, details)
 
@@ -135,7 +139,7 @@ class _Refiner:
             if last.number == (refinements or _REFINEMENTS):
                 return figures, kept, before_kept
             last = self._refine(previous, last, center)
-            if refinements or self.holdout.prefers(last.state.linear, kept.state.linear):
+            if refinements or self.holdout.gain(last.state.linear, kept.state.linear) > 0:
                 kept, before_kept = last, previous
 
     def repeat_on(self, matrix: Matrix, previous: Any, kept: _Round) -> Iterate:

@@ -8,13 +8,13 @@ import numpy as np
 
 from rankfill.entries import COLS, ROWS, Array
 from rankfill.linalg.svd import extend_basis
+from rankfill.linalg.vectors import LINE, padded
 from rankfill.methods.folding import Regression
 from rankfill.methods.losses import Loss
 from rankfill.methods.lowrank import LowRank
 from rankfill.methods.nuclear.offsets import Offsets
 from rankfill.records import record
 
-LANES = 16  # the kernel's table, of one offset and the components, is a whole number of cache lines wide
 _SPARE = 4  # components at zero, at least: they look for directions that the penalty should let in
 
 
@@ -29,6 +29,7 @@ class Iterate:
     penalty: float = np.inf  # of the last sweep
     ceiling: float = 0.0  # while the rank is 0: an estimate of the least penalty that keeps it so
     slopes: Array | None = None  # ADMM's dual, for the entries and then the fenced cells
+    stiffness: float = 0.3  # ADMM's step, times the typical residual
     fenced: Array | None = None  # (2, cells): where the box is enforced
     sweeps: int = 0
     converged: bool = False
@@ -60,9 +61,9 @@ class Iterate:
     def resized(self, seed: int) -> Iterate:
         """The same fit with enough spare columns, and not many more. It is this object if it had."""
         width, rank, (rows, cols) = len(self.singular), self.rank, self.bases
-        wanted = rank + _SPARE + (rank // 4 if rank == width else 0)
-        wanted = min((wanted // LANES + 1) * LANES - 1, len(rows), len(cols))
-        if wanted <= width <= wanted + LANES:
+        wanted = rank + _SPARE + rank // (2 if rank == width else 6)  # a rank that fills the width is still growing
+        wanted = min(padded(wanted + 1) - 1, len(rows), len(cols))  # with the offset, they fill whole cache lines
+        if wanted <= width <= wanted + LINE:
             return self
         if wanted < width:
             return replace(self, bases=(rows[:, :wanted], cols[:, :wanted]), singular=self.singular[:wanted])

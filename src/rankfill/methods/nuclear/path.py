@@ -68,7 +68,7 @@ class Problem:
         """Try the settings on held-out cells, then fit every cell from the best trial."""
         holdout = Holdout.of(self.matrix, self.loss, context.seed)
         search = self.choose(holdout, penalty, center, context, "choosing the penalty")
-        start = for_all_cells(search.best, holdout.train, self.matrix)
+        start = for_all_cells(replace(search.best, penalty=search.between_steps()), holdout.train, self.matrix)
         state = self.solver(self.matrix).solve(start, penalty or start.penalty, tolerance, context)
         return Solution(state, search.trials, (holdout.held, holdout.residuals(search.best.linear)))
 
@@ -82,7 +82,7 @@ class Problem:
         if center is not None:
             return search
         plain = solver.solve(self._start(holdout.train, False, context.seed), search.chosen.setting, ROUGH)
-        return replace(search, best=plain) if holdout.prefers(plain.linear, search.best.linear) else search
+        return replace(search, best=plain) if holdout.gain(plain.linear, search.best.linear) > 0 else search
 
     def _start(self, matrix: Matrix, center: bool, seed: int) -> Iterate:
         offsets = fit_offsets(matrix, seed, robust=self.loss.robust) if center else Offsets.none(matrix.shape)

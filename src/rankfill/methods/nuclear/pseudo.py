@@ -40,7 +40,7 @@ class Density:
 
 
 def pseudo_data(shard: Shard, previous: Any, density: float) -> Shard:
-    """A step for `Matrix.derive`: `fit - (1[value <= fit] - 1/2) / f(0)`. A bound that the fit meets pulls neither way."""
+    """A step for `Matrix.derive`: `fit - (1[value <= fit] - 1/2) / f(0)`. A bound that is met does not pull."""
     entries = shard.entries()
     fitted = previous.predict(entries.rows, entries.cols)
     pulls = one_sided(0.5 - (entries.values <= fitted), entries.censoring)

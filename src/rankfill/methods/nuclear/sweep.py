@@ -22,7 +22,8 @@ from rankfill.execution.matrix import Matrix, PerLine
 from rankfill.execution.shard import Shard
 from rankfill.linalg.descent import descend_lines
 from rankfill.linalg.svd import thin_svd
-from rankfill.methods.nuclear.iterate import LANES, Iterate
+from rankfill.linalg.vectors import aligned, padded
+from rankfill.methods.nuclear.iterate import Iterate
 from rankfill.methods.nuclear.offsets import Offsets, without_offsets
 
 _ROUNDING = 1e-6  # of the largest singular value: all that float32 can tell from zero
@@ -100,8 +101,8 @@ def _balance(matrix: Matrix, state: Iterate, axis: int, penalty: float) -> tuple
 def _regression(matrix: Matrix, state: Iterate, axis: int, penalty: float, weight: float) -> tuple[Array, Array, Array]:
     """The kernel's table, ridge and curvature. Slot 0 is the offset, and the components follow it."""
     basis, rank, ridges = state.bases[1 - axis], state.rank, state.offsets.ridges
-    width = (basis.shape[1] // LANES + 1) * LANES
-    table = np.zeros((len(basis), width), np.float32)
+    width = padded(1 + basis.shape[1])
+    table = aligned((len(basis), width), np.float32)
     table[:, 0], table[:, 1 : 1 + basis.shape[1]] = 1, basis
     ridge, curvature = np.zeros(width, np.float32), np.full(width, np.inf, np.float32)
     ridge[1 : 1 + rank] = penalty / weight / state.singular[:rank]
@@ -115,12 +116,12 @@ def _descend(
     shard: Shard, factors: Array, own: Array, others: Array, table: Array, ridge: Array, curvature: Array, step: float
 ) -> _Pass:
     components = slice(1, 1 + factors.shape[1])
-    points, pulls = np.zeros((2, len(factors), len(ridge)), np.float32)
+    (points, pulls), work = aligned((2, len(factors), len(ridge)), np.float32), aligned((4, len(ridge)), np.float32)
     points[:, components] = factors
     targets, zeros = without_offsets(shard, own, others).astype(np.float32), np.zeros(len(shard.values), np.float32)
     sides = zeros if shard.censoring is None else shard.censoring.astype(np.float32)
     lines = shard.pointers, shard.others, targets, sides
-    loss, fall = descend_lines(*lines, table, ridge, curvature, own.astype(np.float32), points, pulls, zeros)
+    loss, fall = descend_lines(*lines, table, ridge, curvature, own.astype(np.float32), points, pulls, work, zeros)
     factors, gradient = points[:, components], pulls[:, components]
     stepped = factors + np.float32(step) * gradient
     moments = np.array([np.einsum("lk,lk->k", factors, side) for side in (factors, gradient)], np.float64)

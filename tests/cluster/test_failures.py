@@ -1,0 +1,136 @@
+"""Lost and added workers, interrupts, and clusters that cannot be used."""
+
+import _thread
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from rankfill import InputError, Observations
+from rankfill.cluster import connect, distribute, open_distributed, released_on_error
+from rankfill.entries import COLS, ROWS
+from rankfill.execution.cluster import tasks
+from rankfill.execution.local import LocalMatrix
+from rankfill.execution.threads import run_all
+
+
+@pytest.fixture(scope="module")
+def local(ratings):
+    return LocalMatrix.of(Observations.from_labels(ratings.user, ratings["item"], ratings.rating).entries)
+
+
+def values_unless_first(shard, mark):
+    """The first task to run this kills its worker."""
+    try:
+        mark.touch(exist_ok=False)
+    except FileExistsError:
+        return shard.values
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_worker_killed_in_mid_step_costs_only_time(client, local, ratings, tmp_path):
+    ratings.to_parquet(tmp_path / "ratings.parquet")
+    sent, read = distribute(local, client), open_distributed(tmp_path / "ratings.parquet", client, 1).matrix
+    derived = [matrix.split(0.1, 0)[0] for matrix in (sent, read)]
+    expected, before = local.split(0.1, 0)[0], set(client.nthreads())
+    found = derived[0].map(ROWS, values_unless_first, tmp_path / "killed")
+    assert before - set(client.nthreads())
+    np.testing.assert_array_equal(np.concatenate(found), expected.entries().values)
+    for matrix, like in zip([*derived, sent, read], [expected, expected, local, local], strict=True):
+        for axis in (ROWS, COLS):
+            found, wanted = (np.concatenate(each.map(axis, lambda shard: shard.values)) for each in (matrix, like))
+            np.testing.assert_array_equal(found, wanted)
+    client.wait_for_workers(2)
+    assert len(set(read.map(ROWS, lambda shard: os.getpid()))) == 2  # the new worker takes its share
+
+
+def test_an_interrupt_stops_running_steps_and_drops_the_shards(client, local, tmp_path, eventually, is_idle):
+    def endless(entries):
+        (tmp_path / "started").touch()
+        while True:
+            run_all(time.sleep, [0.01], 1)
+
+    def interrupt():
+        eventually((tmp_path / "started").exists)
+        _thread.interrupt_main()
+
+    matrix = distribute(local, client)
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt) as caught, released_on_error(matrix):
+        matrix.map_blocks(([0, 450, 900], [0, 150, 300]), endless)
+    eventually(is_idle)
+    assert caught.tb is not None  # the traceback, with every future in it, was alive all along
+    assert len(matrix.entries()) == local.size
+
+
+def test_a_matrix_that_is_dropped_frees_the_cluster(client, local, eventually, is_idle):
+    rest, _ = distribute(local, client).split(0.1, 0)
+    assert not is_idle()
+    del rest
+    eventually(is_idle)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda: sys.modules.update({tasks.__name__: None}), "cannot import rankfill"),
+        (lambda: setattr(sys.modules[tasks.__name__], "VERSION", "0.0.1"), r"has rankfill 0\.0\.1"),
+    ],
+    ids=["missing", "other version"],
+)
+def test_a_worker_without_this_rankfill_is_named(client, local, spoil, message):
+    worker, name, version = min(client.nthreads()), tasks.__name__, tasks.VERSION
+
+    def mend():
+        sys.modules[name] = sys.modules["rankfill.execution.cluster"].tasks
+        sys.modules[name].VERSION = version
+
+    client.run(spoil, workers=[worker])
+    try:
+        with pytest.raises(InputError, match=f"{worker} {message}.*Install"):
+            distribute(local, client)
+    finally:
+        client.run(mend, workers=[worker])
+
+
+@pytest.mark.parametrize("listens", [False, True], ids=["refusing", "silent"])
+def test_an_unreachable_scheduler_is_named(monkeypatch, listens):
+    monkeypatch.setattr("rankfill.cluster.connection._CONNECT_SECONDS", 0.3)
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        if listens:
+            bound.listen()
+        address = f"tcp://127.0.0.1:{bound.getsockname()[1]}"
+        with pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"), connect(address):
+            pass
+
+
+def test_a_worker_is_not_taken_for_a_scheduler(client):
+    with pytest.raises(InputError, match="worker, not of a scheduler"), connect(min(client.nthreads())):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"workers": 0}, "at least 1"), ({"scheduler": "x", "workers": 1}, "not both")]
+)
+def test_impossible_clusters_are_refused(options, message):
+    with pytest.raises(InputError, match=message), connect(**options):
+        pass
+
+
+def test_a_client_must_be_a_client(local):
+    with pytest.raises(InputError, match="must be a blocking"):
+        distribute(local, "a scheduler's address")
+
+
+def test_a_cluster_that_we_start_listens_on_loopback_only(client):
+    processes = [psutil.Process(pid) for pid in [os.getpid(), *client.run(os.getpid).values()]]
+    listening = [found for process in processes for found in process.net_connections() if found.status == "LISTEN"]
+    assert {found.laddr.ip for found in listening} == {"127.0.0.1"}

@@ -1,0 +1,141 @@
+"""Parquet and Dask DataFrames against the same observations in memory."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from rankfill import InputError, Observations
+from rankfill.cluster import Parquet, is_distributed, numbering, open_distributed, sources
+from rankfill.entries import COLS, ROWS
+from rankfill.execution.local import LocalMatrix
+
+
+def assert_same(dataset, rows, cols, values):
+    """The labels, and every array of every shard."""
+    observations = Observations.from_labels(rows, cols, values)
+    local = LocalMatrix.of(observations.entries)
+    assert dataset.matrix.shape == local.shape
+    for axis in (ROWS, COLS):
+        assert dataset.labels[axis].same_as(observations.labels[axis])
+        np.testing.assert_array_equal(dataset.matrix.counts[axis], local.counts[axis])
+        for found, expected in zip(dataset.matrix.map(axis, lambda shard: shard), local.shards[axis], strict=True):
+            assert (found.axis, found.start, found.shape) == (expected.axis, expected.start, expected.shape)
+            for name in ("pointers", "others", "values"):
+                np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), strict=True)
+
+
+def test_parquet_gives_the_local_shards(client, ratings, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_PART_LINES", 4000)  # cuts the first file up, and puts the others together
+    edges = [0, 30_000, 30_000, *range(33_000, 66_001, 3000)]
+    for number, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):
+        ratings[start:stop].to_parquet(tmp_path / f"part.{number}.parquet", row_group_size=1500)
+    (tmp_path / "_SUCCESS").touch()
+    assert is_distributed(tmp_path)
+    assert_same(open_distributed(tmp_path, client, 1), ratings.user, ratings["item"], ratings.rating)
+
+
+def test_a_dask_frame_gives_the_local_shards(client, ratings):
+    frame = dd.from_pandas(ratings, npartitions=11)
+    frame, kept = (
+        frame.map_partitions(lambda part: part[part.index >= 12_000]),
+        ratings[12_000:],
+    )  # the first partitions are empty
+    assert is_distributed(frame)
+    assert_same(open_distributed(frame, client, 1), kept.user, kept["item"], kept.rating)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Series([2**62 + 1, 2**62, -5, 2**62]),
+        pd.Series([0.5, 2.0, -1.0, 2.0]),
+        pd.Series(["b", "007", "é", "7"], dtype="category"),
+        pd.Series(pd.to_datetime(["2020-03-01", "2020-01-01", "2020-02-01", "2020-01-01"])),
+    ],
+    ids=["huge", "float", "category", "date"],
+)
+def test_any_labels(client, labels, tmp_path):
+    frame = pd.DataFrame({"row": labels, "col": list("xyxz"), "value": [1, 0, 3, 4]})
+    lazy = dd.from_pandas(frame, npartitions=2)
+    for number in range(2):
+        frame[2 * number : 2 * number + 2].to_parquet(tmp_path / f"{number}.parquet")
+    for data in (lazy, tmp_path):
+        assert_same(open_distributed(data, client, 1), frame.row, frame.col, frame.value)
+
+
+def test_columns_by_name_position_or_folder_name(client, tmp_path):
+    frame = pd.DataFrame({"note": list("pqrs"), "value": [1.0, 2, 3, 4], "row": list("abab"), "day": [1, 1, 2, 2]})
+    frame.to_parquet(tmp_path / "days", partition_cols=["day"])
+    dataset = open_distributed(Parquet(tmp_path / "days", ["row", "day", "2"]), client, 1)
+    assert_same(dataset, frame.row, frame.day, frame.value)
+
+
+def test_files_whose_types_differ_are_widened(client, tmp_path):
+    pq.write_table(pa.table({"r": pa.array([1], pa.int8()), "c": [1], "v": [2]}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"r": [1000], "c": [1], "v": [2.5]}), tmp_path / "b.parquet")
+    assert_same(open_distributed(tmp_path, client, 1), [1, 1000], [1, 1], [2, 2.5])
+
+
+def test_an_empty_value_is_a_gap_whose_labels_stay(client, tmp_path):
+    pq.write_table(pa.table({"r": list("abc"), "c": [1, 1, 2], "v": [0.0, None, np.nan]}), tmp_path / "a.parquet")
+    dataset = open_distributed(tmp_path, client, 1)
+    assert dataset.row_labels.values.tolist() == list("abc")
+    assert dataset.matrix.shape == (3, 2)
+    assert dataset.matrix.entries().values.tolist() == [0.0]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"r": ["a", "b"], "c": [1, 2], "v": [1.0, np.inf]}, r"bad\.parquet.*'b'.*2.*inf"),
+        ({"r": ["a", None], "c": [1, 2], "v": [1.0, 2.0]}, r"bad\.parquet.*empty label"),
+        ({"r": ["a", "b"], "c": [None, 2], "v": [1.0, 2.0]}, r"bad\.parquet.*empty label"),
+        ({"r": ["a", "b"], "c": [1, 2], "v": ["1", "7..2"]}, r"bad\.parquet.*7\.\.2"),
+        ({"r": ["a", "b"], "c": [1, 2], "v": [np.nan, None]}, "holds no number"),
+        ({"r": [], "c": [], "v": []}, "holds no number"),
+        ({"r": ["a"], "c": [1], "v": [1.0], "w": [2.0]}, "long form.*r, c, v, w"),
+    ],
+)
+def test_bad_data_is_refused_with_its_place(client, tmp_path, columns, message):
+    pq.write_table(pa.table(columns), tmp_path / "bad.parquet")
+    with pytest.raises(InputError, match=message):
+        open_distributed(tmp_path, client, 1)
+
+
+def test_bad_files_and_columns_are_refused(client, ratings, tmp_path):
+    with pytest.raises(InputError, match="no Parquet file"):
+        open_distributed(tmp_path, client, 1)
+    ratings[:5].to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match=r'no column "stars".*user, item, rating'):
+        open_distributed(Parquet(tmp_path, ["user", "item", "stars"]), client, 1)
+    with pytest.raises(InputError, match="must differ"):
+        open_distributed(Parquet(tmp_path, ["user", "1", "rating"]), client, 1)
+    (tmp_path / "b.parquet").write_text("half a file")
+    with pytest.raises(InputError, match=r"cannot be read as Parquet.*b\.parquet"):
+        open_distributed(tmp_path, client, 1)
+
+
+def test_lost_shards_are_read_again_unless_the_files_changed(client, ratings, tmp_path, eventually, is_idle):
+    ratings.to_parquet(tmp_path / "a.parquet", compression=None, use_dictionary=False)
+    dataset = open_distributed(tmp_path, client, 1)
+    dataset.matrix.session.release()
+    eventually(is_idle)
+    assert_same(dataset, ratings.user, ratings["item"], ratings.rating)
+    dataset.matrix.session.release()
+    eventually(is_idle)
+    ratings.assign(rating=-ratings.rating).to_parquet(tmp_path / "a.parquet", compression=None, use_dictionary=False)
+    with pytest.raises(InputError, match="has changed"):
+        dataset.matrix.entries()
+
+
+@pytest.mark.parametrize(("large", "kind"), [(2, np.float32), (3, np.float64)])
+def test_float32_is_kept_only_for_large_input(monkeypatch, large, kind):
+    monkeypatch.setattr(numbering, "LARGE", large)
+    part = numbering.check(
+        [sources.Chunk("here", [pa.array([1, 2]), pa.array([1, 2]), pa.array([1, 2], pa.float32())])]
+    )
+    whole = numbering.tally(part)
+    assert numbering.renumber(whole.value.digests[0], part, whole).value.values.dtype == kind

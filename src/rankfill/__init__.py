@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rankfill import cluster as cluster
     from rankfill import sklearn as sklearn
     from rankfill import theory as theory
     from rankfill.api import complete as complete
@@ -40,7 +41,7 @@ _HOMES = {
     "load": "api",
     "read": "files",
 }
-_MODULES = ("sklearn", "theory")
+_MODULES = ("cluster", "sklearn", "theory")
 
 __all__ = list(_HOMES)
 

@@ -9,14 +9,16 @@ from functools import partial
 from typing import Any
 
 from rankfill import storage
+from rankfill.checkpoints import resumable
+from rankfill.cluster import released_on_error
 from rankfill.completion import Completion
 from rankfill.containers.features import Features, read_features
 from rankfill.dataset import Dataset, open_dataset, whole_number
 from rankfill.entries import COLS, ROWS, Array
 from rankfill.errors import InputError
 from rankfill.execution.threads import serial_blas
-from rankfill.methods.base import Context, Fit, Method
-from rankfill.methods.registry import resolve
+from rankfill.methods.base import Context, Method
+from rankfill.methods.registry import RobustBayes, resolve
 from rankfill.progress import Progress, reporting
 from rankfill.results.fitted import Fitted
 from rankfill.results.intervals import calibrate
@@ -61,13 +63,24 @@ def complete(
     context = Context(seed=whole_number("seed", seed, least=0), bounds=_checked_bounds(bounds))
     dataset = open_dataset(data, threads, client)
     times = dataset.times(ordered)
+    notes: tuple[str, ...] = ()
+    if not isinstance(method, RobustBayes):
+        if ordered or row_features is not None or col_features is not None:
+            notes = (f"Features and the order of rows were not used: {method.name} has no place for them.",)
+        times = None
     dataset, features = _with_features(dataset, (row_features, col_features), is_ordered=times is not None)
     context = dataclasses.replace(context, times=times, features=(_table(features[ROWS]), _table(features[COLS])))
-    with reporting(progress) as report, serial_blas():
-        fit = _fit(method, dataset, dataclasses.replace(context, progress=report), checkpoint)
+    with (
+        reporting(progress) as report,
+        serial_blas(),
+        released_on_error(dataset.matrix),
+        resumable(checkpoint, dataset.matrix, method, dataclasses.replace(context, progress=report)) as running,
+    ):
+        fit = method.fit(dataset.matrix, running)
     container = dataset.container
-    reading = (container.passed_through, container.notes) if container else ((), ())
-    fitted = Fitted(fit, method.name, _settings(method, context), dataset.labels, features[ROWS], *reading)
+    passed_through, read = (container.passed_through, container.notes) if container else ((), ())
+    settings = _settings(method, context)
+    fitted = Fitted(fit, method.name, settings, dataset.labels, features[ROWS], passed_through, read + notes)
     return Completion(fitted, dataset, partial(calibrate, fitted.model, dataset.matrix, method, context))
 
 
@@ -78,10 +91,6 @@ def load(path: str | os.PathLike[str]) -> Completion:
     """
     saved = storage.read(path)
     return Completion(saved.fitted, saved, saved.calibrated)
-
-
-def _fit(method: Method, dataset: Dataset, context: Context, checkpoint: str | os.PathLike[str] | None) -> Fit:
-    return method.fit(dataset.matrix, context)
 
 
 def _checked_bounds(bounds: Any) -> tuple[float, float] | None:

@@ -90,6 +90,11 @@ class Completion:
         return self._fitted.model
 
     @property
+    def fitted(self) -> Fitted:
+        """The model with its labels and settings, and without the data: what a worker needs to predict."""
+        return self._fitted
+
+    @property
     def dataset(self) -> Dataset | None:
         """The data that was fitted. None for a model that was loaded."""
         return self._source if isinstance(self._source, Dataset) else None
@@ -175,7 +180,7 @@ class Completion:
     def summary(self) -> Summary:
         """What was read, what was fitted, and what to beware of. `print` it, or take `.to_dict()`."""
         if isinstance(self._source, Dataset):
-            return self._fitted.summarise(self._source, len(self._likely_outliers))
+            return self._fitted.summarise(self._source, len(self.suspects))
         return self._source.summary
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -189,7 +194,7 @@ class Completion:
         """Write one self-contained web page on the fit."""
         from rankfill.report import write_report
 
-        storage.check_target(path, self._data("report"))
+        storage.check_target(path, self._source)
         write_report(self, path, title)
 
     def __repr__(self) -> str:
@@ -212,12 +217,13 @@ class Completion:
         return self._calibrated[0].for_new_rows(model, dataset.matrix), ()
 
     @cached_property
-    def _likely_outliers(self) -> Outliers:
+    def suspects(self) -> Outliers:
+        """`outliers()` by position, found once."""
         return find_outliers(self.model, self._data("outliers").matrix, LIKELY)
 
     def _outliers(self, threshold: float) -> Outliers:
         if threshold == LIKELY:
-            return self._likely_outliers
+            return self.suspects
         return find_outliers(self.model, self._data("outliers").matrix, _probability("threshold", threshold, ends=True))
 
     def _at(self, function: Callable[[Array, Array], Array], rows: Array, cols: Array) -> Array:

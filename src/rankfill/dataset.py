@@ -61,10 +61,10 @@ def open_dataset(data: Any, threads: int | None = None, client: Any = None) -> D
     if isinstance(data, Dataset):
         return data
     threads = usable_cores() if threads is None else whole_number("threads", threads, least=1)
-    if client is not None:
-        from rankfill.cluster import open_distributed
+    from rankfill import cluster  # which builds a Dataset of its own
 
-        return open_distributed(data, client)
+    if cluster.is_distributed(data):
+        return cluster.open_distributed(data, client, threads)
     container = wrap(data)
     observations = container.observations
     if len(observations) == 0:
@@ -72,7 +72,8 @@ def open_dataset(data: Any, threads: int | None = None, client: Any = None) -> D
             f"The {observations.shape[ROWS]:,} x {observations.shape[COLS]:,} matrix has no observation, so there is "
             "nothing to fill it from. Check that its values are numbers, and that they are not all marked as missing."
         )
-    return Dataset(LocalMatrix.of(observations.entries, threads), *observations.labels, container)
+    matrix = LocalMatrix.of(observations.entries, threads)
+    return Dataset(matrix if client is None else cluster.distribute(matrix, client), *observations.labels, container)
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

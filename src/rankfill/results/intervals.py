@@ -24,7 +24,7 @@ from rankfill.records import record
 _SHARE = 0.1  # of the cells, held out of each refit: more would make it unlike the real fit
 _ENOUGH = 2_500  # held-out cells, which pin a 90% interval's coverage to 0.6 points
 _PLENTY = 100_000  # held-out cells; more add nothing
-_MAX_REFITS = 10
+_MAX_REFITS = 4  # of small data, which has too few cells to hold enough out at once
 _SEED = 2**41  # apart from the cells on which a method tunes itself
 _FEW = 30  # scores; below this many, their spread is not believed to be narrower than the model's own
 _KEPT = 4_001  # quantiles of the scores

@@ -49,7 +49,7 @@ class Summary:
         yield f"{counted(n_rows, 'row')} x {counted(n_cols, 'column')}: {self.observed:,} observed{bounds}, {gaps}."
         yield from self.notes
         if self.passed_through:
-            yield f"Passed through unchanged: {_listed(self.passed_through)}."
+            yield f"Passed through unchanged: {listed(self.passed_through)}."
         choices = [f"rank {self.rank}", _SCALES[self.scale]] + ["on logarithms"] * self.log
         yield f"Fitted by {self.method}: {', '.join(choices + ['rows in order'] * self.ordered)}."
         if not self.converged:
@@ -60,7 +60,7 @@ class Summary:
         if empty:
             yield f"No observation to go on for {' and '.join(empty)}: the model's prior prediction is used."
         if self.left_empty:
-            yield f"Left empty, because no value tells their unit: {_listed(self.left_empty)}."
+            yield f"Left empty, because no value tells their unit: {listed(self.left_empty)}."
         yield f"{counted(self.outliers, 'observed cell')} {'looks' if self.outliers == 1 else 'look'} wrong."
 
 
@@ -69,6 +69,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
+    """The first few names in quotes, and how many more there are."""
     more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
     return ", ".join(f'"{name}"' for name in names[:_NAMED]) + more

@@ -57,6 +57,6 @@ def text_table(lines: Sequence[Sequence[str]]) -> str:
 def plain_label(label: Any) -> int | float | str:
     """A label in one of JSON's types."""
     if isinstance(label, np.datetime64):
-        return str(np.datetime_as_string(label, "auto"))
+        return str(np.datetime_as_string(label, "auto")).replace("T", " ")
     label = label.item() if isinstance(label, np.number) else label
     return label if isinstance(label, int) or (isinstance(label, float) and math.isfinite(label)) else str(label)

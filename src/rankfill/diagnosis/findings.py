@@ -9,7 +9,7 @@ import numpy as np
 
 from rankfill.completion import Completion
 from rankfill.diagnosis.pattern import Pattern
-from rankfill.diagnosis.result import Finding
+from rankfill.diagnosis.result import Finding, too_few
 from rankfill.diagnosis.structure import Structure
 from rankfill.entries import COLS, ROWS, Array
 from rankfill.execution.matrix import Matrix
@@ -24,6 +24,9 @@ _SPIKE = 0.9  # the share of all the squared variation that makes one cell a spi
 _DOMINANT = 0.5  # the leverage above which one line, and not the others, defines a component
 _UNEVEN = 10.0  # and the multiple of the average leverage that it must also have, as all is high in a narrow table
 _MISFIT_SHARE, _MISFIT_CELLS = 0.5, 5  # a line with this share of its cells flagged, and this many, is a misfit
+_HOPELESS = 0.9  # if this share of the gaps is in doubt, the matrix as a whole is
+_SHORT_RUN, _RARE_RUN = 3, 1e-3  # a run of gaps is long past this many rows, if chance makes so few as long
+_MANY_IN_RUNS = 0.2  # of the gaps
 _SAMPLE = 5_000  # cells, for the typical size of the noise
 _NAMED = 3  # lines in a message
 
@@ -70,6 +73,12 @@ class Evidence:
         needed = min(self.structure.main_rank + 1, self.occupied[1 - axis])
         return np.flatnonzero(self.pattern.counts[axis] < needed)
 
+    def share_of_gaps(self, lines: tuple[Array, Array]) -> float:
+        """In these rows and columns. A cell where two of them cross is taken to be a gap, so this is a lower bound."""
+        (rows, cols), (n_rows, n_cols), counts = lines, self.matrix.shape, self.pattern.counts
+        in_rows, in_cols = int((n_cols - counts[ROWS][rows]).sum()), int((n_rows - counts[COLS][cols]).sum())
+        return min(max(in_rows, in_cols, in_rows + in_cols - len(rows) * len(cols)) / max(self.gaps, 1), 1.0)
+
     def names(self, axis: int, positions: Array) -> Array:
         return named(positions, (self.fit.row_labels, self.fit.col_labels)[axis])
 
@@ -86,7 +95,7 @@ class Evidence:
 
 def find_all(evidence: Evidence) -> tuple[Finding, ...]:
     """The findings, gravest first."""
-    checks = (_no_pattern, _too_few, _disconnected, _concentrated, _misfits, _thin)
+    checks = (_no_pattern, _too_few, _disconnected, _concentrated, _misfits, _runs, _thin)
     return tuple(finding for check in checks if (finding := check(evidence)))
 
 
@@ -137,14 +146,14 @@ def _disconnected(evidence: Evidence) -> Finding | None:
     if pattern.n_groups == 1:
         return None
     row_sizes, col_sizes = (np.bincount(groups[groups >= 0]) for groups in pattern.groups)
-    between = evidence.occupied[ROWS] * evidence.occupied[COLS] - int(row_sizes @ col_sizes)
+    share = (evidence.occupied[ROWS] * evidence.occupied[COLS] - int(row_sizes @ col_sizes)) / evidence.gaps
     apart = evidence.described((np.flatnonzero(pattern.groups[ROWS] > 0), np.flatnonzero(pattern.groups[COLS] > 0)))
     message = (
         f"The matrix falls into {pattern.n_groups:,} disconnected groups, which share no observation. Outside the "
-        f"largest are {apart}. Fills between groups, {percent(between / evidence.gaps)} of the gaps, are guesses. "
+        f"largest are {apart}. Fills between groups, {percent(share)} of the gaps, are guesses. "
         "Observe some cells that link the groups, or complete each by itself."
     )
-    return Finding("disconnected", message)
+    return Finding("disconnected", message, share, fatal=share >= _HOPELESS)
 
 
 def _concentrated(evidence: Evidence) -> Finding | None:
@@ -159,7 +168,7 @@ def _concentrated(evidence: Evidence) -> Finding | None:
         f"Coherence is high: part of the pattern rests on {described} alone. The rest of the matrix says little "
         "about that part, so fills there are doubtful. Check for a different unit or source."
     )
-    return Finding("concentrated", message)
+    return Finding("concentrated", message, evidence.share_of_gaps((lines[ROWS], lines[COLS])))
 
 
 def _misfits(evidence: Evidence) -> Finding | None:
@@ -173,20 +182,45 @@ def _misfits(evidence: Evidence) -> Finding | None:
         f"Most observations in {described} look wrong beside the rest of the matrix. If they are right, the fills "
         "there are not. Check for a different unit or source."
     )
-    return Finding("misfit", message)
+    return Finding("misfit", message, evidence.share_of_gaps((lines[ROWS], lines[COLS])))
+
+
+def _runs(evidence: Evidence) -> Finding | None:
+    if not evidence.fit.settings["ordered"]:
+        return None
+    runs = np.concatenate(evidence.matrix.map(COLS, _long_runs))
+    share = int(runs.sum()) / max(evidence.gaps, 1)
+    if share < _MANY_IN_RUNS:
+        return None
+    message = (
+        f"Long runs, of up to {runs.max():,} rows, hold {percent(share)} of the gaps. Neighbouring rows say little "
+        "there, so fills are less accurate than a test on scattered cells suggests."
+    )
+    return Finding("runs", message, share)
+
+
+def _long_runs(shard: Shard) -> Array:
+    """The lengths of the runs of gaps that are too long to be chance, in the columns that are not empty."""
+    entries, stride, counts = shard.entries(), shard.shape[ROWS] + 1, shard.counts()
+    fences = np.arange(shard.start, shard.stop + 1) * stride  # a mark before and after each column
+    marks = np.sort(np.concatenate([fences, entries.cols * np.int64(stride) + entries.rows + 1]))
+    runs, lines = np.diff(marks) - 1, marks[:-1] // stride - shard.start
+    missing = 1 - np.minimum(counts / shard.shape[ROWS], 1)
+    long = np.flatnonzero(runs > _SHORT_RUN)
+    return runs[long[missing[lines[long]] ** runs[long] < _RARE_RUN]]
 
 
 def _thin(evidence: Evidence) -> Finding | None:
     rows, cols = evidence.thin(ROWS), evidence.thin(COLS)
     if not (described := evidence.described((rows, cols))):
         return None
-    needed = evidence.structure.main_rank + 1
-    lack = "no observation" if needed == 1 else f"fewer than {needed} observations"
+    share = evidence.share_of_gaps((rows, cols))
+    support = "neighbouring rows" if evidence.fit.settings["ordered"] and not len(cols) else "averages"
     message = (
-        f"Too thin to trust, with {lack}: {described}. Fills there lean on the average row or column, and their "
-        "intervals are wider."
+        f"Too thin to trust, with {too_few(evidence.structure.main_rank + 1)}: {described}. They hold "
+        f"{percent(share)} of the gaps. Fills there lean on {support}, and their intervals are wider."
     )
-    return Finding("thin", message)
+    return Finding("thin", message, share)
 
 
 def _quoted(label: object) -> str:

@@ -19,10 +19,11 @@ _ANSWERS = {
 
 @dataclass(frozen=True)
 class Finding:
-    """One reason for doubt. A fatal one concerns every gap; any other concerns only some."""
+    """One reason for doubt, and the `share` of the gaps that it concerns. A fatal one leaves little to trust."""
 
-    kind: Literal["spike", "no-pattern", "too-few", "disconnected", "concentrated", "misfit", "thin"]
+    kind: Literal["spike", "no-pattern", "too-few", "disconnected", "concentrated", "misfit", "runs", "thin"]
     message: str
+    share: float = 1.0
     fatal: bool = False
 
     def __str__(self) -> str:
@@ -89,13 +90,18 @@ class Diagnosis:
         """Each figure's name, its value as text, and how to read it."""
         main = f"{self.main_rank} of them carry nine tenths of the pattern" if self.main_rank < self.rank else ""
         thin = f"{counted(len(self.thin_rows), 'row')}, {counted(len(self.thin_cols), 'column')}"
+        lack = too_few(self.main_rank + 1)
         return [
             ("Observed", percent(self.share_observed), f"{self.observed:,} of {self.shape[0]:,} x {self.shape[1]:,}"),
             ("Estimated rank", str(self.rank), main or "factors, beside row and column offsets"),
             ("Coherence", number(self.coherence), "1 if every row and column weighs the same"),
             ("Condition number", number(self.condition_number), "the strongest factor over the weakest"),
-            ("Observations per degree of freedom", number(self.observations_per_dof), "3 or more is ample"),
-            ("Too thin to trust", thin, f"with gaps and fewer than {counted(self.main_rank + 1, 'observation')}"),
+            (
+                "Observations per degree of freedom",
+                number(self.observations_per_dof),
+                "under 1 cannot fix every factor",
+            ),
+            ("Too thin to trust", thin, f"with gaps and {lack}"),
             ("Separate groups", f"{self.n_groups:,}", "1 if shared observations link everything"),
         ]
 
@@ -122,3 +128,8 @@ class Diagnosis:
         return "\n\n".join([self.answer, *warnings, table])
 
     __repr__ = __str__
+
+
+def too_few(needed: int) -> str:
+    """What a thin line has, in words."""
+    return "no observation" if needed == 1 else f"fewer than {needed} observations"

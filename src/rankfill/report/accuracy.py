@@ -9,7 +9,7 @@ import numpy as np
 from rankfill.entries import Array
 from rankfill.evaluation.result import ColumnScores
 from rankfill.report.chart import Axis, Chart
-from rankfill.report.check import FILLS, Check
+from rankfill.report.check import FILLS, JUDGED, Check, best_guess, gain
 from rankfill.report.markup import Markup, bars, figure, label_text, section, table, tag
 from rankfill.report.subject import Subject, bulk
 from rankfill.results.summary import counted
@@ -24,15 +24,15 @@ GUESSES = {
 _DOTS = 1_200
 _LEVELS = 21  # values on so few levels are jittered, or their dots would hide each other
 _TREND_POINTS, _TREND_CELLS = 12, 50  # at most, and the cells behind each at least
-_OPEN, _MOST_COLUMNS = 12, 300  # in the table of columns: shown at first, and in all
-_JUDGED = 10  # held-out cells that a column needs for its gain to be given
+_OPEN, _MOST_COLUMNS = 10, 300  # in the table of columns: shown at first, and in all
 
 
 def accuracy(subject: Subject, check: Check) -> Markup:
     """Held-out values against their fills, the baselines beside them, and for a table each column's error."""
+    batches = " a batch at a time," * (len(subject.fit.held_out()) > 1)
     note = (
-        f"As a test, the model was fitted again with {counted(len(check.cells), 'known value')} hidden. The real gaps "
-        "are filled as well as these if they are like them. They are not if, say, high values tend to go unrecorded."
+        f"The test hid {counted(len(check.cells), 'known value')},{batches} and fitted the model again. It speaks for "
+        "the real gaps if they are like the known cells, and not if, say, high values tend to go unrecorded."
     )
     pair = tag("div.pair", _scatter(subject, check), _rivals(check))
     return section("accuracy", "How close the fills are", tag("p.note", note), pair, _by_column(check))
@@ -52,12 +52,13 @@ def _scatter(subject: Subject, check: Check) -> Markup:
     drawn = rng.permutation(len(actual))[:_DOTS]
     xs, ys = predicted[drawn], actual[drawn] + step * rng.uniform(-0.3, 0.3, len(drawn))
     beyond, ends = (ys < axis.low) | (ys > axis.high), np.array([axis.low, axis.high])
+    on_chart = (actual >= axis.low) & (actual <= axis.high)
     picture = chart.draw(
         "Hidden values against their fills",
         chart.dots(xs[~beyond], ys[~beyond], "crowd" if len(drawn) > _DOTS // 4 else "dots"),
         chart.dots(xs[beyond], ys[beyond], "alarm"),
         chart.line(ends, ends, "ideal"),
-        chart.line(*_trend(predicted, actual.clip(*ends)), "trend"),
+        chart.line(*_trend(predicted[on_chart], actual[on_chart]), "trend"),
     )
     caption = (
         "A perfect fill lies on the dashed line."
@@ -88,31 +89,25 @@ def _rivals(check: Check) -> Markup:
 
 
 def _by_column(check: Check) -> Markup | None:
-    columns = sorted(check.evaluation.columns, key=lambda column: (column.cells < _JUDGED, _gain(column)))
+    columns = sorted(check.evaluation.columns, key=lambda column: (column.cells < JUDGED, gain(column)))
     if not columns:
         return None
     header = ["Column", "Values hidden", "Average miss", "Best simple guess", "Miss removed"]
     lines = [_column_line(column) for column in columns[:_MOST_COLUMNS]]
-    more = tag("summary", f"The next {counted(len(lines) - _OPEN, 'column')}"), table(header, lines[_OPEN:])
     title = tag("h3", "By column, in its own unit, from the least helped to the most")
-    return tag("div", title, table(header, lines[:_OPEN]), tag("details", *more) if len(lines) > _OPEN else None)
-
-
-def _best_guess(column: ColumnScores) -> float:
-    return min(score.mae for name, score in column.scores.items() if name != FILLS)
-
-
-def _gain(column: ColumnScores) -> float:
-    return 1 - column.scores[FILLS].mae / _best_guess(column) if _best_guess(column) else 0.0
+    if len(lines) <= 2 * _OPEN:
+        return tag("div", title, table(header, lines))
+    rest = tag("details", tag("summary", f"The next {len(lines) - _OPEN} columns"), table(header, lines[_OPEN:]))
+    return tag("div", title, table(header, lines[:_OPEN]), rest)
 
 
 def _column_line(column: ColumnScores) -> list[object]:
-    gain = _gain(column)
-    if column.cells < _JUDGED:
+    removed = gain(column)
+    if column.cells < JUDGED:
         verdict = tag("span.faint", "too few to tell")
-    elif gain <= 0:
+    elif removed <= 0:
         verdict = tag("span.caution", "none")
     else:
-        verdict = tag("span.meter", tag("span.track", tag("i.strong", style=f"width:{gain:.0%}")), percent(gain))
-    misses = number(column.scores[FILLS].mae), number(_best_guess(column))
+        verdict = tag("span.meter", tag("span.track", tag("i.strong", style=f"width:{removed:.0%}")), percent(removed))
+    misses = number(column.scores[FILLS].mae), number(best_guess(column))
     return [label_text(column.column), f"{column.cells:,}", *misses, verdict]

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rankfill.entries import Array, Entries
 from rankfill.evaluation.baselines import baselines
 from rankfill.evaluation.comparison import Comparison, misses, within_reach
-from rankfill.evaluation.result import Evaluation
+from rankfill.evaluation.result import ColumnScores, Evaluation
 from rankfill.evaluation.scores import Attempt
 from rankfill.report.subject import Subject
 
 FILLS = "these fills"  # the fit's name among the baselines
+JUDGED = 30  # held-out cells that a column needs for its gain to mean something
+_NEXT_TO_NOTHING = 0.03  # of the best guess's error
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,8 @@ class Check:
         for part in parts:
             rest = subject.dataset.matrix.split(part.share, part.seed)[0]
             guesses.append([part.predicted, *(baseline(rest, part.entries) for baseline in rivals.values())])
-        predicted = np.hstack(guesses)
+        first = _first_of_each(cells)
+        cells, predicted = cells.take(first), np.hstack(guesses)[:, first]
         sound = within_reach(misses(cells, line, yardstick) for line in predicted)
         if not sound.any():
             return None
@@ -45,13 +49,33 @@ class Check:
         evaluation = Evaluation.of(
             cells.take(sound), {FILLS: own}, dict(zip(rivals, others, strict=True)), yardstick, subject.fit.col_labels
         )
-        return cls(cells, predicted[0], np.concatenate([part.scores for part in parts]), evaluation)
+        return cls(cells, predicted[0], np.concatenate([part.scores for part in parts])[first], evaluation)
 
     @property
     def comparison(self) -> Comparison:
         return self.evaluation.comparisons[FILLS]
 
+    def unhelped_columns(self) -> list[Any]:
+        """The columns of a table in which the fills gain next to nothing."""
+        judged = (column for column in self.evaluation.columns if column.cells >= JUDGED)
+        return [column.column for column in judged if best_guess(column) > 0 and gain(column) < _NEXT_TO_NOTHING]
+
     @property
     def wild(self) -> int:
         """The number of cells left out of the evaluation."""
         return len(self.cells) - self.evaluation.cells
+
+
+def best_guess(column: ColumnScores) -> float:
+    """The least mean absolute error of a baseline."""
+    return min(score.mae for name, score in column.scores.items() if name != FILLS)
+
+
+def gain(column: ColumnScores) -> float:
+    """The share of that error that the fills remove."""
+    return 1 - column.scores[FILLS].mae / best_guess(column) if best_guess(column) else 0.0
+
+
+def _first_of_each(cells: Entries) -> Array:
+    """Small data is refitted several times. A cell that was held out twice is no more evidence than once."""
+    return np.unique(cells.rows * np.int64(cells.shape[1]) + cells.cols, return_index=True)[1]

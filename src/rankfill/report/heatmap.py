@@ -6,16 +6,21 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from rankfill.entries import COLS, ROWS, Array
 from rankfill.labels import Labels
 from rankfill.observations import named
 from rankfill.report.chart import WIDTH, picture
-from rankfill.report.markup import Markup, label_text, tag
+from rankfill.report.markup import Markup, joined, label_text, tag
 from rankfill.report.raster import image_uri
+from rankfill.wording import distinct_numbers
 
 _TALLEST, _TALLEST_CELL = 290, 28
 _NAME_LENGTH, _NAME_SPACING, _CHARACTER = 16, 17, 6.2  # characters; the room that a name needs across and along it
-_SLANT = 0.71  # column names stand at 45 degrees
+_SLANT = 0.71  # column names that have no room stand at 45 degrees
+_SMALLEST_RING = 6.0
+_DARK = 0.55  # the level from which white text reads better
 
 
 @dataclass(frozen=True)
@@ -31,18 +36,36 @@ class Heatmap:
         rows, cols = ([label_text(name, _NAME_LENGTH) for name in named(lines[a], labels[a])] for a in (ROWS, COLS))
         return cls(rows, cols)
 
-    def draw(self, description: str, levels: Array, ramp: Sequence[str], *marks: Markup) -> Markup:
+    def draw(self, description: str, levels: Array, ramp: Sequence[str], *marks: Markup | None) -> Markup:
         """`levels` run from 0 to 1 along the ramp of colours, and NaN leaves a cell blank."""
         box = {"x": self._left, "y": 1, "width": self._width, "height": self._height}
         image = tag("image", href=image_uri(levels, ramp), preserveAspectRatio="none", **box)
-        height = self._height + 18 + _SLANT * _length(self.col_names)
+        height = self._height + 18 + (0 if self._is_upright else _SLANT * _length(self.col_names))
         return picture(description, height, image, tag("rect.frame", **box), *self._names(), *marks)
+
+    def figures(self, values: Array, levels: Array, is_fill: Array) -> Markup | None:
+        """Each cell's value, with the fills in bold. None unless every cell has room."""
+        if values.shape[ROWS] * _NAME_SPACING > self._height or values.shape[COLS] * _NAME_SPACING > self._width:
+            return None
+        texts = {(i, j): distinct_numbers([values[i, j]])[0] for i, j in np.argwhere(~np.isnan(values))}
+        if (_length([*texts.values(), ""]) + 4) * len(self.col_names) > self._width:
+            return None
+        marks = []
+        for (i, j), text in texts.items():
+            style = "text.cell" + ".light" * bool(levels[i, j] > _DARK) + ".fill" * bool(is_fill[i, j])
+            marks.append(tag(style, text, x=self._x(j), y=self._y(i) + 4))
+        return joined(marks)
 
     def rings(self, rows: Array, cols: Array) -> Markup:
         """A mark round each of these cells of the grid."""
-        return tag(
-            "g.rings", *(tag("circle", cx=self._x(j), cy=self._y(i), r=4) for i, j in zip(rows, cols, strict=True))
-        )
+        width = max(self._width / len(self.col_names), _SMALLEST_RING)
+        height = max(self._height / len(self.row_names), _SMALLEST_RING)
+        corners = ((self._x(j) - width / 2, self._y(i) - height / 2) for i, j in zip(rows, cols, strict=True))
+        return tag("g.rings", *(tag("rect", x=x, y=y, width=width, height=height, rx=2) for x, y in corners))
+
+    @property
+    def _is_upright(self) -> bool:
+        return (_length(self.col_names) + 4) * len(self.col_names) <= self._width
 
     @property
     def _left(self) -> float:
@@ -65,6 +88,12 @@ class Heatmap:
     def _names(self) -> Iterator[Markup]:
         for row in _spaced(len(self.row_names), self._height):
             yield tag("text.name", self.row_names[row], x=self._left - 5, y=max(self._y(row) + 3.5, 9.0))
+        if self._is_upright:
+            yield from (
+                tag("text.name.upright", name, x=self._x(j), y=self._height + 14.0)
+                for j, name in enumerate(self.col_names)
+            )
+            return
         for col in _spaced(len(self.col_names), self._width):
             place = f"translate({self._x(col) + 3:.1f} {self._height + 11:.1f}) rotate(-45)"
             yield tag("text.name", self.col_names[col], transform=place)

@@ -17,6 +17,8 @@ from rankfill.wording import distinct_numbers, percent
 _WINDOW = 58, 80  # rows and columns: few enough that a single cell can be seen
 _BLOCKS = 145, 190  # in the map of gaps
 _PER_BLOCK = 30  # observations that a block of a sparse matrix should hold, so that the map shows more than chance
+_SHADED = 2.5  # standard deviations on either side of a column's median that the colours span
+_MOST_RINGS = 500  # round the worst cells; more would hide the picture
 _LISTED = 10  # columns with the most gaps
 _COUNT_EDGES = (0, 1, 3, 10, 30, 100, 1000)  # the classes of observations in a line
 
@@ -24,24 +26,21 @@ _COUNT_EDGES = (0, 1, 3, 10, 30, 100, 1000)  # the classes of observations in a 
 def before_and_after(subject: Subject) -> Markup:
     """The same window on the data as it came, and with its gaps filled."""
     rows, cols = lines = _chosen(subject, ROWS), _chosen(subject, COLS)
-    found = Entries.join(subject.dataset.matrix.map(ROWS, _within, np.sort(rows), cols))
-    before = np.full((len(rows), len(cols)), np.nan)
-    before[_places(rows, found.rows), _places(cols, found.cols)] = found.values
-    fills = subject.fit.model.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(before.shape)
-    before, after = (subject.shown(grid, cols) for grid in (before, np.where(np.isnan(before), fills, before)))
-    low, high = bulk(np.nan_to_num(after) if np.isnan(after).all() else after)
-
-    suspects = subject.fit.suspects
-    visible = np.isin(suspects.rows, rows) & np.isin(suspects.cols, cols)
-    heatmap = Heatmap.of(lines, subject.dataset.labels)
+    before, after = _window(subject, rows, cols)
+    low, high = (-_SHADED, _SHADED) if subject.yardstick.is_table else bulk(subject.shown(after, cols))
+    heatmap, suspects = Heatmap.of(lines, subject.dataset.labels), subject.fit.suspects
+    visible = np.flatnonzero(np.isin(suspects.rows, rows) & np.isin(suspects.cols, cols))[:_MOST_RINGS]
     rings = heatmap.rings(_places(rows, suspects.rows[visible]), _places(cols, suspects.cols[visible]))
-    pictures = (
-        figure(title, heatmap.draw(f"The matrix {title.lower()}", _levels(grid, low, high), VALUES, rings))
-        for title, grid in (("As it came", before), ("With its gaps filled", after))
-    )
-    keys = [("blank", "gap")] + [("ring", "looks wrong, and was kept as it is")] * bool(visible.any())
+
+    def view(title: str, values: Array) -> Markup:
+        levels = _levels(subject.shown(values, cols), low, high)
+        figures = heatmap.figures(values, levels, np.isnan(before))
+        return figure(title, heatmap.draw(f"The matrix {title.lower()}", levels, VALUES, figures, rings))
+
+    pair = tag("div.pair", view("As it came", before), view("With its gaps filled", after))
+    keys = [("blank", "gap")] + [("ring", "looks wrong")] * bool(len(visible))
     key = legend(VALUES, *_ends(subject, low, high), *keys)
-    return section("matrix", "Before and after", _window_note(subject, lines), tag("div.pair", *pictures), key)
+    return section("matrix", "Before and after", _window_note(subject, lines), pair, key)
 
 
 def gaps(subject: Subject) -> Markup | None:
@@ -70,6 +69,15 @@ def _chosen(subject: Subject, axis: int) -> Array:
     busiest = np.argpartition(-counts, _WINDOW[axis])[: _WINDOW[axis]]
     linear = subject.fit.model.core.linear
     return busiest[np.argsort(-(linear.row_offsets, linear.col_offsets)[axis][busiest])].astype(np.int32)
+
+
+def _window(subject: Subject, rows: Array, cols: Array) -> tuple[Array, Array]:
+    """The cells where these lines cross: with NaN in the gaps, and with the fills."""
+    found = Entries.join(subject.dataset.matrix.map(ROWS, _within, np.sort(rows), cols))
+    before = np.full((len(rows), len(cols)), np.nan)
+    before[_places(rows, found.rows), _places(cols, found.cols)] = found.values
+    fills = subject.fit.model.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(before.shape)
+    return before, np.where(np.isnan(before), fills, before)
 
 
 def _within(shard: Shard, rows: Array, cols: Array) -> Entries:

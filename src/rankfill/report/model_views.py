@@ -27,7 +27,7 @@ def model_views(fit: Completion, check: Check | None) -> Markup:
 
 
 def _spectrum(fit: Completion) -> Markup:
-    title, structure = "Strength of each pattern", Structure.of(fit.model.core.linear)
+    title, structure = "Strength of each factor", Structure.of(fit.model.core.linear)
     count, main = len(structure.strengths), structure.main_rank
     if count == 0:
         return figure(title, tag("p.note", "There is no pattern beyond a level for each row and each column."))
@@ -44,7 +44,8 @@ def _spectrum(fit: Completion) -> Markup:
     )
     caption = f"Beside a level for each row and column, the fit has {counted(count, 'factor')}."
     if main < count:
-        caption += f" Of their variation, {percent(shares[:main].sum() / 100)} lies in the dark {counted(main, 'bar')}."
+        carried = percent(shares[:main].sum() / 100)
+        caption += f" Of their variation, {carried} lies in the {counted(main, 'dark bar')}."
     return figure(title, chart.draw("The spectrum of the fit", *marks), caption)
 
 

@@ -18,7 +18,7 @@ from rankfill.report.verdict import key_figures, verdict
 from rankfill.results.summary import Summary, counted
 from rankfill.wording import distinct_numbers, percent
 
-_WORST = 15  # suspect cells listed
+_WORST = 12  # suspect cells listed
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"  # the page may run and fetch nothing
 _LOADED = "This model was loaded from a file, without its data. For the full report, write it when the model is fitted."
 _FOLDED = "These rows were folded into a fitted model. That model's own report says how close its fills are."
@@ -56,7 +56,7 @@ def _findings(fit: Completion, summary: Summary) -> list[Markup | None]:
         _tiles(summary, check),
         before_and_after(subject),
         _worst_cells(fit, summary),
-        accuracy(subject, check) if check else None,
+        accuracy(subject, check) if check and check.comparison.outcome != "unknown" else None,
         gaps(subject),
         model_views(fit, check),
         _diagnosis(diagnosis) if diagnosis else None,

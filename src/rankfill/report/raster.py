@@ -13,7 +13,7 @@ from rankfill.entries import Array
 
 # Each ramp runs evenly in lightness, and can be read with any kind of colour vision.
 VALUES = ("#f3dc6b", "#8ccb96", "#35a3b5", "#2563a8", "#202a6b")
-COVERAGE = ("#ffffff", "#a9bedd", "#5678b3", "#22386b")
+COVERAGE = ("#ffffff", "#b4c7e3", "#7399cd", "#3f6fb0")
 
 _SHADES = 63  # more than the eye tells apart in a small cell, and few enough to compress well
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from rankfill.diagnosis import Diagnosis
 from rankfill.report.accuracy import GUESSES
 from rankfill.report.check import FILLS, Check
-from rankfill.report.markup import Markup, tag
+from rankfill.report.markup import Markup, label_text, tag
 from rankfill.report.subject import share_observed
 from rankfill.results.summary import Summary, counted
+from rankfill.results.summary import _listed as listed
 from rankfill.wording import number, percent
 
-_MARGINS = ((0.3, "much closer"), (0.1, "clearly closer"), (0.0, "a little closer"))  # by the share of error removed
+_MARGINS = ((0.3, "much more"), (0.1, "clearly more"), (0.0, "a little more"))  # by the share of the error removed
+_SOME, _MANY = 0.1, 0.5  # shares of the gaps in doubt, from which the headline hedges, and warns
 
 
 def verdict(summary: Summary, check: Check | None, diagnosis: Diagnosis | None, absent: str | None) -> Markup:
@@ -22,11 +24,14 @@ def verdict(summary: Summary, check: Check | None, diagnosis: Diagnosis | None, 
     if not summary.converged:
         tone = "caution" if tone == "good" else tone
         cautions.insert(0, f"The fit stopped short, after {counted(summary.n_iter, 'iteration')}. Raise max_iter.")
+    if check and check.comparison.outcome == "better" and (unhelped := check.unhelped_columns()):
+        names = listed([label_text(name) for name in unhelped])
+        cautions.append(f"The fills are hardly better than a simple guess in {names}.")
     if summary.left_empty:
-        cautions.append(f"{counted(len(summary.left_empty), 'column')} had no value at all, and stayed empty.")
+        cautions.append(f"With no value at all to go on, {listed(summary.left_empty)} stayed empty.")
     lead = tag("p", absent or _evidence(check), " ", _suspects(summary))
-    listed = tag("ul.cautions", *(tag("li", caution) for caution in cautions)) if cautions else None
-    return tag(f"section.verdict.{tone}", tag("h2", headline), lead, listed, id="verdict")
+    notes = tag("ul.cautions", *(tag("li", caution) for caution in cautions)) if cautions else None
+    return tag(f"section.verdict.{tone}", tag("h2", headline), lead, notes, id="verdict")
 
 
 def key_figures(summary: Summary, check: Check | None = None) -> list[tuple[str, str]]:
@@ -52,14 +57,11 @@ def _headline(summary: Summary, check: Check | None, diagnosis: Diagnosis | None
         is_hopeless = diagnosis is not None and diagnosis.verdict == "no"
         return "bad" if is_hopeless else "caution", "The fills are no better than a simple guess"
     margin = next(words for least, words in _MARGINS if check.comparison.gain >= least)
-    if diagnosis is None or diagnosis.ok:
-        return "good", f"The fills are {margin} than a simple guess"
-    is_local = all(warning.kind in ("thin", "misfit") for warning in diagnosis.warnings)
-    return (
-        ("good", f"Most fills are {margin} than a simple guess")
-        if is_local
-        else ("caution", f"The tested fills are {margin} than a simple guess, but some gaps are in doubt")
-    )
+    claim = f"are {margin} accurate than a simple guess"
+    doubtful = max((warning.share for warning in diagnosis.warnings), default=0) if diagnosis else 0
+    if doubtful >= _MANY:
+        return "caution", f"The tested fills {claim}, but many gaps are harder"
+    return "good", f"{'Most' if doubtful >= _SOME else 'The'} fills {claim}"
 
 
 def _evidence(check: Check | None) -> str:

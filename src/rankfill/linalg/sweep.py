@@ -318,6 +318,23 @@ def project_lines(
             start += count
 
 
+@bare_kernel
+def predict_cells(
+    row_side: tuple[Array, Array], col_side: tuple[Array, Array], width: int, rows: Array, cols: Array, out: Array
+) -> None:
+    """From two sides' tables and notes: each cell's prediction, leverage and noise precision, as the rows of `out`."""
+    (left, row_notes), (right, col_notes), cells = row_side, col_side, len(rows)
+    for cell in range(cells):
+        row, col = np.intp(item(rows, cell)), np.intp(item(cols, cell))
+        u, v = row * left.shape[1], col * right.shape[1]
+        product = load(left, u) * load(right, v)
+        for block in range(1, (width + LANES - 1) // LANES):
+            product += load(left, u + block * LANES) * load(right, v + block * LANES)
+        put(out, cell, total(product) - item(left, u) * item(right, v) + item(left, u) + item(right, v))
+        put(out, cells + cell, item(row_notes, 2 * row + LEVERAGE) + item(col_notes, 2 * col + LEVERAGE))
+        put(out, 2 * cells + cell, item(row_notes, 2 * row + PRECISION) * item(col_notes, 2 * col + PRECISION))
+
+
 def make_scratch(width: int, other_pairs: int, dtype: DTypeLike) -> tuple[Array, ...]:
     """The kernels' working arrays, all of one type: own, design, work, gram, spread, system, column and tallies."""
     slots = padded(width)

@@ -15,6 +15,8 @@ _GRID = 4.0 ** np.arange(12)  # the components' variances, in units of the narro
 _KNOTS = (np.arange(1020, dtype=np.uint32) << CURVE_SHIFT).view(np.float32).astype(float)  # four an octave
 _RAREST = 1e-6  # no component's share falls below this, so an error unlike any in the sample is still recognised
 _NARROWEST = 1e-30
+_STEPS = np.diff(_KNOTS)
+_MEDIAN_OF_CHI_SQUARED = 0.455
 
 
 def _histogram(squared: Array) -> tuple[Array, Array]:
@@ -35,24 +37,31 @@ class Noise:
 
     variances: Array
     shares: Array
-    ordinary: int
+    # Squared residuals up to this do not count against a cell. Where most values tie, as in 0/1 data, the mixture
+    # would otherwise shrink onto the commonest value, and call every other an error.
+    grain: float = 0.0
 
     @classmethod
-    def fit(cls, squared: Array) -> Noise:
+    def fit(cls, squared: Array, grain: float = 0.0) -> Noise:
         """The mixture that best explains these squared residuals, which should be of order one."""
-        variances = _GRID * max(float(np.median(squared)) / 0.455, _NARROWEST)
-        return cls(variances, 0.5 ** np.arange(1, len(_GRID) + 1), 2).refit(squared, 10)
+        variances = _GRID * max(float(np.median(squared)) / _MEDIAN_OF_CHI_SQUARED, _NARROWEST)
+        return cls(variances, 0.5 ** np.arange(1, len(_GRID) + 1), grain).refit(squared, 10)
 
     def refit(self, squared: Array, steps: int = 4) -> Noise:
         """A few steps of expectation-maximisation from this mixture."""
         knots, mass = _histogram(squared)
         noise = self
         for _ in range(steps):
-            cut = np.minimum(knots, noise.variances[-1])
+            cut = np.minimum(knots, noise._reach)
             member = noise._membership(cut)
             narrowest = max(mass * cut @ member @ (1 / _GRID), _NARROWEST)
-            noise = Noise(_GRID * narrowest, np.maximum(mass @ member, _RAREST), 2)
+            noise = Noise(_GRID * narrowest, np.maximum(mass @ member, _RAREST), self.grain)
         return noise
+
+    @property
+    def ordinary(self) -> int:
+        """The number of components that are noise: up to the one after the median's."""
+        return int(np.searchsorted(np.cumsum(self.shares), 0.5)) + 2
 
     @property
     def typical(self) -> float:
@@ -64,24 +73,29 @@ class Noise:
         """Of the ordinary noise."""
         return float(np.average(self.variances[: self.ordinary], weights=self.shares[: self.ordinary]))
 
+    @property
+    def _reach(self) -> float:
+        """The squared residual past which the widest component would be too narrow."""
+        return float(self.variances[-1] + self.grain)
+
     def _membership(self, squared: Array) -> Array:
         """Each component's posterior probability: (len(squared), components)."""
-        exponents = np.multiply.outer(squared, 0.5 / self.variances[-1] - 0.5 / self.variances)
+        exponents = np.maximum(squared - self.grain, 0)[:, None] * (0.5 / self.variances[-1] - 0.5 / self.variances)
         odds = np.exp(np.maximum(exponents, -100)) * (self.shares / np.sqrt(self.variances))
         return odds / odds.sum(1, keepdims=True)
 
     def weights(self, squared: Array) -> Array:
         """Each residual's expected precision. Past the widest component it falls as 1 / squared."""
-        widest = self.variances[-1]
-        return self._membership(np.minimum(squared, widest)) @ (widest / self.variances) / np.maximum(squared, widest)
+        reach = self._reach
+        return self._membership(np.minimum(squared, reach)) @ (reach / self.variances) / np.maximum(squared, reach)
 
-    def curve(self, dtype: DTypeLike) -> Array:
-        """`weights` as the compiled sweep reads it: the intercept and the slope of each straight piece."""
-        first, last = np.searchsorted(_KNOTS, [self.variances[0] * 1e-3, self.variances[-1]])
+    def curve(self, inflation: float, dtype: DTypeLike) -> Array:
+        """`weights / inflation` as the compiled sweep reads it: the intercept and the slope of each straight piece."""
+        first, last = np.searchsorted(_KNOTS, [self.variances[0] * 1e-3, self._reach])
         weights = np.empty(len(_KNOTS))
-        weights[first:last] = self.weights(_KNOTS[first:last])
-        weights[:first], weights[last:] = weights[first], 1 / _KNOTS[last:]
-        slopes = np.diff(weights) / np.diff(_KNOTS)
+        weights[first : last + 1] = self.weights(_KNOTS[first : last + 1]) / inflation
+        weights[:first], weights[last:] = weights[first], weights[last] * _KNOTS[last] / _KNOTS[last:]
+        slopes = (weights[1:] - weights[:-1]) / _STEPS
         pieces = np.zeros((2 ** (32 - CURVE_SHIFT), 2), dtype)  # every bit pattern has a piece, even NaN's
         pieces[: len(slopes), 0], pieces[: len(slopes), 1] = weights[:-1] - slopes * _KNOTS[:-1], slopes
         return pieces.ravel()

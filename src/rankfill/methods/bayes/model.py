@@ -12,6 +12,7 @@ from rankfill.execution.shard import Shard, sort_lines
 from rankfill.linalg.cells import dot_cells
 from rankfill.linalg.sweep import FARTHEST, LEVERAGE, PRECISION
 from rankfill.methods.bayes import steps
+from rankfill.methods.bayes.features import Given
 from rankfill.methods.bayes.pattern import Pattern
 from rankfill.methods.bayes.side import Posterior, Prior
 from rankfill.methods.bayes.subspace import as_basis
@@ -30,9 +31,8 @@ class RowPriors:
 
     warm: Prior  # for a row with entries: on the constant, the user's features and the pattern's
     cold: Prior  # for a row with none: on the constant and the user's features
+    given: Given
     pattern: Pattern | None
-    feature_centre: Array  # of the user's features
-    feature_spread: Array
     noise_dof: float
 
 
@@ -47,6 +47,7 @@ class Factors:
     rows: Posterior
     cols: Posterior
     noise: Noise
+    inflation: float  # of the noise's variances
     centre: float
     scale: float
     row_priors: RowPriors
@@ -79,42 +80,30 @@ class Factors:
         if entries.censoring is not None:
             residuals[entries.censoring * residuals < 0] = 0  # the fit lies within the bound
         leverage = self.rows.notes[rows, LEVERAGE] + self.cols.notes[cols, LEVERAGE]
-        return self.noise.suspicion(self._precision(rows, cols) * residuals**2 + leverage)
+        return self.noise.suspicion(self.inflation * self._precision(rows, cols) * residuals**2 + leverage)
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> Factors:
-        priors, dtype = self.row_priors, self.rows.table.dtype
+        priors = self.row_priors
         shard = sort_lines(replace(entries, shape=(entries.shape[ROWS] + 1, entries.shape[COLS])), ROWS)
         counts = shard.counts()
-        given = np.zeros((len(counts), len(priors.cold.ridges)), np.float32)
-        given[:, 0] = 1
-        if features is not None:
-            given[:-1, 1:] = (features - priors.feature_centre) / priors.feature_spread
-        design = given
+        design = given = priors.given.design(features, len(counts))
         if priors.pattern is not None:
-            sums = steps.project_mask(shard, self._pattern_basis)
-            design = np.column_stack([given, priors.pattern.features(sums, counts)]).astype(np.float32)
-        posterior = self._solve_rows(shard, design, dtype)
-        return replace(self, rows=with_cold_lines(posterior, counts == 0, given, priors.cold))
+            sums = steps.project_mask(shard, self._pattern_basis)[:, : priors.pattern.basis.shape[1]]
+            design = np.concatenate([given, priors.pattern.features(sums, counts)], axis=1, dtype=np.float32)
+        return replace(self, rows=with_cold_lines(self._solve_rows(shard, design), counts == 0, given, priors.cold))
 
-    def _solve_rows(self, shard: Shard, design: Array, dtype: np.dtype) -> Posterior:
+    def _solve_rows(self, shard: Shard, design: Array) -> Posterior:
         """Start from the prior with all its doubt, and shed that step by step, so that no good entry is lost."""
         prior, dof, counts = self.row_priors.warm, self.row_priors.noise_dof, shard.counts()
-        likelihood, precision = (
-            steps.Likelihood(self.centre, self.scale, self.noise.curve(dtype)),
-            np.linalg.inv(prior.covariance),
-        )
+        dtype, width, full = self.rows.table.dtype, self.rows.width, self.rows.full
+        likelihood = steps.Likelihood(self.centre, self.scale, self.noise.curve(self.inflation, dtype))
         means, notes = (design @ prior.coefficients).astype(dtype), np.ones((len(counts), 2), dtype)
-        doubt = 1.0
         for step in range(_FOLD_IN_STEPS):
-            if step == 0:
-                notes[:, LEVERAGE] = doubt
-            solved = steps.solve(
-                shard, means, notes, design, prior.coefficients, precision, self.cols, likelihood, self.rows.full, 1.0
-            )
-            means, notes[:, LEVERAGE] = solved.table[:, : self.rows.width], solved.leverages
+            solved = steps.solve(shard, means, notes, design, prior, self.cols, likelihood, full, 1.0)
+            means, notes[:, LEVERAGE] = solved.table[:, :width], steps.LEVERAGE_SHARE * solved.leverages
             if step > 1:
                 notes[:, PRECISION] = (dof + counts) / (dof + solved.misfits / notes[:, PRECISION])
-        return Posterior(solved.table, notes, self.rows.width, self.rows.full)
+        return Posterior(solved.table, notes, width, full)
 
     @cached_property
     def _pattern_basis(self) -> Array:
@@ -122,7 +111,7 @@ class Factors:
         return as_basis(self.row_priors.pattern.basis, np.float32)
 
     def _precision(self, rows: Array, cols: Array) -> Array:
-        return np.multiply(self.rows.notes[rows, PRECISION], self.cols.notes[cols, PRECISION], dtype=float)
+        return np.multiply(self.rows.notes[rows, PRECISION], self.cols.notes[cols, PRECISION], dtype=float) / self.inflation
 
     @cached_property
     def _variance_sides(self) -> tuple[Array, Array]:
@@ -160,33 +149,3 @@ def _draw_lines(posterior: Posterior, rng: np.random.Generator) -> Array:
     return posterior.means + shocks
 
 
-def finish(s) -> Factors:
-    posts, colds = [], []
-    for side, lines, given in zip(s.sides, s.lines, s.context.features):
-        f = 1 if given is None else 1 + given.shape[1]
-        old = side.posterior
-        feats = np.vstack([lines.features[:, :f], np.eye(1, f)])
-        F, M = feats[lines.occupied], old.means[lines.occupied]
-        ridges = side.prior.ridges[:f]
-        coef = np.linalg.solve(F.T @ F + np.diag(ridges), F.T @ M)
-        D = M - F @ coef
-        cold = Prior(coef, D.T @ D / len(D) + side.uncertainty, ridges)
-        post = Posterior.of(
-            np.vstack([old.means, old.means[:1]]),
-            np.vstack([old.spread, old.spread[:1]]),
-            np.vstack([old.notes, old.notes[:1]]),
-            old.table.dtype,
-        )
-        posts.append(with_cold_lines(post, np.r_[lines.counts == 0, True], feats, cold))
-        colds.append(cold)
-    g = s.context.features[0]
-    g = np.zeros((1, 0)) if g is None else g
-    return Factors(
-        *posts,
-        s.noise,
-        s.centre,
-        s.scale,
-        RowPriors(
-            s.sides[0].prior, colds[0], s.patterns[0], g.mean(0), np.maximum(g.std(0), 1e-12), s.sides[0].noise_dof
-        ),
-    )

@@ -2,94 +2,76 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from rankfill.entries import Array
+from rankfill.methods.bayes.features import Lines
 from rankfill.methods.bayes.knobs import K
-from rankfill.methods.bayes.side import Posterior, Prior, Side
-from rankfill.methods.bayes.steps import Solved
-from rankfill.linalg.vectors import aligned
+from rankfill.methods.bayes.side import Prior
 
 FIRST_RIDGE = 20.0  # a new feature's coefficients start as if this many lines had shown them to be zero
+_RIDGE_WEIGHT = 0.2  # how many coefficients that first guess is worth
+_STRIDE = 1.5  # of an EM step on the coefficients; any below 2 converges
+_LEAST_RELIABILITY = 0.1  # bounds how far the step on the offsets' variance is lengthened
 _FLATTEST = 1e-6  # a prior variance may fall to this share of the largest
 _LEAST_NOISE_DOF = 2.0  # lines' noise levels are always shrunk toward each other by this many entries
+_CAUTION = 5.0  # more shrinkage than their spread calls for: much of a residual is misfit, which should not reweight
 
 
-@dataclass(frozen=True, eq=False)
-class Lines:
-    """What is known of a side's lines before any value is read."""
-
-    counts: Array
-    features: Array  # (lines, features), float32; the first is the constant 1
-
-    @cached_property
-    def occupied(self) -> Array:
-        return np.flatnonzero(self.counts)
-
-    @cached_property
-    def gram(self) -> Array:
-        features = self.features[self.occupied].astype(float)
-        return features.T @ features
-
-    @cached_property
-    def some(self) -> Array:
-        """A few thousand occupied lines, spread evenly over the entries: enough to judge a factor by."""
-        ends = np.cumsum(self.counts)
-        return np.searchsorted(ends, np.linspace(0, ends[-1], min(2048, ends[-1]), endpoint=False), side="right")
+def first_prior(features: int) -> Prior:
+    """For offsets alone."""
+    return with_features(Prior(np.zeros((1, 1)), np.eye(1), np.zeros(1)), features - 1)
 
 
-def learn_side(old: Side, parts: list[Solved], lines: Lines, full: bool, column_noise: bool) -> Side:
-    """The side after a half-sweep."""
-    count, coefficients = len(lines.occupied), old.prior.coefficients
-    cross, square = sum(part.cross for part in parts), sum(part.square for part in parts)
-    uncertainty = sum(part.covariance_sum for part in parts) / count
-
-    explained = lines.gram @ coefficients
-    mean = (explained[0] + cross[0]) / count
-    moment = coefficients.T @ (explained + cross) + cross.T @ coefficients + square
-    prior = _learn_prior(old.prior, lines.gram, cross, square, uncertainty)
-
-    notes, noise_dof = old.posterior.notes.copy(), old.noise_dof
-    notes[:, 0] = K["lev"] * np.concatenate([part.leverages for part in parts])
-    if K["lines"]:
-        misfits = np.concatenate([part.misfits for part in parts])
-        notes[:, 1], noise_dof = _learn_precisions(misfits, notes[:, 1], lines.counts, column_noise)
-    table = aligned((len(notes), parts[0].table.shape[1]), notes.dtype, np.empty)
-    np.concatenate([part.table for part in parts], out=table)
-    posterior = Posterior(table, notes, old.posterior.width, full)
-    return Side(posterior, prior, mean, moment / count - np.outer(mean, mean), uncertainty, noise_dof)
+def with_features(prior: Prior, more: int) -> Prior:
+    coefficients = np.pad(prior.coefficients, ((0, more), (0, 0)))
+    return Prior(coefficients, prior.covariance, np.r_[prior.ridges, np.full(more, FIRST_RIDGE)])
 
 
-def _learn_prior(old: Prior, gram: Array, cross: Array, square: Array, uncertainty: Array) -> Prior:
-    count, ridges = gram[0, 0], old.ridges
-    step = np.linalg.solve(gram + np.diag(ridges), cross - ridges[:, None] * old.coefficients)
-    coefficients = old.coefficients + K["omega"] * step
-    covariance = (
-        square + old.coefficients.T * ridges @ old.coefficients - step.T @ (gram + np.diag(ridges)) @ step
-    ) / count + uncertainty
-    variances, axes = np.linalg.eigh(covariance)
-    variances = np.maximum(variances, variances[-1] * _FLATTEST)
-    if len(ridges) > 1 and K["ridge"]:
-        whiten = axes / np.sqrt(variances)
-        reliability = np.clip(1 - np.linalg.eigvalsh(whiten.T @ uncertainty @ whiten), 0.02, 1)
-        inverse = np.linalg.inv(reliability[:, None, None] * gram + np.diag(ridges))
-        freedom = (1 - ridges * inverse.diagonal(axis1=1, axis2=2)).sum(0)
-        size = np.square(coefficients @ whiten).sum(1)
-        ridges = np.sqrt(ridges * (freedom + K["ridge"]) / (size + K["ridge"] / FIRST_RIDGE))
+def learn_prior(old: Prior, lines: Lines, cross: Array, square: Array, uncertainty: Array) -> Prior:
+    """One step of empirical Bayes. `cross` and `square` are those of `Solved`; `uncertainty` is the mean covariance."""
+    ridges = old.ridges
+    gradient = cross - ridges[:, None] * old.coefficients
+    step = np.linalg.solve(lines.gram + np.diag(ridges), gradient)
+    coefficients = old.coefficients + _STRIDE * step
+    scatter = square + old.coefficients.T * ridges @ old.coefficients - step.T @ gradient
+    change = scatter / len(lines.occupied) + uncertainty - old.covariance
+
+    # EM takes for ever to switch off offsets that the data does not have, so that part takes MacKay's longer step.
+    own_part = old.precision[0] / old.precision[0, 0]  # the offset, less what the factors predict of it
+    reliability = 1 - own_part @ uncertainty @ own_part * old.precision[0, 0]
+    stretch = np.eye(len(change))
+    stretch[0] += (max(reliability, _LEAST_RELIABILITY) ** -0.5 - 1) * own_part
+    variances, axes = np.linalg.eigh(old.covariance + stretch @ change @ stretch.T)
+    variances = np.maximum(variances, max(variances[-1] * _FLATTEST, 1e-15))
+    if len(ridges) > 1:
+        ridges = _learn_ridges(ridges, lines.gram, coefficients, axes / np.sqrt(variances), uncertainty)
     return Prior(coefficients, axes * variances @ axes.T, ridges)
 
 
-def _learn_precisions(misfits: Array, old: Array, counts: Array, column_noise: bool) -> tuple[Array, float]:
-    """Each line's noise precision, shrunk toward 1 as far as chance could explain the differences between lines."""
-    size = counts.sum()
-    sums = misfits / old  # of squared residuals, in the old common unit
-    sums *= size / max(sums.sum(), 1e-30)
-    # A line's mean square has variance `spread + (1 + spread) * 2 / count`, if the true levels vary by `spread`.
-    occupied = np.count_nonzero(counts)
-    scatter = np.sum(np.square(sums - counts) / np.maximum(counts, 1))
-    spread = (scatter - 2 * occupied) / (size + 2 * occupied)
-    dof = _LEAST_NOISE_DOF if column_noise else _LEAST_NOISE_DOF + K["lines"] * 2 / max(spread, 1e-9)
-    return (dof + counts) / (dof + sums), float(dof)
+def _learn_ridges(ridges: Array, gram: Array, coefficients: Array, whiten: Array, uncertainty: Array) -> Array:
+    """MacKay's update, half way: a feature's ridge is its degrees of freedom over the size of its coefficients."""
+    reliabilities = np.clip(1 - np.linalg.eigvalsh(whiten.T @ uncertainty @ whiten), 0.02, 1)
+    scaled = gram[1:, 1:] / np.sqrt(np.outer(ridges[1:], ridges[1:]))
+    strengths, axes = np.linalg.eigh(scaled)
+    signal = np.outer(np.maximum(strengths, 0), reliabilities)
+    freedom = axes**2 @ (signal / (1 + signal)).sum(1)
+    size = np.square(coefficients[1:] @ whiten).sum(1)
+    return np.r_[0, np.sqrt(ridges[1:] * (freedom + _RIDGE_WEIGHT) / (size + _RIDGE_WEIGHT / FIRST_RIDGE))]
+
+
+def learn_precisions(misfits: Array, old: Array, lines: Lines, free: bool) -> tuple[Array, float]:
+    """Each line's noise precision, and how many entries its prior is worth.
+
+    Unless they are `free`, lines differ only as far as chance could not explain their differences.
+    """
+    counts, size, occupied = lines.counts, lines.counts.sum(), len(lines.occupied)
+    squares = np.divide(misfits, old, dtype=float)
+    squares *= size / max(squares.sum(), 1e-30)
+    dof = _LEAST_NOISE_DOF
+    if not free:
+        # If the true levels have variance `spread`, a line's mean square has `spread + (1 + spread) * 2 / count`.
+        scatter = np.sum(np.square(squares - counts) / np.maximum(counts, 1))
+        spread = (scatter - 2 * occupied) / (size + 2 * occupied)
+        dof += K.get("lines", _CAUTION) * 2 / max(spread, 1e-9)
+    return (dof + counts) / (dof + squares), float(dof)

@@ -1,17 +1,20 @@
-"""Order the factors, drop those that the data does not support, and add more."""
+"""Order the factors, judge which the data supports and whether it would support more, and drop or add them."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rankfill.entries import Array
+from rankfill.methods.bayes.features import Lines
 from rankfill.methods.bayes.knobs import K
-from rankfill.methods.bayes.priors import Lines
-from rankfill.methods.bayes.side import Side
+from rankfill.methods.bayes.side import Sides
 
-Sides = tuple[Side, Side]
+_DEAD = 0.05  # a factor of pure noise has support 1 at most, and decays
+_WEAK = 2.0
+_CLIFF = 100.0  # a weak factor is noise if the strong ones stand this far above it; in a gentle slope it is real
+_TAIL = 8  # the number of unseen factors whose worth is extrapolated
 
 
 def align(sides: Sides) -> Sides:
@@ -19,52 +22,66 @@ def align(sides: Sides) -> Sides:
 
     In this basis variances alone describe a line's posterior well.
     """
-    rows, cols = sides
-    if rows.posterior.width == 1:
-        return sides
-    moments = [(side.prior.covariance if K["basis"] else side.scatter + side.uncertainty)[1:, 1:] for side in sides]
-    row_root, col_root = (_root(moment) for moment in moments)
+    row_root, col_root = (_root((side.scatter + side.uncertainty)[1:, 1:]) for side in sides)
     left, strengths, right = np.linalg.svd(row_root.T @ col_root)
     turns = col_root @ right.T / np.sqrt(strengths), row_root @ left / np.sqrt(strengths)
     moved = []
     for side, other, turn in zip(sides, sides[::-1], turns, strict=True):
-        matrix, shift = np.eye(len(turn) + 1), np.zeros(len(turn) + 1)
-        matrix[1:, 1:] = turn
-        if K["centre"]:
-            matrix[1:, 0] = other.mean[1:]
-            shift[0], shift[1:] = -side.mean[1:] @ other.mean[1:] / 2, -side.mean[1:] @ turn
-        moved.append(side.transformed(matrix, shift, side.posterior.table.dtype))
+        matrix, shift = np.eye(len(turn) + 1), np.empty(len(turn) + 1)
+        matrix[1:, 0], matrix[1:, 1:] = other.mean[1:], turn
+        shift[0], shift[1:] = -side.mean[1:] @ other.mean[1:] / 2, -side.mean[1:] @ turn
+        moved.append(side.transformed(matrix, shift))
     return moved[0], moved[1]
 
 
 def _root(moment: Array) -> Array:
     variances, axes = np.linalg.eigh(moment)
-    return axes * np.sqrt(np.maximum(variances, variances[-1] * 1e-12))
+    return axes * np.sqrt(np.maximum(variances, variances.max(initial=0) * 1e-12))
 
 
-def support(sides: Sides, lines: tuple[Lines, Lines]) -> tuple[Array, Array]:
-    """For each factor: the product of its signal-to-noise ratios on the two sides, and the variance it explains."""
-    signals = [
-        np.square(side.posterior.means[known.some, 1:]).mean(0) for side, known in zip(sides, lines, strict=True)
-    ]
-    doubts = [side.posterior.variances[known.some, 1:].mean(0) for side, known in zip(sides, lines, strict=True)]
-    return signals[0] / doubts[0] * signals[1] / doubts[1], signals[0] * signals[1]
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """What each factor of aligned sides is worth, over the observed cells."""
+
+    support: Array  # the product of its signal-to-noise ratios on the two sides
+    explained: Array  # variance
+
+    @classmethod
+    def of(cls, sides: Sides, lines: tuple[Lines, Lines]) -> Spectrum:
+        support = explained = np.ones(sides[0].posterior.width - 1)
+        for side, known in zip(sides, lines, strict=True):
+            signal = np.square(side.posterior.means[known.some, 1:]).mean(0, dtype=float)
+            explained, support = explained * signal, support * signal / side.posterior.variances[known.some, 1:].mean(0)
+        return cls(support, explained)
+
+    def supported(self, settled: bool) -> Array:
+        """Which factors to keep."""
+        strong, weak = self.support >= _WEAK, (self.support > _DEAD) & (self.support < _WEAK)
+        if not strong.any():
+            return strong if settled else weak
+        return strong | (weak & (_CLIFF * self.support > self.support[strong].min() * K.get("cliff", 1) * settled))
+
+    def tail(self) -> float:
+        """The variance that the next few factors would explain, if the spectrum goes on falling as it ends."""
+        last = np.sort(self.explained)[:5]
+        decay = (last[0] / last[-1]) ** (1 / max(len(last) - 1, 1))
+        return float(last[0] * np.sum(decay ** np.arange(1, _TAIL + 1)))
 
 
 def keep_factors(sides: Sides, kept: Array) -> Sides:
     """The sides with only the factors where `kept` is true."""
-    matrix = np.eye(len(kept) + 1)[:, np.r_[True, kept]]
-    rows, cols = (side.transformed(matrix, np.zeros(matrix.shape[1]), side.posterior.table.dtype) for side in sides)
+    rows, cols = (side.transformed(np.eye(len(kept) + 1)[:, np.r_[True, kept]]) for side in sides)
     return rows, cols
 
 
 def add_factors(sides: Sides, axis: int, vectors: Array, variance: float) -> Sides:
-    """More factors: `vectors` on one axis, and zeros on the other. Each is expected to explain `variance`."""
+    """More factors: `vectors` of unit variance on one axis, and zeros on the other. Each should explain `variance`."""
     old, new = sides[0].posterior.width, vectors.shape[1]
+    spread = np.diag(np.r_[np.zeros(old), np.full(new, np.sqrt(variance))])
     grown = []
     for side in sides:
-        wider = side.transformed(np.eye(old, old + new), np.zeros(old + new), side.posterior.table.dtype)
-        covariance = wider.prior.covariance + np.diag(np.r_[np.zeros(old), np.full(new, np.sqrt(variance))])
-        grown.append(replace(wider, prior=replace(wider.prior, covariance=covariance)))
-    grown[axis].posterior.means[:, old:] = vectors * variance**0.25
+        wider = side.transformed(np.eye(old, old + new))
+        grown.append(replace(wider, prior=replace(wider.prior, covariance=wider.prior.covariance + spread)))
+    grown[axis].posterior.means[:, old:] = vectors * variance**0.25 * (1 - K.get("doubt", 0)) ** 0.5
+    grown[axis].posterior.variances[:, old:] = variance**0.5 * K.get("doubt", 0)
     return grown[0], grown[1]

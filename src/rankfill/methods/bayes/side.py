@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -69,10 +69,16 @@ class Prior:
     covariance: Array  # (width, width)
     ridges: Array  # (features,): each feature's coefficients have the prior covariance `covariance / ridge`
 
+    @functools.cached_property
+    def precision(self) -> Array:
+        return np.linalg.inv(self.covariance)
+
 
 @record
 @dataclass(frozen=True, eq=False)
 class Side:
+    """The rows, or the columns, in mid-fit."""
+
     posterior: Posterior
     prior: Prior
     mean: Array  # (width,): of the occupied lines' means
@@ -80,18 +86,26 @@ class Side:
     uncertainty: Array  # (width, width): the mean of those lines' posterior covariances
     noise_dof: float = np.inf  # how many entries the prior on a line's noise precision is worth
 
-    def transformed(self, matrix: Array, shift: Array, dtype: DTypeLike) -> Side:
-        """The same beliefs about `vector @ matrix + shift`. Only variances are kept."""
-        old = self.posterior
-        posterior = Posterior(
-            new_table(len(old.table), len(shift), False, dtype), old.notes.astype(dtype), len(shift), False
-        )
-        np.matmul(old.means, matrix.astype(dtype), out=posterior.means)
-        np.matmul(old.variances, np.square(matrix, dtype=dtype), out=posterior.variances)
-        posterior.means[:] += shift.astype(dtype)
+    def transformed(self, matrix: Array, shift: Array | None = None, dtype: DTypeLike | None = None) -> Side:
+        """The same beliefs about `vector @ matrix + shift`. Of each line's covariance only the variances are kept."""
+        old, width = self.posterior, matrix.shape[1]
+        shift, dtype = np.zeros(width) if shift is None else shift, old.table.dtype if dtype is None else dtype
+        # One product maps whole rows of the table, padding included, which is far quicker than two on its parts.
+        moves = np.zeros((padded(old.width) + old.width, 2 * padded(width)), dtype)
+        moves[: old.width, :width], moves[padded(old.width) :, padded(width) :][:, :width] = matrix, matrix**2
+        table = aligned((len(old.table), moves.shape[1]), dtype, np.empty)
+        np.matmul(old.table[:, : len(moves)], moves, out=table)
+        table += np.concatenate([shift, np.zeros(moves.shape[1] - width)], dtype=dtype)
         coefficients = self.prior.coefficients @ matrix
         coefficients[0] += shift
-        prior = Prior(coefficients, matrix.T @ self.prior.covariance @ matrix, self.prior.ridges)
-        scatter, uncertainty = (matrix.T @ moment @ matrix for moment in (self.scatter, self.uncertainty))
-        mean = self.mean @ matrix + shift
-        return replace(self, posterior=posterior, prior=prior, mean=mean, scatter=scatter, uncertainty=uncertainty)
+        return Side(
+            Posterior(table, old.notes.astype(dtype, copy=False), width, False),
+            Prior(coefficients, matrix.T @ self.prior.covariance @ matrix, self.prior.ridges),
+            self.mean @ matrix + shift,
+            matrix.T @ self.scatter @ matrix,
+            matrix.T @ self.uncertainty @ matrix,
+            self.noise_dof,
+        )
+
+
+Sides = tuple[Side, Side]

@@ -1,148 +1,30 @@
-"""The main loop: sweep, learn the noise, and adjust the rank, until the predictions settle."""
+"""The main loop: sweep, then decide on the rank and on stopping."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from rankfill.entries import COLS, ROWS, Array, Entries
-from rankfill.execution.matrix import Matrix, PerLine
-from rankfill.linalg.sweep import FARTHEST, LEVERAGE, PRECISION
+from rankfill.entries import COLS, ROWS
+from rankfill.execution.matrix import Matrix
+from rankfill.linalg.vectors import padded
 from rankfill.methods.base import Context, Fit
-from rankfill.methods.bayes import rank, steps
+from rankfill.methods.bayes import rank, updates
+from rankfill.methods.bayes.features import Lines
+from rankfill.methods.bayes.finish import finish
 from rankfill.methods.bayes.knobs import K
-from rankfill.methods.bayes.model import Factors, finish
-from rankfill.methods.bayes.pattern import find_patterns
-from rankfill.methods.bayes.priors import FIRST_RIDGE, Lines, learn_side
-from rankfill.methods.bayes.side import Posterior, Prior, Side
-from rankfill.methods.bayes.subspace import leading_vectors
-from rankfill.methods.noise import Noise
+from rankfill.methods.bayes.problem import Problem
+from rankfill.methods.bayes.state import State
 
-
-class Solver:
-    def __init__(self, matrix, context, column_noise, max_rank):
-        self.matrix, self.context, self.column_noise = matrix, context, column_noise
-        self.sample = matrix.sample(50_000, context.seed)
-        values = self.sample.values.astype(float)
-        self.centre = float(np.median(values))
-        away = np.abs(values - self.centre)
-        self.scale = 1.4826 * float(np.median(away[away > 0])) if away.any() else 1.0
-        self.z = np.clip((values - self.centre) / self.scale, -FARTHEST, FARTHEST)
-        self.dtype = np.float32
-        self.lines = [
-            Lines(
-                c,
-                np.column_stack(
-                    [np.ones(len(c)), *([] if f is None else [(f - f.mean(0)) / np.maximum(f.std(0), 1e-12)])]
-                ).astype(np.float32),
-            )
-            for c, f in zip(matrix.counts, context.features)
-        ]
-        self.max_rank = min(min(len(l.occupied) for l in self.lines) - 1, 255 if max_rank is None else max_rank)
-        self.noise = Noise.fit(self.z**2 + 0.1)
-        self.sides = []
-        for l in self.lines:
-            n, f = l.features.shape
-            post = Posterior.of(np.zeros((n, 1)), np.zeros((n, 1)), np.tile([0.05, 1.0], (n, 1)), self.dtype)
-            self.sides.append(
-                Side(
-                    post,
-                    Prior(np.zeros((f, 1)), np.eye(1), np.r_[0, np.full(f - 1, FIRST_RIDGE)]),
-                    np.zeros(1),
-                    np.eye(1),
-                    np.eye(1),
-                )
-            )
-        self.order = (ROWS, COLS) if matrix.shape[COLS] <= matrix.shape[ROWS] else (COLS, ROWS)
-        self.rng = np.random.default_rng(context.seed)
-        self.predicted = np.zeros(len(self.z))
-        self.full = False
-        self.patterns = (None, None)
-        self.n = 0
-
-    def likelihood(self):
-        return steps.Likelihood(self.centre, self.scale, self.noise.curve(self.dtype))
-
-    def sweep(self, relax=1.0):
-        likelihood = self.likelihood()
-        for axis in self.order:
-            own, lines = self.sides[axis], self.lines[axis]
-            parts = self.matrix.map(
-                axis,
-                steps.solve,
-                PerLine(own.posterior.means),
-                PerLine(own.posterior.notes),
-                PerLine(lines.features),
-                own.prior.coefficients,
-                np.linalg.inv(own.prior.covariance),
-                self.sides[1 - axis].posterior,
-                likelihood,
-                self.full,
-                relax,
-            )
-            self.sides[axis] = learn_side(own, parts, lines, self.full, self.column_noise and axis == COLS)
-        r, c = (s.posterior for s in self.sides)
-        u, v = r.means[self.sample.rows], c.means[self.sample.cols]
-        predicted = u[:, 0] + v[:, 0] + np.einsum("ek,ek->e", u[:, 1:], v[:, 1:])
-        a, b = r.notes[self.sample.rows], c.notes[self.sample.cols]
-        prec, lev = a[:, 1] * b[:, 1], a[:, 0] + b[:, 0]
-        self.noise = self.noise.refit(prec * (self.z - predicted) ** 2 + lev + 1e-12)
-        change = np.mean(prec * (predicted - self.predicted) ** 2) / (np.mean(lev) + 1e-30)
-        self.predicted = predicted
-        if not self.full:
-            self.sides = list(rank.align(self.sides))
-        if self.noise.typical < 1e-3 and self.dtype == np.float32:
-            self.dtype = np.float64
-            self.sides = [s.transformed(np.eye(r.width), np.zeros(r.width), self.dtype) for s in self.sides]
-        self.n += 1
-        if K["verbose"]:
-            print(
-                self.n,
-                r.width - 1,
-                self.full,
-                f"change {change:.2e} noise {self.noise.typical:.4g}",
-                [round(s.noise_dof, 1) for s in self.sides],
-                K["verbose"](finish(self)) if callable(K["verbose"]) else "",
-                np.round(rank.support(self.sides, self.lines)[0][-5:], 1) if r.width > 1 else "",
-            )
-        return change
-
-    def widen(self, number):
-        likelihood = self.likelihood()
-
-        def product(axis, basis):
-            own = self.sides[axis].posterior
-            return np.concatenate(
-                self.matrix.map(
-                    axis,
-                    steps.project_residuals,
-                    PerLine(own.means),
-                    PerLine(own.notes),
-                    self.sides[1 - axis].posterior,
-                    likelihood,
-                    basis,
-                )
-            )
-
-        axis, vectors = leading_vectors(product, self.matrix.counts, number, K["rounds"], self.dtype, self.rng)
-        vectors /= np.sqrt(np.mean(vectors[self.lines[axis].occupied] ** 2, 0))
-        self.sides = list(rank.add_factors(self.sides, axis, vectors, self.noise.typical / (2 * number)))
-
-    def add_patterns(self):
-        found = find_patterns(self.matrix, self.rng)
-        self.patterns = tuple(p for p, _ in found)
-        for axis, (_, features) in enumerate(found):
-            side, f = self.sides[axis], features.shape[1]
-            self.lines[axis] = Lines(
-                self.lines[axis].counts, np.column_stack([self.lines[axis].features, features]).astype(np.float32)
-            )
-            prior = Prior(
-                np.vstack([side.prior.coefficients, np.zeros((f, side.posterior.width))]),
-                side.prior.covariance,
-                np.r_[side.prior.ridges, np.full(f, FIRST_RIDGE)],
-            )
-            self.sides[axis] = replace(side, prior=prior)
+MAX_SWEEPS = 500
+_FIRST_RANK = 15  # with the offset, one cache line
+_PATTERN_SWEEP = 2  # pattern features come in after this sweep, the first with factors
+_MATURE = 3  # sweeps before new factors are judged
+_ROUGHLY_SETTLED = 0.05  # the change below which the spectrum can be extrapolated
+_PROBE = 4  # factors tried again when the noise has fallen
+_POLISH_WORK = 1.1e9  # entries x width²: past this, full covariances cost more than they gain
+_POLISH_ITEMS = 1e8  # lines x width²: and past this, too much memory
 
 
 def fit_factors(
@@ -153,45 +35,83 @@ def fit_factors(
     max_rank: int | None = None,
     max_iter: int | None = None,
 ) -> Fit:
-    s = Solver(matrix, context, column_noise, max_rank)
-    max_iter = max_iter or 500
-    if K["pattern"] and not column_noise and matrix.size < K.get("pmax", 5e6) and min(matrix.shape) > 50:
-        s.add_patterns()
-    s.sweep()
-    grow, converged = min(K["start"], s.max_rank), False
-    age, probed = 0, s.noise.typical
-    while s.n < max_iter:
-        if grow > 0:
-            s.widen(grow)
-            grow, age, pruned, probed = 0, 0, False, s.noise.typical
-        change = s.sweep(K["relax"] if age > 1 else 1.0)
-        age += 1
-        width = s.sides[0].posterior.width
-        if not s.full and width > 1 and age >= 4:
-            snr, explained = rank.support(s.sides, s.lines)
-            kept = snr > (K["prune"] if change < 10 * K["tol"] else min(1, K["prune"]))
-            if not kept.all():
-                s.sides = list(rank.keep_factors(s.sides, kept))
-                if not pruned:
-                    probed = s.noise.typical
-                pruned = True
-                continue
-            if (
-                K["widen"]
-                and not pruned
-                and width - 1 < s.max_rank
-                and change < 0.1
-                and snr.min() > K["prune"]
-                and explained[-1] > s.noise.typical * (0.01 if matrix.size > 2e6 else 0.001)
-            ):
-                grow = min(max(K["step"], width // 16 * 8), s.max_rank - width + 1)
-                continue
-        if change < K["tol"] * (1 if s.full or not K["full"] else 3) and age >= 4:
-            if not s.full and width - 1 < s.max_rank and s.noise.typical < probed / 2 and s.noise.typical > 1e-10:
-                grow = min(4, s.max_rank - width + 1)
-            elif not s.full and K["full"] and matrix.size * width**2 < 1.2e9:
-                s.full, age = True, 2
-            else:
-                converged = True
-                break
-    return Fit(finish(s), converged, s.n, {})
+    """Fit `Factors`. With `column_noise`, as in a table, each column has a noise level of its own."""
+    problem = Problem.of(matrix, context, column_noise, max_rank)
+    state: State = context.checkpoint.load("factors") or State.first(problem)
+    lines = _lines(state, problem)
+    while not state.converged and state.sweeps < (max_iter or MAX_SWEEPS):
+        if state.sweeps == _PATTERN_SWEEP and not column_noise and K.get("pattern", 1):
+            state = updates.add_patterns(state, problem)
+            lines = _lines(state, problem)
+        if more := _more_factors(state, problem):
+            state = updates.widen(state, problem, more)
+        state = _review(_sweep(state, problem, lines), problem)
+        context.checkpoint.save("factors", state)
+        context.progress("Fitting", state.sweeps, None)
+        if K.get("verbose"):
+            print(state.sweeps, state.rank, state.polishing, state.dtype, f"change {state.change:.1e} noise {state.noise.typical:.4g} infl {state.inflation:.3f}", [f"{s.noise_dof:.3g}" for s in state.sides], K["verbose"](finish(state, problem)) if callable(K["verbose"]) else "", [f"{x:.2g}" for x in rank.Spectrum.of(state.sides, problem.lines).support[-4:]], state.noise.shares[:4].round(2), [p is not None for p in state.patterns])
+    return Fit(finish(state, problem), state.converged, state.sweeps)
+
+
+def _lines(state: State, problem: Problem) -> list[Lines]:
+    return [
+        lines if pattern is None else lines.with_features(pattern.of_lines(problem.matrix, axis))
+        for axis, lines, pattern in zip((ROWS, COLS), problem.lines, state.patterns, strict=True)
+    ]
+
+
+def _sweep(state: State, problem: Problem, lines: list[Lines]) -> State:
+    likelihood = updates.likelihood(state, problem)
+    for axis in problem.order:
+        state = updates.update_side(state, problem, lines[axis], axis, likelihood)
+    state = updates.update_noise(state, problem)
+    sides = state.sides if state.polishing or state.rank == 0 else rank.align(state.sides)
+    return replace(state, sides=sides, sweeps=state.sweeps + 1, age=state.age + 1)
+
+
+def _thrift(problem: Problem) -> float:
+    """1 up to 100,000 entries, and 16 from 10 million: the dearer a sweep, the more it must gain."""
+    return float(np.clip((problem.matrix.size / 1e5) ** 0.6, 1, 16))
+
+
+def _tolerance(problem: Problem) -> float:
+    """The change at which a fit has settled. A table's fit is refined afterwards, and needs less."""
+    return K.get("tol", 2e-4) * max(_thrift(problem), 10 * problem.column_noise)
+
+
+def _review(state: State, problem: Problem) -> State:
+    """After a sweep: drop the factors that the data does not support, and see whether the fit is finished."""
+    if state.age < _MATURE:
+        return state
+    tolerance = _tolerance(problem)
+    if state.polishing:
+        return replace(state, converged=state.change < tolerance)
+    kept = rank.Spectrum.of(state.sides, problem.lines).supported(settled=state.change < 10 * tolerance)
+    if not state.judged_noise and (state.change < _ROUGHLY_SETTLED or not kept.all()):
+        state = replace(state, judged_noise=state.noise.typical)
+    if not kept.all():
+        return replace(state, sides=rank.keep_factors(state.sides, kept), change=max(state.change, 3 * tolerance))
+    squares = (state.rank + 1) ** 2
+    polish = problem.matrix.size * squares < _POLISH_WORK and sum(problem.matrix.shape) * squares < _POLISH_ITEMS
+    polish = polish and state.rank > 0 and K.get("full", 1)
+    if state.change >= tolerance * (3 if polish else 1) or _more_factors(state, problem):
+        return state
+    return replace(state, polishing=bool(polish), converged=not polish)
+
+
+def _more_factors(state: State, problem: Problem) -> int:
+    """How many factors to add before the next sweep."""
+    room = problem.max_rank - state.rank
+    if state.sweeps == 1:
+        return min(_FIRST_RANK, room)
+    if room == 0 or state.polishing or state.age < _MATURE or state.change > _ROUGHLY_SETTLED:
+        return 0
+    noise = state.noise.typical
+    if state.rank >= max(state.widest - 2, 1) and state.widest < problem.max_rank:
+        worth = rank.Spectrum.of(state.sides, problem.lines).tail() / noise / (K.get("worth", 0.002) * _thrift(problem) ** 0.6)
+        if worth > 1:
+            width = state.widest + 1
+            return min((padded(width + width // 2) if worth > 2 else width + 8) - 1 - state.rank, room)
+    if 100 * updates.LEAST_NOISE < noise < state.judged_noise / 2:  # factors that were lost in the noise may show now
+        return min(_PROBE, room)
+    return 0

@@ -10,8 +10,11 @@ from rankfill.entries import Array
 from rankfill.execution.shard import Shard
 from rankfill.linalg import sweep
 from rankfill.linalg.vectors import LANES, aligned
-from rankfill.methods.bayes.side import Posterior, new_table, slot_pairs
+from rankfill.methods.bayes.side import Posterior, Prior, new_table, slot_pairs
 
+# An entry is weighed by its squared residual plus this share of the fit's own variance there. With none, a line could
+# fit a few of its entries exactly and call the rest errors; with all, the weights blur heavy-tailed noise.
+LEVERAGE_SHARE = 0.5
 _UNCENSORED = np.empty(0, np.int8)
 _JITTER = 16  # roundings added to each diagonal item, so that no system is singular in its precision
 
@@ -33,11 +36,10 @@ class Solved:
     """New posteriors for some lines, and sums over those that have entries."""
 
     table: Array
-    leverages: Array
+    leverages: Array  # each line's degrees of freedom over its weight: the variance of its fit at its own cells
     misfits: Array  # each line's expected sum of weight x residual²
-    covariance_sum: Array  # (width, width)
-    cross: Array  # (features, width): features.T @ departures, where a departure is mean - prior mean
-    square: Array  # (width, width): departures.T @ departures
+    # features.T @ departures, departures.T @ departures, and the covariances. A departure is mean - prior mean.
+    sums: tuple[Array, Array, Array]
 
 
 def _lines(shard: Shard) -> sweep.Lines:
@@ -49,8 +51,7 @@ def solve(
     means: Array,
     notes: Array,
     features: Array,
-    coefficients: Array,
-    precision: Array,
+    prior: Prior,
     other: Posterior,
     likelihood: Likelihood,
     full: bool,
@@ -58,12 +59,12 @@ def solve(
 ) -> Solved:
     """Update each line's posterior, given the other side's."""
     dtype, (lines, width) = other.table.dtype, means.shape
-    prior_means = np.dot(features, coefficients.astype(dtype))
+    prior_means = np.dot(features, prior.coefficients.astype(dtype))
     table, pairs = new_table(lines, width, full, dtype), slot_pairs(width, full)
     leverages, misfits, lanes = np.empty(lines, dtype), np.empty(lines, dtype), aligned((width, width, LANES), dtype)
     sweep.solve_lines(
         _lines(shard),
-        (np.ascontiguousarray(means), notes, prior_means, precision.astype(dtype)),
+        (np.ascontiguousarray(means), notes, prior_means, prior.precision.astype(dtype)),
         (other.table, other.notes, other.pairs),
         likelihood.curve,
         likelihood.numbers(relaxation),
@@ -74,7 +75,7 @@ def solve(
     departures = np.subtract(table[:, :width], prior_means, dtype=float)
     departures[shard.counts() == 0] = 0
     covariance_sum = lower + lower.T - np.diag(lower.diagonal())
-    return Solved(table, leverages, misfits, covariance_sum, features.T @ departures, departures.T @ departures)
+    return Solved(table, leverages, misfits, (features.T @ departures, departures.T @ departures, covariance_sum))
 
 
 def project_residuals(
@@ -94,3 +95,10 @@ def project_mask(shard: Shard, basis: Array) -> Array:
     scratch = sweep.make_scratch(1, 0, basis.dtype)
     sweep.project_lines(_lines(shard), unused, unused, np.empty(0, basis.dtype), np.empty(0), scratch, basis, out)
     return out
+
+
+def predict(rows: Posterior, cols: Posterior, at_rows: Array, at_cols: Array) -> tuple[Array, Array, Array]:
+    """At each cell: the standardised prediction, the leverage that enters its weight, and its noise precision."""
+    out = np.empty((3, len(at_rows)))
+    sweep.predict_cells((rows.table, rows.notes), (cols.table, cols.notes), rows.width, at_rows, at_cols, out)
+    return out[0], out[1], out[2]

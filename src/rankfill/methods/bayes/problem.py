@@ -1,0 +1,75 @@
+"""What stays fixed during a fit: the matrix, a sample of it, its centre and scale, and the lines' features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.matrix import Matrix
+from rankfill.linalg.sweep import FARTHEST
+from rankfill.methods.base import Context
+from rankfill.methods.bayes.features import Given, Lines
+
+MAX_RANK = 255  # a line's solve grows as the cube of the rank
+_SAMPLE = 40_000  # entries on which the noise and the progress are judged: a variance to within 1%
+_STRAYS = 2  # so few values that differ from all the rest do not give the scale
+_TIED = 0.4, 0.5  # between these shares of values equal to the median, the noise comes to allow for ties
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    matrix: Matrix
+    sample: Entries  # standardised
+    centre: float
+    scale: float
+    grain: float  # the squared step between tied values, standardised; 0 where values seldom tie
+    given: tuple[Given, Given]
+    lines: tuple[Lines, Lines]  # with the constant and the user's features
+    column_noise: bool
+    max_rank: int
+    seed: int
+
+    @classmethod
+    def of(cls, matrix: Matrix, context: Context, column_noise: bool, max_rank: int | None) -> Problem:
+        sample = matrix.sample(_SAMPLE, context.seed)
+        measured = sample.measured()
+        sample = measured if len(measured) else sample
+        halves = sample.values.astype(float) / 2  # so that no difference overflows
+        centre, step, tied = _centre_and_step(halves)
+        with np.errstate(over="ignore"):
+            values = np.clip((halves - centre) / step, -FARTHEST, FARTHEST)
+        given, lines = [], []
+        for counts, features in zip(matrix.counts, context.features, strict=True):
+            given.append(Given.of(features, counts))
+            lines.append(Lines(counts, given[-1].design(features, len(counts))))
+        most = min(MAX_RANK if max_rank is None else max_rank, *(len(side.occupied) - 1 for side in lines))
+        return cls(
+            matrix,
+            Entries(sample.rows, sample.cols, values, matrix.shape),
+            2 * centre,
+            min(2 * step, np.finfo(float).max),
+            float(np.interp(tied, _TIED, (0, 1))),
+            (given[ROWS], given[COLS]),
+            (lines[ROWS], lines[COLS]),
+            column_noise,
+            most,
+            context.seed,
+        )
+
+    @property
+    def order(self) -> tuple[int, int]:
+        """The longer axis, then the shorter: the order of a sweep."""
+        return (ROWS, COLS) if self.matrix.shape[COLS] <= self.matrix.shape[ROWS] else (COLS, ROWS)
+
+
+def _centre_and_step(values: Array) -> tuple[float, float, float]:
+    """The median, the median distance from it of the values that differ, and the share of the others that do not."""
+    centre = float(np.partition(values, len(values) // 2)[len(values) // 2])
+    distances = np.abs(values - centre)
+    distances = distances[distances > 0]
+    tied = (len(values) - len(distances) - 1) / len(values)
+    if len(distances) <= _STRAYS and (tied > 0.75 or not len(distances)):
+        return centre, float(min([abs(centre) or 1.0, *distances])), 0.0
+    return centre, max(float(np.median(distances)), np.finfo(float).tiny), tied

@@ -1,0 +1,155 @@
+"""What `complete` and `predict` write: the main result, the extra files, and the summary."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from rankfill.cli import lists, targets
+from rankfill.cli.flags import Asking, Running
+from rankfill.cli.session import Run
+from rankfill.completion import Completion
+from rankfill.containers.base import Container
+from rankfill.errors import InputError
+from rankfill.files.long import LongFile
+from rankfill.files.output import is_stream, output_ending, write_list
+from rankfill.files.side import Wanted, read_wanted
+from rankfill.files.source import PARQUET, ending_of
+from rankfill.labels import Labels
+from rankfill.results.summary import counted
+
+Stage = Callable[[Any], Any]
+
+
+def check(asking: Asking, running: Running, sources: list[str | None], others: list[str | None], is_long: bool) -> None:
+    """Refuse, before anything is read, options that do not go together and outputs that cannot be written."""
+    is_list = asking.at is not None or asking.top is not None
+    conflicts = {
+        "--at and --top both write the main result. Give one of them.": asking.at and asking.top,
+        "--for chooses the rows of --top. Give --top N too.": asking.top_for and not asking.top,
+        "--at-columns chooses the columns of --at. Give --at FILE too.": asking.at_columns and not asking.at,
+        "--intervals is for filled cells or those of --at. Leave out --top.": asking.intervals and asking.top,
+        "--imputations and --replace-outliers change the table, which is not written with --at or --top. Run them "
+        "separately.": is_list and (asking.imputations or asking.replace_outliers),
+        "--imputations writes its copies beside the output. Give -o FILE.": asking.imputations
+        and is_stream(asking.output),
+        f"--level is {asking.level}. Give a probability such as 0.9.": not 0 < asking.level < 1,
+        f"--threshold is {asking.threshold}. Give a probability such as 0.5.": not 0 < asking.threshold <= 1,
+        "Standard input can be read only once. Name a file for the other input.": sources.count("-") > 1,
+    }
+    for message in (message for message, applies in conflicts.items() if applies):
+        raise InputError(message)
+    files = [asking.intervals, asking.outliers, asking.report, *others, *_copies(asking)]
+    if _is_partitioned(asking, running.scheduler is not None or running.workers is not None):
+        from rankfill.cluster import check_output
+
+        if asking.intervals:
+            raise InputError("The workers write predictions only. For --intervals, end the name of -o in .parquet.")
+        check_output(str(asking.output))
+    else:
+        files.append(asking.output)
+        output_ending(asking.output, holds_labels=is_list or is_long)
+    targets.check(files, sources)
+    for target in (asking.intervals, asking.outliers):
+        output_ending(target, holds_labels=True)
+
+
+def check_data(asking: Asking, data: Any, is_saved: bool) -> None:
+    """Refuse, before the fit, a filled table that cannot be made."""
+    if asking.at or asking.top:
+        return
+    if isinstance(data, Container):
+        data.gaps()
+    elif asking.output or asking.intervals or asking.replace_outliers or not is_saved:
+        raise InputError("The data stays on the cluster, so no table is filled. Give --at, --top, or just --model.")
+
+
+def _is_partitioned(asking: Asking, has_cluster: bool) -> bool:
+    """Whether the workers read the cells asked for from Parquet, and write their predictions into a folder."""
+    is_parquet = asking.at is not None and (os.path.isdir(asking.at) or ending_of(asking.at) in PARQUET)
+    return has_cluster and is_parquet and not is_stream(asking.output) and not ending_of(str(asking.output))
+
+
+def _copies(asking: Asking) -> list[str]:
+    return targets.numbered(asking.output, asking.imputations) if asking.output and asking.imputations else []
+
+
+def read_at(asking: Asking, columns: str | None, known: Sequence[Labels | None], data: Any, client: Any) -> Any:
+    """The cells that --at lists, or the place from which the workers read them."""
+    if asking.at is None:
+        return None
+    if not _is_partitioned(asking, client is not None):
+        return read_wanted(asking.at, columns, known, data)
+    from rankfill.cluster import Parquet
+
+    return Parquet(asking.at, columns.split(",")[:2] if columns else None)
+
+
+def write(fit: Completion, asking: Asking, wanted: Any, run: Run, source: str, seed: int, model: str | None) -> None:
+    """Write all that was asked for, the main result last, and then say what was done."""
+    with targets.staging() as stage:
+        extras = list(_extras(fit, asking, wanted, stage, source, seed))
+        if model is not None:
+            fit.save(stage(model))
+            extras.append(f"Saved the model to {model}.")
+        results = list(_result(fit, asking, wanted, stage, run))
+    run.say(*([fit.summary()] if fit.dataset and not run.quiet else []), *results, *extras)
+
+
+def _result(fit: Completion, asking: Asking, wanted: Any, stage: Stage, run: Run) -> Iterator[str]:
+    where = "standard output" if asking.output in (None, "-") else asking.output
+    if isinstance(wanted, Wanted):
+        columns, unseen = lists.predictions(fit, wanted)
+        write_list(stage(asking.output), columns, wanted.names is not None, wanted.delimiter)
+        yield from _predicted(len(wanted.ids[0][0]), unseen, where)
+    elif wanted is not None:
+        from rankfill.cluster import write_predictions
+
+        written = write_predictions(fit, wanted, str(asking.output), run.client)
+        yield from _predicted(written.cells, written.unseen, where)
+    elif asking.top:
+        write_list(stage(asking.output), lists.best(fit, asking.top, asking.top_for))
+        yield f"Wrote each row's best {counted(asking.top, 'unobserved column')} to {where}."
+    elif fit.dataset and fit.dataset.container:
+        table = fit.filled(_threshold(asking))
+        table.write(stage(asking.output))
+        replaced = len(fit.outliers(asking.threshold)) if asking.replace_outliers else 0
+        yield _filled(table.n_changed - replaced, replaced, where)
+        if isinstance(fit.dataset.container, LongFile) and not table.n_changed:
+            yield "A long table's gaps are its lines with an empty value. For other cells, use --at or --top."
+
+
+def _threshold(asking: Asking) -> float:
+    """As `replace_outliers` takes it."""
+    return asking.replace_outliers and asking.threshold
+
+
+def _predicted(cells: int, unseen: int, where: str | None) -> Iterator[str]:
+    yield f"Wrote {counted(cells, 'prediction')} to {where}."
+    if unseen:
+        yield f"An unseen label stands in {unseen:,} of them: the model's prior prediction is used."
+
+
+def _filled(filled: int, replaced: int, where: str | None) -> str:
+    if not filled and not replaced:
+        return f"There was no gap to fill, so the table was written unchanged to {where}."
+    also = f", replaced {counted(replaced, 'outlier')}" if replaced else ""
+    return f"Filled {counted(filled, 'cell')}{also}, and wrote the table to {where}."
+
+
+def _extras(fit: Completion, asking: Asking, wanted: Any, stage: Stage, source: str, seed: int) -> Iterator[str]:
+    if asking.intervals:
+        write_list(stage(asking.intervals), lists.intervals(fit, wanted, asking.level))
+        yield f"Wrote {100 * asking.level:g}% intervals to {asking.intervals}."
+    if asking.outliers:
+        columns = lists.outliers(fit, asking.threshold)
+        write_list(stage(asking.outliers), columns)
+        yield f"Listed {counted(len(columns['value']), 'suspect cell')} in {asking.outliers}."
+    if names := _copies(asking):
+        for name, table in zip(names, fit.sample(len(names), seed, _threshold(asking)), strict=True):
+            table.write(stage(name))
+        yield f"Wrote {counted(len(names), 'imputation')}: {' to '.join(dict.fromkeys([names[0], names[-1]]))}."
+    if asking.report:
+        fit.report(stage(asking.report), "standard input" if source == "-" else os.path.basename(source))
+        yield f"Wrote the report to {asking.report}."

@@ -1,0 +1,134 @@
+"""The four commands. Each checks its outputs, reads, calls the library, and writes."""
+
+from typing import Annotated, Any
+
+import typer
+
+import rankfill
+from rankfill.cli.flags import (
+    Asking,
+    Fitting,
+    Json,
+    Level,
+    Output,
+    Reading,
+    Running,
+    Settings,
+    Source,
+    Texts,
+    option,
+)
+from rankfill.errors import InputError
+
+_METHODS = "robust-bayes (default), spectral, soft-impute, ladmc, bladmc or dladmc"
+
+
+def complete(
+    source: Source,
+    asking: Asking,
+    reading: Reading,
+    fitting: Fitting,
+    settings: Settings,
+    running: Running,
+    method: Annotated[str, option(None, f"{_METHODS}.", "NAME")] = "robust-bayes",
+    model: Annotated[str | None, option(None, "Save the model, for rankfill predict.", "FILE")] = None,
+    checkpoint: Annotated[str | None, option(None, "Keep a long fit's state here, and resume from it.", "FILE")] = None,
+) -> None:
+    """Fill the gaps in a table, or predict the cells that --at lists."""
+    from rankfill.cli import answers, inputs, session
+
+    sources = [source, asking.at, fitting.row_features, fitting.col_features, settings.start]
+    answers.check(asking, running, sources, [model, checkpoint], is_long=reading.long is not None)
+    (chosen,) = inputs.methods([method], settings)
+    with session.started(running) as run:
+        data = inputs.data(source, reading, run.client)
+        answers.check_data(asking, data, is_saved=model is not None)
+        wanted = answers.read_at(asking, asking.at_columns, inputs.labels(data), data, run.client)
+        with run.progress() as progress:
+            options = inputs.fit_options(fitting, data)
+            fit = rankfill.complete(
+                data, chosen, progress=progress, client=run.client, checkpoint=checkpoint, **options
+            )
+        answers.write(fit, asking, wanted, run, source, fitting.seed, model)
+
+
+def predict(
+    model: Annotated[str, typer.Argument(help="A file from rankfill complete --model.", metavar="MODEL")],
+    asking: Asking,
+    reading: Reading,
+    running: Running,
+    rows: Annotated[str | None, option(None, "New rows to fill, against the model's columns.", "FILE")] = None,
+    row_features: Annotated[str | None, option(None, "Facts about the new rows, with labels first.", "FILE")] = None,
+    seed: Annotated[int, option(None, "Fixes the draws of --imputations.", "N")] = 0,
+) -> None:
+    """Use a saved model on listed cells, new rows or top-n."""
+    from rankfill.cli import answers, inputs, session
+
+    if rows is None and (row_features or asking.outliers or asking.report or not (asking.at or asking.top)):
+        raise InputError(
+            "A saved model has no data. Ask for cells with --at, for each row's best columns with --top, or give "
+            "new rows with --rows, which --row-features, --outliers and --report need too."
+        )
+    answers.check(asking, running, [model, rows, asking.at, row_features], [], is_long=reading.long is not None)
+    with session.started(running) as run:
+        fit, data = rankfill.load(model), None
+        if rows is not None:
+            data = inputs.new_rows(rows, reading, fit)
+            fit = fit.fold_in(data, inputs.features(row_features, data, axis=0))
+        columns = asking.at_columns or (reading.long if rows is None else None)
+        wanted = answers.read_at(asking, columns, (fit.row_labels, fit.col_labels), data, run.client)
+        answers.write(fit, asking, wanted, run, rows or model, seed, None)
+
+
+def evaluate(
+    source: Source,
+    reading: Reading,
+    fitting: Fitting,
+    settings: Settings,
+    running: Running,
+    method: Annotated[Texts, option(None, f"{_METHODS}; several with commas, or all.", "NAMES")] = None,
+    holdout: Annotated[float, option(None, "The share of the observed cells to hide: 0.1.", "SHARE")] = 0.1,
+    level: Level = 0.9,
+    json: Json = False,
+    output: Output = None,
+) -> None:
+    """Score methods and baselines on held-out cells."""
+    from rankfill.cli import inputs
+
+    methods = inputs.methods(method or ["robust-bayes"], settings)
+    _assess("evaluate", source, reading, fitting, running, output, json, methods=methods, holdout=holdout, level=level)
+
+
+def diagnose(
+    source: Source, reading: Reading, fitting: Fitting, running: Running, json: Json = False, output: Output = None
+) -> None:
+    """Say whether a matrix can be completed, and where not."""
+    _assess("diagnose", source, reading, fitting, running, output, json)
+
+
+def _assess(
+    verb: str,
+    source: str,
+    reading: Reading,
+    fitting: Fitting,
+    running: Running,
+    output: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Write the result of `evaluate` or `diagnose`, as text or as JSON."""
+    import json
+
+    from rankfill.cli import inputs, session, targets
+    from rankfill.files.output import opened
+
+    targets.check([output], [source, fitting.row_features, fitting.col_features])
+    with session.started(running) as run:
+        data = inputs.data(source, reading, run.client)
+        run.say(*getattr(data, "notes", ()))
+        with run.progress() as progress:
+            options |= inputs.fit_options(fitting, data)
+            result = getattr(rankfill, verb)(data, progress=progress, client=run.client, **options)
+    as_json = as_json or (output or "").lower().endswith(".json")
+    with opened(output) as stream:
+        stream.write(f"{json.dumps(result.to_dict(), indent=2) if as_json else result}\n".encode())

@@ -1,0 +1,139 @@
+"""The options that several commands share, in groups."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+
+def flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: each parameter that is a group becomes one parameter a field."""
+    own = inspect.signature(command).parameters
+    groups = {name: item.annotation for name, item in own.items() if dataclasses.is_dataclass(item.annotation)}
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in inspect.signature(group).parameters})
+        command(**given)
+
+    parameters = [item for name, item in own.items() if name not in groups]
+    parameters += [item for group in groups.values() for item in inspect.signature(group).parameters.values()]
+    run.__signature__ = inspect.Signature([item.replace(kind=item.KEYWORD_ONLY) for item in parameters])  # type: ignore[attr-defined]
+    run.__annotations__ = {item.name: item.annotation for item in parameters}
+    return run
+
+
+def option(panel: str | None, text: str, metavar: str | None = None, *names: str, **settings: Any) -> Any:
+    """An option with its help."""
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False, **settings)
+
+
+def given(group: Any) -> dict[str, Any]:
+    """The fields of a group that were set."""
+    return {name: value for name, value in vars(group).items() if value is not None}
+
+
+_file = functools.partial(option, "Reading the file")
+_fit = functools.partial(option, "The fit")
+_setting = functools.partial(option, "Settings of the methods")
+_extra = functools.partial(option, "More output")
+_run = functools.partial(option, "Running")
+
+Source = Annotated[
+    str, typer.Argument(help="A table, a matrix or a Parquet folder; - for standard input.", metavar="FILE")
+]
+Output = Annotated[str | None, option(None, "Write here, in the format of its ending.", "FILE", "--output", "-o")]
+Json = Annotated[bool, option(None, "Give the result as JSON.", None, "--json")]
+Level = Annotated[float, _extra("The probability that an interval holds its value: 0.9.", "P")]
+Texts = list[str] | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The fields of `rankfill.files.Options`."""
+
+    long: Annotated[str | None, _file("Read one cell a line, from these columns.", "ROW,COL,VALUE")] = None
+    wide: Annotated[bool, _file("Read it as wide although it looks long.", None, "--wide")] = False
+    missing: Annotated[Texts, _file("A number or text that marks a gap; none if no number does.", "VALUE")] = None
+    missing_in: Annotated[Texts, _file("The columns in which --missing numbers mark a gap.", "COLS")] = None
+    keep: Annotated[Texts, _file("Leave alone: names, positions from 1, or ranges like 2-5.", "COLS")] = None
+    columns: Annotated[Texts, _file("Use only these columns.", "COLS")] = None
+    labels: Annotated[str | None, _file("The column that names the rows.", "COL", "--labels")] = None
+    transpose: Annotated[bool, _file("The variables are in the rows.", None, "--transpose")] = False
+    sheet: Annotated[str | None, _file("A workbook's sheet, by name or position.", "NAME")] = None
+    skip: Annotated[int | None, _file("Lines above the table.", "N")] = None
+    header_rows: Annotated[int | None, _file("Lines that name the columns; 0 for none.", "N")] = None
+    footer: Annotated[int | None, _file("Lines below the table.", "N")] = None
+    delimiter: Annotated[str | None, _file("One character, ::, tab or space.", "TEXT")] = None
+    decimal: Annotated[str | None, _file("The decimal mark: a point or a comma.", "MARK")] = None
+    encoding: Annotated[str | None, _file("Such as utf-8, cp1252 or shift-jis.", "NAME")] = None
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """What any method is told."""
+
+    bounds: Annotated[str | None, _fit("Limits of the fills, such as 1,5 or 0, for none above.", "LOW,HIGH")] = None
+    ordered: Annotated[
+        bool | None, _fit("Neighbouring rows inform each other. By default, if dated.", None, "--ordered/--unordered")
+    ] = None
+    row_features: Annotated[str | None, _fit("Facts about the rows, with their labels first.", "FILE")] = None
+    col_features: Annotated[str | None, _fit("Facts about the columns, with their labels first.", "FILE")] = None
+    seed: Annotated[int, _fit("Fixes every random choice.", "N")] = 0
+    threads: Annotated[int | None, _fit("By default, one a core.", "N")] = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The fields of all the methods. One left unset is learned from the data."""
+
+    scale: Annotated[str | None, _setting("robust-bayes: shared, columns or auto.", "KIND")] = None
+    log: Annotated[bool | None, _setting("robust-bayes: fit logarithms.")] = None
+    refine: Annotated[bool | None, _setting("robust-bayes: refine a table beyond its factors.")] = None
+    max_rank: Annotated[int | None, _setting("robust-bayes: the most factors.", "N")] = None
+    max_iter: Annotated[int | None, _setting("robust-bayes: the most sweeps.", "N")] = None
+    rank: Annotated[int | None, _setting("spectral: the rank.", "N")] = None
+    p: Annotated[float | None, _setting("spectral: the probability that a cell is observed.", "P", "--p")] = None
+    penalty: Annotated[float | None, _setting("soft-impute, ladmc, bladmc: on the nuclear norm.", "X")] = None
+    quantile: Annotated[float | None, _setting("ladmc: the quantile to estimate.", "P")] = None
+    max_abs: Annotated[float | None, _setting("ladmc, bladmc, dladmc: a bound on every cell's size.", "X")] = None
+    center: Annotated[bool | None, _setting("Nuclear-norm methods: fit row and column offsets.")] = None
+    blocks: Annotated[str | None, _setting("bladmc, dladmc: the grid of blocks, such as 2x3.", "GRID")] = None
+    refinements: Annotated[int | None, _setting("dladmc: the number of rounds.", "N")] = None
+    start: Annotated[str | None, _setting("dladmc: a saved model to refine.", "FILE")] = None
+
+
+@dataclass(frozen=True)
+class Asking:
+    """What to write. By default, the filled table."""
+
+    output: Output = None
+    at: Annotated[str | None, option(None, "Predict the cells that this file lists, one a line.", "FILE")] = None
+    at_columns: Annotated[str | None, option(None, "The columns of --at to read.", "ROW,COL")] = None
+    top: Annotated[int | None, option(None, "List each row's best unobserved columns.", "N", min=1)] = None
+    top_for: Annotated[Texts, option(None, "With --top: only this row. May be repeated.", "ROW", "--for")] = None
+    replace_outliers: Annotated[
+        bool, option(None, "Also replace the cells that look wrong.", None, "--replace-outliers")
+    ] = False
+    intervals: Annotated[str | None, _extra("List each filled or predicted cell with its interval.", "FILE")] = None
+    level: Level = 0.9
+    outliers: Annotated[str | None, _extra("List the observed cells that look wrong.", "FILE")] = None
+    threshold: Annotated[float, _extra("The probability from which a cell looks wrong: 0.5.", "P")] = 0.5
+    imputations: Annotated[
+        int | None, _extra("Write N plausible copies beside -o, as NAME-1, NAME-2...", "N", min=1)
+    ] = None
+    report: Annotated[str | None, _extra("Write a web page on the fit.", "FILE")] = None
+
+
+@dataclass(frozen=True)
+class Running:
+    """Where the work is done, and what is said about it."""
+
+    scheduler: Annotated[str | None, _run("Work on the Dask cluster at this address.", "ADDRESS")] = None
+    workers: Annotated[int | None, _run("Work on a local Dask cluster of N processes.", "N")] = None
+    quiet: Annotated[bool, _run("Show no progress and no summary.", None, "--quiet", "-q")] = False

@@ -1,0 +1,104 @@
+"""From options as typed to the library's arguments."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from typing import Any
+
+import rankfill
+from rankfill.cli.flags import Fitting, Reading, Settings, given
+from rankfill.completion import Completion
+from rankfill.containers.base import Container
+from rankfill.entries import COLS, ROWS
+from rankfill.errors import InputError
+from rankfill.files.options import Options, flag
+from rankfill.files.reading import read_matching
+from rankfill.files.side import read_features
+from rankfill.files.source import PARQUET, ending_of
+from rankfill.labels import Labels
+from rankfill.methods.base import Method
+from rankfill.methods.registry import METHODS
+
+
+def data(source: str, reading: Reading, client: Any) -> Any:
+    """The file's contents, or for long Parquet on a cluster the place from which the workers read it."""
+    options = Options(**given(reading))
+    if client is None or not (os.path.isdir(source) or (ending_of(source) in PARQUET and reading.long)):
+        return read_matching(source, options, None)
+    from rankfill.cluster import Parquet
+
+    options.refuse(set(vars(reading)) - {"long"}, "Parquet that a cluster reads")
+    return Parquet(source, reading.long.split(",") if reading.long else None)
+
+
+def new_rows(source: str, reading: Reading, fit: Completion) -> Container:
+    """Rows to fold into a model."""
+    return read_matching(source, Options(**given(reading)), fit.col_labels)
+
+
+def labels(data: Any) -> tuple[Labels | None, Labels | None]:
+    """The labels of both axes, where they are known before the fit."""
+    return data.observations.labels if isinstance(data, Container) else (None, None)
+
+
+def features(path: str | None, data: Any, axis: int) -> Any:
+    """The features of one axis, if a file gives any."""
+    if path is None:
+        return None
+    if not isinstance(data, Container):
+        raise InputError("Feature files cannot be matched to Parquet that a cluster reads. Pass frames from Python.")
+    return read_features(path, labels(data)[axis])
+
+
+def fit_options(fitting: Fitting, data: Any) -> dict[str, Any]:
+    """The arguments that `complete`, `evaluate` and `diagnose` share."""
+    return vars(fitting) | {
+        "bounds": None if fitting.bounds is None else _bounds(fitting.bounds),
+        "row_features": features(fitting.row_features, data, ROWS),
+        "col_features": features(fitting.col_features, data, COLS),
+    }
+
+
+def _bounds(text: str) -> tuple[float | None, float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(","))
+    except ValueError:
+        raise InputError(
+            f'--bounds is "{text}". Give LOW,HIGH such as 1,5, and leave out an end that is open.'
+        ) from None
+    return low, high
+
+
+def methods(items: list[str], settings: Settings) -> list[Method]:
+    """The methods named, each with those of the settings that it has."""
+    names = [name.strip().lower() for item in items for name in item.split(",")]
+    names = list(METHODS if "all" in names else dict.fromkeys(names))
+    for name in names:
+        if name not in METHODS:
+            raise InputError(f'--method: "{name}" is not a method. Give one of {", ".join(METHODS)}.')
+    values = given(settings)
+    for setting in values:
+        owners = [name for name in METHODS if setting in _fields(name)]
+        if set(owners).isdisjoint(names):
+            raise InputError(
+                f"{flag(setting)} is not a setting of {' or '.join(names)}, whose settings are "
+                f"{', '.join(map(flag, _fields(names[0])))}. For {flag(setting)}, say --method {' or '.join(owners)}."
+            )
+    if settings.blocks is not None:
+        values["blocks"] = _blocks(settings.blocks)
+    if settings.start is not None:
+        values["start"] = rankfill.load(settings.start)
+    return [METHODS[name](**{key: values[key] for key in _fields(name) if key in values}) for name in names]
+
+
+def _fields(name: str) -> list[str]:
+    return [field.name for field in dataclasses.fields(METHODS[name])]
+
+
+def _blocks(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)(?:[x,](\d+))?", text.lower())
+    if not found:
+        raise InputError(f'--blocks is "{text}". Give the blocks down and across, such as 2x3, or one number for both.')
+    return int(found[1]), int(found[2] or found[1])

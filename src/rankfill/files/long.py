@@ -1,0 +1,65 @@
+"""A long table: one line a cell, with its row, its column and its value."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rankfill.containers.base import Changes, Container
+from rankfill.containers.triplets import replaced_entries
+from rankfill.entries import Array, Entries
+from rankfill.errors import InputError
+from rankfill.execution.threads import run_all, usable_cores
+from rankfill.files.block import Block
+from rankfill.files.codes import apply_missing
+from rankfill.files.options import Options
+from rankfill.files.table import Table
+from rankfill.labels import Labels, encode
+from rankfill.observations import Observations
+
+_ROLES = ("rows", "columns", "values")
+
+
+class LongFile(Container):
+    """The matrix in a long table. Its gaps are the lines with an empty value."""
+
+    def __init__(self, block: Block, options: Options) -> None:
+        cols = block.choose(options.long, "--long")
+        if len(cols) != 3 or len(set(cols)) != 3:
+            raise InputError("--long takes three different columns: ROW,COL,VALUE, by name or by position from 1.")
+        jobs: list[Any] = [partial(block.numbers, cols[2]), *(partial(read_ids, block, col) for col in cols[:2])]
+        parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, usable_cores())
+        apply_missing(parsed.values[:, None], parsed.censoring, block.missing, block.grid.name, str)
+        self.block, self.columns = block, cols
+        self._lines = Entries(rows, others, parsed.values, (len(row_labels), len(col_labels)), parsed.censoring)
+        self._is_gap = np.isnan(parsed.values)
+        entries = self._lines.take(~self._is_gap) if self._is_gap.any() else self._lines
+        self.observations = Observations.of(entries, row_labels, col_labels)
+        roles = ", ".join(f"{role} in {block.title(col)}" for role, col in zip(_ROLES, cols, strict=True))
+        self.notes = (block.note(f"a long table ({roles})"),)
+
+    def gaps(self) -> tuple[Array, Array]:
+        return self._lines.rows[self._is_gap], self._lines.cols[self._is_gap]
+
+    def rebuild(self, changes: Changes) -> Table:
+        """The fills must come in the order of `gaps`, because a cell may be asked for on several lines."""
+        places, replacements = replaced_entries(self.observations.entries, changes)
+        lines = np.flatnonzero(self._is_gap)
+        if len(places):
+            lines = np.append(lines, np.flatnonzero(~self._is_gap)[places])
+        values = np.append(changes.values[np.isnan(changes.replaced)], replacements)
+        censoring = None if self._lines.censoring is None else self._lines.censoring[:, None]
+        by_line = Changes(lines, np.zeros(len(lines), np.int32), values, self._lines.values[lines])
+        return Table(self.block, self.columns[2:], self._lines.values[:, None], censoring, by_line)
+
+
+def read_ids(block: Block, col: int) -> tuple[Array, Labels]:
+    """Each line's position among the distinct ids of a column."""
+    codes, distinct = block.labels(col)
+    if distinct.dtype == object and (empty := np.flatnonzero(distinct == "")).size:
+        line = int(np.argmax(codes == empty[0]))
+        raise InputError(f"{block.where(line, col)}: the label is empty. Give the line one, or remove it.")
+    positions, labels = encode(distinct)
+    return positions[codes], labels

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from rankfill.observations import Observations
 
 from rankfill.entries import Array
 from rankfill.errors import InputError
+from rankfill.observations import Observations
 
 MAX_DENSE_CELLS = 250_000_000  # 2 GB of float64: the largest answer that is built from sparse input
 
@@ -32,6 +32,7 @@ class Container(ABC):
     passed_through: tuple[str, ...] = ()  # the columns that are not part of the matrix
     times: Array | None = None  # float64: where each row lies, if a date index or column is sorted
     notes: tuple[str, ...] = ()  # how the data was read, for the summary
+    path: str | None = None  # the file that it was read from, which is never written over
 
     def gaps(self) -> tuple[Array, Array]:
         """The rows and columns (int32) of the cells to fill: by default every cell with no observation."""

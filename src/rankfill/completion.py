@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -98,6 +99,10 @@ class Completion:
     def dataset(self) -> Dataset | None:
         """The data that was fitted. None for a model that was loaded."""
         return self._source if isinstance(self._source, Dataset) else None
+
+    def by_position(self) -> Completion:
+        """The same fit with no labels, whose calls take and give positions. It serves where labels repeat."""
+        return Completion(replace(self._fitted, labels=(None, None)), self._source, self._calibration)
 
     def positions(self, rows: Any, cols: Any) -> tuple[Array, Array]:
         """Where these cells lie in the model, broadcast against each other, with -1 for an unseen label."""
@@ -212,6 +217,9 @@ class Completion:
     @cached_property
     def _calibrated(self) -> Calibrated:
         return self._calibrate()
+
+    def _calibration(self) -> Calibrated:
+        return self._calibrated
 
     def _calibrate_new_rows(self, model: Pipeline, dataset: Dataset) -> Calibrated:
         return self._calibrated[0].for_new_rows(model, dataset.matrix), ()

@@ -154,7 +154,7 @@ def encode(ids: Any) -> tuple[Array, Labels]:
     """Number the distinct ids in sorted order, so that the order of the observations does not matter."""
     if hasattr(ids, "to_arrow"):
         ids = ids.to_arrow()
-    if hasattr(ids, "null_count") and ids.null_count == 0 and not str(ids.type).startswith(("int", "dictionary")):
+    if hasattr(ids, "null_count") and ids.null_count == 0 and str(ids.type) in ("string", "large_string"):
         codes, distinct = _factorize_arrow(ids)
     else:
         is_extension = hasattr(ids, "factorize") and not isinstance(ids.dtype, np.dtype)

@@ -48,7 +48,7 @@ def check_target(path: str | os.PathLike[str], source: Dataset | Saved) -> None:
     """Before any work is done, refuse a place that cannot be written to, or the file that the data came from."""
     if os.path.isdir(path) or not os.access(os.path.dirname(os.path.abspath(path)), os.W_OK):
         raise InputError(f"{path} cannot be written. Name a file in a folder that exists, and that you may write to.")
-    origin = getattr(source.container, "path", None) if isinstance(source, Dataset) else None
+    origin = source.container.path if isinstance(source, Dataset) and source.container else None
     if origin is not None and os.path.exists(origin) and os.path.exists(path) and os.path.samefile(origin, path):
         raise InputError(f"{path} is the input, and is never written over. Choose another name.")
 

@@ -109,7 +109,9 @@ def test_repeated_names_pass_through():
     table, names = low_rank()[0], list("abababababababab")
     expected = standard_fit("robust-bayes").filled()
     frame = pd.DataFrame(table, [0] * 40, names).astype({"a": "Float64"})
-    np.testing.assert_array_equal(rankfill.complete(frame).filled().to_numpy(float), expected)
+    fit = rankfill.complete(frame)
+    np.testing.assert_array_equal(fit.filled().to_numpy(float), expected)
+    assert fit.by_position().interval(3, 4) == standard_fit("robust-bayes").interval(3, 4)
     filled = rankfill.complete(pa.table(list(table.T), names, metadata={"source": "lab"})).filled()
     np.testing.assert_array_equal(np.transpose(filled.columns), expected)
     assert (filled.column_names, filled.schema.metadata) == (names, {b"source": b"lab"})
@@ -150,6 +152,7 @@ def test_a_date_index_orders_the_rows_unless_told_otherwise(index):
         ("ID", [9, 2, 5], True),
         ("userId", [9, 9, np.nan], True),
         ("n", [3, 4, 5, 6, 7], True),
+        ("Patient No.", [9, 2, 5], True),
         ("ID", [9.5, 2, 5], False),
         ("acid", [9, 2, 5], False),
         ("LIPID", [9, 2, 5], False),

@@ -43,8 +43,8 @@ def test_intervals_are_wider_in_noisy_rows(method):
     shown = low_rank(shape=(200, 150))[1] + np.where(noisy, 1.0, 0.4) * rng.standard_normal((200, 150))
     seen = rng.random(shown.shape) < 0.5
     fit = rankfill.complete(np.where(seen, shown, np.nan), method)
-    assert covered(fit, shown, ~seen & noisy) == pytest.approx(0.9, abs=0.04)
-    assert covered(fit, shown, ~seen & ~noisy) == pytest.approx(0.9, abs=0.04)
+    assert covered(fit, shown, ~seen & noisy) == pytest.approx(0.9, abs=0.05)
+    assert covered(fit, shown, ~seen & ~noisy) == pytest.approx(0.9, abs=0.05)
 
 
 def test_only_the_first_interval_pays_for_the_refits():

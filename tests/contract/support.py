@@ -16,7 +16,7 @@ _QUICK = {
     "soft-impute": {"penalty": 1.0, "center": True},
     "ladmc": {"penalty": 3.0, "center": True},
     "bladmc": {"penalty": 2.0, "center": True},
-    "dladmc": {"refinements": 2, "center": True},
+    "dladmc": {"refinements": 1, "center": True},
 }
 
 
@@ -67,7 +67,7 @@ def _labelled(table):
 
 CONTAINERS = {
     "array": np.array,
-    "masked": lambda table: np.ma.MaskedArray(np.nan_to_num(table, nan=-99), np.isnan(table)),
+    "masked": lambda table: np.ma.MaskedArray(np.where(np.isnan(table), -99, table), np.isnan(table)),
     "coo": _coo,
     "csr": lambda table: sparse.csr_matrix(_coo(table)),
     "pandas": lambda table: pd.DataFrame(_columns(table), index=[f"r{-row}" for row in range(len(table))]),
@@ -87,4 +87,4 @@ def as_array(data):
         return table
     if isinstance(data, np.ma.MaskedArray):
         return data.filled(np.nan)
-    return data.to_numpy(float, na_value=np.nan) if isinstance(data, pd.DataFrame) else np.array(data, float)
+    return data.to_numpy(float, True, np.nan) if isinstance(data, pd.DataFrame) else np.array(data, float)

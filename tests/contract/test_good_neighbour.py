@@ -29,7 +29,7 @@ def global_state():
 
 
 def test_a_fit_prints_nothing_and_leaves_no_trace(name, capfd):
-    standard_fit(name).interval(0, 0)  # imports are done with
+    standard_fit(name).sample(1)  # imports are done with
     before = global_state()
     fit = rankfill.complete(low_rank()[0], quick(name))
     fit.sample(1), fit.outliers(), fit.top()

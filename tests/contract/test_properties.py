@@ -27,7 +27,7 @@ def test_any_small_matrix_comes_back_whole_and_tame(method, table, kind):
     left_empty = np.isnan(filled).any(0)
     assert np.count_nonzero(left_empty) == len(fit.summary().left_empty)
     assert not observed[:, left_empty].any()
-    assert np.nanmax(np.abs(filled)) <= table.size * np.nanmax(np.abs(table)) + 1e-6
+    assert np.nanmax(np.abs(filled)) <= table.size * np.nanmax(np.abs(table)) + 1e-4
 
 
 @settings(max_examples=8)

@@ -11,7 +11,10 @@ from rankfill.entries import ABOVE, BELOW, Array
 BOUND_SIGNS = {"<=": BELOW, ">=": ABOVE, "<": BELOW, ">": ABOVE, "≤": BELOW, "≥": ABOVE}
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _BOUND = re.compile(rf"\s*({'|'.join(BOUND_SIGNS)})\s*({NUMBER})\s*")
-_ID_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:id|uid|identifier)|id[\W_].*|unnamed: 0)|.*[a-z](?:Id|ID)")
+_ID_NAME = re.compile(
+    r"(?i:(?:.*[\W_])?(?:id|uid|identifier)|id[\W_].*|unnamed: 0)|.*[a-z](?:Id|ID)"
+    r"|(?i:(?:subject|sample|patient|participant|case|record|row|serial)[\W_]*(?:id|number|no\.?|nr\.?|#))"
+)
 _SHORTEST_COUNT = 5  # fewer numbers in a row may count upward by chance
 
 

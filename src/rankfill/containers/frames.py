@@ -24,8 +24,8 @@ class Frame(Container):
     def __init__(self, native: object, columns: Labels | None = None) -> None:
         self._sheet = sheet = sheet_of(native)
         names = sheet.col_labels
-        others = {place: sheet.column(place) for place in np.setdiff1d(np.arange(len(names)), sheet.plain).tolist()}
-        readings = {place: reading for place, column in others.items() if (reading := read_column(column))}
+        others = np.setdiff1d(np.arange(len(names)), sheet.plain).tolist()
+        readings = {place: reading for place in others if (reading := read_column(sheet.column(place)))}
         table = self._table(readings)
         self._places = self._guess(table, readings) if columns is None else self._match(columns, readings)
         is_whole = len(self._places) == len(names)
@@ -35,8 +35,7 @@ class Frame(Container):
         labels = names if is_whole else Labels(names.values[self._places])
         self.observations = Observations.of(entries, sheet.row_labels, labels).check_finite()
         self.passed_through = tuple(map(str, np.delete(names.values, self._places)))
-        dates = map(read_times, [*sheet.dates(), *others.values()])
-        self.times = next((times for times in dates if times is not None), None)
+        self.times = next((times for times in map(read_times, sheet.dates()) if times is not None), None)
 
     def gaps(self) -> tuple[Array, Array]:
         return cells_where(self._empty)

@@ -45,8 +45,8 @@ def read_column(column: Column) -> Reading | None:
 
 
 def read_times(column: Column) -> Array | None:
-    """Seconds from the first row, if this is a column of dates in rising or falling order."""
-    if column.dtype not in (nw.Date, nw.Datetime, nw.Duration) or len(column) < 2 or column.null_count():
+    """Seconds from the first row, if these dates are in rising or falling order."""
+    if len(column) < 2 or column.null_count():
         return None
     if column.dtype != nw.Duration:
         column = (column.cast(nw.Datetime("ms")) if column.dtype == nw.Date else column).dt.timestamp("us")
@@ -69,7 +69,8 @@ def write_column(column: Column, rows: Array, values: Array) -> Column:
         cells = storable(values, np.dtype(np.float32))
     elif _holds_objects(column):
         native = column.to_native().copy()
-        native.iloc[rows] = values
+        is_boolean = native.dropna().infer_objects().dtype == bool
+        native.iloc[rows] = values >= 0.5 if is_boolean else values
         return nw.from_native(native, series_only=True)
     elif dtype == nw.String:
         return _scattered(column, rows, [_as_text(value) for value in values])
@@ -101,7 +102,7 @@ def _floats(column: Column) -> Array:
 
 def _read_cell(cell: Any) -> tuple[float, int] | None:
     if not isinstance(cell, str):
-        return (float(cell), MEASURED) if isinstance(cell, Real | Decimal) and not isinstance(cell, bool) else None
+        return (float(cell), MEASURED) if isinstance(cell, Real | Decimal | np.bool_) else None
     if not cell.strip():
         return math.nan, MEASURED
     return (float(cell), MEASURED) if _NUMBER.fullmatch(cell) else parse_bound(cell)
@@ -122,4 +123,4 @@ def _read_cells(column: Column) -> Reading | None:
 
 
 def _as_text(value: float) -> str:
-    return np.format_float_positional(value, _DIGITS, fractional=abs(value) >= 10**_DIGITS, trim="-")
+    return np.format_float_positional(value, _DIGITS, fractional=bool(abs(value) >= 10**_DIGITS), trim="-")

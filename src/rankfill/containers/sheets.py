@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -33,9 +34,9 @@ class Sheet:
         """One column, by position."""
         return self._frame.get_column(self._names[place])
 
-    def dates(self) -> list[Column]:
-        """Any dates that the frame has outside its columns."""
-        return []
+    def dates(self) -> Iterator[Column]:
+        """Each column of dates or durations, after the index if that is one."""
+        return (column for column in self._frame.iter_columns() if column.dtype in (nw.Date, nw.Datetime, nw.Duration))
 
     def block(self) -> Array:
         """The `plain` columns, as a new array."""
@@ -64,13 +65,17 @@ class PandasSheet(Sheet):
         series = self._native.iloc[:, place].reset_index(drop=True).rename(str(place))
         return nw.from_native(series.sparse.to_dense() if hasattr(series, "sparse") else series, series_only=True)
 
-    def dates(self) -> list[Column]:
+    def dates(self) -> Iterator[Column]:
         import pandas as pd
 
-        index = self._native.index
-        index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-        index = pd.DatetimeIndex(index) if index.dtype == object and index.inferred_type == "date" else index
-        return [nw.from_native(pd.Series(index), series_only=True)] if index.dtype.kind in "Mm" else []
+        others = np.setdiff1d(np.arange(len(self._dtypes)), self.plain)
+        for held in (self._native.index, *(self._native.iloc[:, place] for place in others)):
+            if isinstance(held.dtype, pd.PeriodDtype):
+                held = held.array.to_timestamp()
+            elif held.dtype == object and pd.api.types.infer_dtype(held) == "date":
+                held = pd.to_datetime(held, errors="coerce", utc=True)
+            if held.dtype.kind in "Mm":
+                yield nw.from_native(pd.Series(held), series_only=True)
 
     def block(self) -> Array:
         floats = self._native if len(self.plain) == len(self._dtypes) else self._native.iloc[:, self.plain]

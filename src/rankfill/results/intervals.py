@@ -30,6 +30,7 @@ _FEW = 30  # scores; below this many, their spread is not believed to be narrowe
 _KEPT = 4_001  # quantiles of the scores
 _CAP = 0.95  # scores count toward a width up to this quantile of them, so that gross errors do not
 _LINE_PRIOR = 10.0  # a line's noisiness starts as the average, with the weight of this many cells
+_TRAITS = 6  # of a cell: three of its row, and three of its column
 _RIDGE = 5.0  # on the weights of the traits, in cells: it keeps small data from learning any
 
 
@@ -40,7 +41,7 @@ class HeldOut:
     entries: Entries
     predicted: Array
     scores: Array  # the residuals, in that fit's standard deviations
-    traits: Array  # (cells, 4): of each one's row and column in that fit
+    traits: Array  # (cells, 6): of each one's row and column in that fit
     share: float
     seed: int
 
@@ -50,12 +51,14 @@ class HeldOut:
 class Calibration:
     """How many of the model's standard deviations an interval spans at each cell."""
 
-    row_traits: Array  # (rows + 1, 2): thinness and log noisiness. The last line is for an unseen label
-    col_traits: Array  # (cols + 1, 2)
+    row_traits: (
+        Array  # (rows + 1, 3): two measures of thinness, and log noisiness. The last line is for an unseen label
+    )
+    col_traits: Array  # (cols + 1, 3)
     cap: float  # on the size of a fitted cell's score
     typical: float  # their mean size
-    weights: Array  # (4,): a cell's log width is linear in its row's and its column's traits
-    reach: Array  # (2, 4): the least and greatest traits that were held out; beyond them nothing was learned
+    weights: Array  # (6,): a cell's log width is linear in its row's and its column's traits
+    reach: Array  # (2, 6): the least and greatest traits that were held out; beyond them nothing was learned
     quantiles: Array  # of the held-out scores over their widths, evenly spaced in rank
     count: int  # of those scores
 
@@ -108,7 +111,7 @@ def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:
     typical = float(np.minimum(sizes, cap).mean()) if cap > 0 else 1.0
     sums = _score_sums(model, matrix, cap)
     row_traits, col_traits = (_line_traits(sums[axis], matrix.counts[axis], typical) for axis in (ROWS, COLS))
-    return Calibration(row_traits, col_traits, cap, typical, np.zeros(4), np.zeros((2, 4)), np.empty(0), 0)
+    return Calibration(row_traits, col_traits, cap, typical, np.zeros(_TRAITS), np.zeros((2, _TRAITS)), np.empty(0), 0)
 
 
 def _sizes(model: Pipeline, entries: Entries) -> Array:
@@ -132,7 +135,7 @@ def _shard_sums(shard: Shard, model: Pipeline, cap: float) -> tuple[Array, Array
 def _line_traits(sums: Array, counts: Array, typical: float) -> Array:
     sums, counts = np.append(sums, 0.0), np.append(counts, 0)
     noisiness = (sums / typical + _LINE_PRIOR) / (counts + _LINE_PRIOR)
-    return np.column_stack([1 / np.sqrt(1 + counts), np.log(noisiness)]).astype(np.float32)
+    return np.column_stack([1 / np.sqrt(1 + counts), np.log1p(counts), np.log(noisiness)]).astype(np.float32)
 
 
 def _traits(calibration: Calibration, rows: Array, cols: Array) -> Array:

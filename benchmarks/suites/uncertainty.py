@@ -1,0 +1,111 @@
+"""Whether intervals, outlier probabilities, draws and folded-in rows can be trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import stats
+
+import rankfill
+from benchmarks import real
+from benchmarks.harness import Bench
+from benchmarks.workloads import Workload, ratings, simulation, table
+
+TABLES, COPIES, SLOPE = 200, 20, 0.5  # of the multiple-imputation experiment
+
+
+def run(bench: Bench) -> None:
+    thirds = ["Thinnest third of rows", "Middle third", "Busiest third"]
+    bench.publish("coverage", ["Data", "Covered", *thirds, "Mean width"], map(coverage, coverage_cases(bench)))
+    flagged = {
+        "`ratings`, 5% dirty": lambda: ratings(0, dirty=0.05),
+        "`ratings`, clean": lambda: ratings(0),
+        '`simulation("normal")`': lambda: simulation("normal", 0),
+    }
+    bench.publish("outliers", ["Data", "Flagged", "Precision", "Recall"], (flags(*case) for case in flagged.items()))
+    bench.publish("pooling", ["Filled by", "95% intervals that cover the slope", "Mean slope"], pooling())
+    folded = {
+        "MovieLens 100K ua": real.movielens_100k(bench.data, "ua"),
+        "`ratings`, 1M": ratings(0, 10_000, 2_000, 1_000_000),
+        "`table`, 5,000 x 100": table(0, 5_000),
+    }
+    header = ["Data", "RMSE, fitted with the rest", "RMSE, folded in", "Ratio", "One row, ms"]
+    bench.publish("folding", header, (folding(bench, *case) for case in folded.items()))
+
+
+def observed(work: Workload, keep: np.ndarray | slice = slice(None)) -> rankfill.Observations:
+    return rankfill.Observations(work.rows[keep], work.cols[keep], work.values[keep], work.shape)
+
+
+def coverage_cases(bench: Bench) -> Iterator[tuple[str, Workload]]:
+    """Workloads whose `truth` is what the held-out cells show, noise included."""
+    yield "MovieLens 100K u1", real.movielens_100k(bench.data, "u1")
+    mice = real.tables(bench.data)["mice"]
+    spoiled = real.spoil(mice, dirty=0)
+    seen, hidden = np.nonzero(~np.isnan(spoiled)), np.nonzero(np.isnan(spoiled) & ~np.isnan(mice))
+    yield "Mice proteins", Workload(mice.shape, *seen, mice[seen], np.zeros(0, bool), *hidden, mice[hidden])
+    rng = np.random.default_rng(1)
+    for noise, draw in (("normal", rng.standard_normal), ("cauchy", rng.standard_cauchy)):
+        work = simulation(noise, 0)
+        yield f'`simulation("{noise}")`', Workload(**vars(work) | {"truth": work.truth + draw(len(work.truth))})
+
+
+def coverage(case: tuple[str, Workload], method: str = "robust-bayes") -> list[str]:
+    name, work = case
+    low, high = rankfill.complete(observed(work), method).interval(work.test_rows, work.test_cols)
+    inside = (low <= work.truth) & (work.truth <= high)
+    counts = np.bincount(work.rows, minlength=work.shape[0])
+    third = (stats.rankdata(counts, "ordinal") - 1)[work.test_rows] * 3 // len(counts)
+    shares = [inside.mean(), *(inside[third == part].mean() for part in range(3))]
+    return [name, *(f"{share:.1%}" for share in shares), f"{np.mean(high - low):.3g}"]
+
+
+def flags(name: str, make) -> list[str]:
+    work = make()
+    found = rankfill.complete(observed(work)).outliers()
+    wrong = work.rows[work.corrupted].astype(np.int64) * work.shape[1] + work.cols[work.corrupted]
+    hits = np.isin(found.rows * work.shape[1] + found.cols, wrong).sum()
+    rates = [f"{hits / len(found):.3f}", f"{hits / len(wrong):.3f}"] if len(wrong) else ["-", "-"]
+    return [name, f"{len(found) / len(work.values):.3%}", *rates]
+
+
+def pooling() -> Iterator[list[str]]:
+    drawn, single = [], []
+    for seed in range(TABLES):
+        fit = rankfill.complete(regression_table(seed))
+        drawn.append(pooled_slope(fit.sample(COPIES)))
+        single.append(pooled_slope([fit.filled()] * 2))
+    for name, found in ((f"`sample({COPIES})`", drawn), ("`filled()`, as if observed", single)):
+        slopes, margins = np.transpose(found)
+        yield [name, f"{np.mean(np.abs(slopes - SLOPE) <= margins):.1%}", f"{slopes.mean():.3f}"]
+
+
+def regression_table(seed: int, n_rows: int = 200, n_cols: int = 8) -> np.ndarray:
+    """Two factors and noise, with 30% of the cells empty. Column 0 on column 1 has the slope `SLOPE`."""
+    rng = np.random.default_rng(seed)
+    loadings = np.column_stack([[1.25 * SLOPE, 0.7], [1, 0], rng.standard_normal((2, n_cols - 2))])
+    values = rng.standard_normal((n_rows, 2)) @ loadings + 0.5 * rng.standard_normal((n_rows, n_cols))
+    return np.where(rng.random(values.shape) < 0.3, np.nan, values)
+
+
+def pooled_slope(copies: list[np.ndarray]) -> tuple[float, float]:
+    """The slope by Rubin's rules, and half the width of its 95% interval."""
+    lines = [stats.linregress(copy[:, 1], copy[:, 0]) for copy in copies]
+    slopes, within = np.array([line.slope for line in lines]), np.mean([line.stderr**2 for line in lines])
+    between = (1 + 1 / len(copies)) * slopes.var(ddof=1)
+    freedom = (len(copies) - 1) * (1 + within / between) ** 2 if between else np.inf
+    return slopes.mean(), stats.t.ppf(0.975, freedom) * np.sqrt(within + between)
+
+
+def folding(bench: Bench, name: str, work: Workload) -> list[str]:
+    """Every twentieth row is left out of the fit, and then folded in."""
+    is_new, tested = work.rows % 20 == 0, work.test_rows % 20 == 0
+    rest = rankfill.complete(observed(work, ~is_new))
+    fits = rankfill.complete(observed(work)), rest.fold_in(observed(work, is_new))
+    cells, truth = (work.test_rows[tested], work.test_cols[tested]), work.truth[tested]
+    joint, folded = (np.sqrt(np.mean((fit.predict(*cells) - truth) ** 2)) for fit in fits)
+    first = work.rows == 0
+    row = rankfill.Observations(work.rows[first], work.cols[first], work.values[first])
+    seconds, _ = bench.time(lambda: rest.fold_in(row), repeats=101)
+    return [name, f"{joint:.4f}", f"{folded:.4f}", f"{folded / joint:.3f}", f"{1000 * seconds:.2f}"]

@@ -10,7 +10,7 @@ import numpy as np
 from rankfill.completion import Completion
 from rankfill.diagnosis.pattern import Pattern
 from rankfill.diagnosis.result import Finding, too_few
-from rankfill.diagnosis.structure import Structure
+from rankfill.diagnosis.structure import Structure, unrefined
 from rankfill.entries import COLS, ROWS, Array
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
@@ -20,6 +20,7 @@ from rankfill.results.summary import counted
 from rankfill.wording import number, percent, plain_label
 
 _FAINT = 0.15  # a pattern of this size, beside noise of size 1, would lower the error by 1%
+_UNREFINED = 0.6  # a refiner that leaves less of the variance has found a pattern that the factors missed
 _SPIKE = 0.9  # the share of all the squared variation that makes one cell a spike
 _DOMINANT = 0.5  # the leverage above which one line, and not the others, defines a component
 _UNEVEN = 10.0  # and the multiple of the average leverage that it must also have, as all is high in a narrow table
@@ -58,11 +59,9 @@ class Evidence:
 
     @cached_property
     def is_patternless(self) -> bool:
-        if "table" in self.fit.details.get("refiner", ""):  # held-out cells showed a pattern beyond the factors
-            return False
-        cells = self.matrix.sample(_SAMPLE)
-        noise = np.sqrt(np.median(self.fit.model.core.variance(cells.rows, cells.cols)))
-        return bool(self.structure.signal <= _FAINT * noise)
+        cells, core = self.matrix.sample(_SAMPLE), self.fit.model.core
+        refined, noise = (np.median(model.variance(cells.rows, cells.cols)) for model in (core, unrefined(core)))
+        return bool(self.structure.signal <= _FAINT * np.sqrt(noise) and refined >= _UNREFINED * noise)
 
     def per_degree_of_freedom(self, rank: int) -> float:
         rank = min(max(rank, 1), *self.occupied)
@@ -111,8 +110,6 @@ def _no_pattern(evidence: Evidence) -> Finding | None:
             "coherent as a matrix can be: no other cell tells of it, and another like it could hide in any gap."
         )
         return Finding("spike", message, fatal=True)
-    if evidence.fit.settings["ordered"]:
-        return Finding("no-pattern", "The columns share no pattern, so fills rest on neighbouring rows alone.")
     message = (
         "No pattern sets one row apart from another, so each fill is little more than its column's usual value. "
         "The columns are unrelated, or too few cells are observed to show the pattern, or it lies in the gaps."

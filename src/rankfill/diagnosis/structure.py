@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,11 @@ class Structure:
     def signal(self) -> float:
         """The size of all that tells one row from another."""
         return float(np.hypot.reduce(self.strengths, initial=self.levels[ROWS]))
+
+
+def unrefined(model: Any) -> Any:
+    """The model of the factors, inside any refiners."""
+    return unrefined(model.inner) if hasattr(model, "inner") else model
 
 
 def _deviation(values: Array) -> float:

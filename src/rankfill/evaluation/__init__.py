@@ -12,7 +12,7 @@ from rankfill.completion import _probability as probability
 from rankfill.dataset import Dataset, open_dataset, whole_number
 from rankfill.entries import COLS, ROWS, Entries
 from rankfill.errors import InputError
-from rankfill.evaluation.baselines import Baseline, baselines
+from rankfill.evaluation.baselines import Baseline, baselines_for
 from rankfill.evaluation.comparison import Comparison
 from rankfill.evaluation.result import LEVEL, ColumnScores, Evaluation
 from rankfill.evaluation.scores import Attempt, Score
@@ -64,7 +64,7 @@ def evaluate(
     has_features = any(options.get(name) is not None for name in ("row_features", "col_features"))
     training = Dataset(matrix, *(dataset.labels if has_features else (None, None)), dataset.container)
     fits = {name: _fit(method, training, cells, level, {"seed": seed, **options}) for name, method in chosen.items()}
-    rivals = baselines(yardstick.is_table, dataset.times(options.get("ordered")))
+    rivals = baselines_for(yardstick.is_table, dataset.times(options.get("ordered")))
     guesses = {name: _guess(baseline, matrix, cells) for name, baseline in rivals.items()}
     return Evaluation.of(cells, fits, guesses, yardstick, dataset.col_labels, level)
 

@@ -18,7 +18,7 @@ from rankfill.methods.stages.columns import Columns
 Baseline = Callable[[Matrix, Entries], Array]  # from the cells to learn from, a value for each of some others
 
 
-def baselines(is_table: bool, times: Array | None) -> dict[str, Baseline]:
+def baselines_for(is_table: bool, times: Array | None) -> dict[str, Baseline]:
     """The baselines that suit this data, by name."""
     found: dict[str, Baseline] = {"column median": column_median, "offsets only": partial(offsets, is_table=is_table)}
     return found if times is None else {**found, "interpolation": partial(interpolation, times=times)}

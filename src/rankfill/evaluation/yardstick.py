@@ -39,5 +39,6 @@ class Yardstick:
 
     def standardise(self, values: Array, cols: Array) -> Array:
         """How many spreads each value lies from its column's centre."""
+        own = cols if self.is_table else slice(1)
         with np.errstate(over="ignore"):
-            return ((values - self.centres[cols]) / self.spreads[cols]).clip(-FAR, FAR)
+            return ((values - self.centres[own]) / self.spreads[own]).clip(-FAR, FAR)

@@ -9,7 +9,7 @@ from rankfill.completion import Completion
 from rankfill.errors import InputError
 from rankfill.execution.threads import serial_blas
 from rankfill.report.markup import tag
-from rankfill.report.page import page
+from rankfill.report.page import document
 from rankfill.report.verdict import key_figures
 
 __all__ = ["notebook_html", "write_report"]
@@ -19,7 +19,7 @@ def write_report(completion: Completion, path: str | os.PathLike[str], title: st
     """Write one self-contained web page on a fit, whole or not at all."""
     try:
         with replacing(path) as scratch, serial_blas():
-            scratch.write_text(page(completion, title), "utf-8", errors="replace")
+            scratch.write_text(document(completion, title), "utf-8", errors="replace")
     except OSError as error:
         raise InputError(f"The report cannot be written to {path}: {error.strerror}. Give another path.") from error
 

@@ -25,6 +25,7 @@ _DOTS = 1_200
 _LEVELS = 21  # values on so few levels are jittered, or their dots would hide each other
 _TREND_POINTS, _TREND_CELLS = 12, 50  # at most, and the cells behind each at least
 _OPEN, _MOST_COLUMNS = 10, 300  # in the table of columns: shown at first, and in all
+_LISTABLE = 10  # held-out cells that some column must have for that table to say anything
 
 
 def accuracy(subject: Subject, check: Check) -> Markup:
@@ -89,11 +90,12 @@ def _rivals(check: Check) -> Markup:
 
 
 def _by_column(check: Check) -> Markup | None:
-    columns = sorted(check.evaluation.columns, key=lambda column: (column.cells < JUDGED, gain(column)))
-    if not columns:
+    tested = sorted(check.evaluation.columns, key=lambda column: -column.cells)[:_MOST_COLUMNS]
+    columns = sorted(tested, key=lambda column: (column.cells < JUDGED, gain(column)))
+    if not columns or tested[0].cells < _LISTABLE:
         return None
     header = ["Column", "Values hidden", "Average miss", "Best simple guess", "Miss removed"]
-    lines = [_column_line(column) for column in columns[:_MOST_COLUMNS]]
+    lines = [_column_line(column) for column in columns]
     title = tag("h3", "By column, in its own unit, from the least helped to the most")
     if len(lines) <= 2 * _OPEN:
         return tag("div", title, table(header, lines))

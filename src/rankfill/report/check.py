@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from rankfill.entries import Array, Entries
-from rankfill.evaluation.baselines import baselines
+from rankfill.evaluation.baselines import baselines_for
 from rankfill.evaluation.comparison import Comparison, misses, within_reach
 from rankfill.evaluation.result import ColumnScores, Evaluation
 from rankfill.evaluation.scores import Attempt
 from rankfill.report.subject import Subject
 
 FILLS = "these fills"  # the fit's name among the baselines
-JUDGED = 30  # held-out cells that a column needs for its gain to mean something
+JUDGED = 20  # held-out cells that a column needs for its gain to mean something
+_PLENTY = 20_000  # held-out cells, which pin an average miss to about 1%
 _NEXT_TO_NOTHING = 0.03  # of the best guess's error
 
 
@@ -35,13 +36,13 @@ class Check:
         if not parts:
             return None
         cells, yardstick = Entries.join([part.entries for part in parts]), subject.yardstick
-        rivals = baselines(yardstick.is_table, subject.dataset.times(subject.summary.ordered))
+        rivals = baselines_for(yardstick.is_table, subject.dataset.times(subject.summary.ordered))
         guesses = []
         for part in parts:
             rest = subject.dataset.matrix.split(part.share, part.seed)[0]
             guesses.append([part.predicted, *(baseline(rest, part.entries) for baseline in rivals.values())])
-        first = _first_of_each(cells)
-        cells, predicted = cells.take(first), np.hstack(guesses)[:, first]
+        kept = _kept(cells)
+        cells, predicted = cells.take(kept), np.hstack(guesses)[:, kept]
         sound = within_reach(misses(cells, line, yardstick) for line in predicted)
         if not sound.any():
             return None
@@ -49,7 +50,7 @@ class Check:
         evaluation = Evaluation.of(
             cells.take(sound), {FILLS: own}, dict(zip(rivals, others, strict=True)), yardstick, subject.fit.col_labels
         )
-        return cls(cells, predicted[0], np.concatenate([part.scores for part in parts])[first], evaluation)
+        return cls(cells, predicted[0], np.concatenate([part.scores for part in parts])[kept], evaluation)
 
     @property
     def comparison(self) -> Comparison:
@@ -76,6 +77,7 @@ def gain(column: ColumnScores) -> float:
     return 1 - column.scores[FILLS].mae / best_guess(column) if best_guess(column) else 0.0
 
 
-def _first_of_each(cells: Entries) -> Array:
-    """Small data is refitted several times. A cell that was held out twice is no more evidence than once."""
-    return np.unique(cells.rows * np.int64(cells.shape[1]) + cells.cols, return_index=True)[1]
+def _kept(cells: Entries) -> Array:
+    """Enough of the cells, each once: small data is refitted several times, and may hold a cell out twice."""
+    firsts = np.unique(cells.rows * np.int64(cells.shape[1]) + cells.cols, return_index=True)[1]
+    return np.random.default_rng(0).permutation(firsts)[:_PLENTY]

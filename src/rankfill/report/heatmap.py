@@ -99,11 +99,13 @@ class Heatmap:
             yield tag("text.name", self.col_names[col], transform=place)
 
 
-def legend(ramp: Sequence[str], low: str, high: str, *keys: tuple[str, str]) -> Markup:
-    """What the colours mean. Each key is a class of the style sheet and its meaning."""
+def legend(ramp: Sequence[str], ends: Sequence[str], *keys: tuple[str, str]) -> Markup:
+    """What the colours mean, with the words at the ramp's two `ends`. Each key is a class of the style sheet and its meaning."""
     strip = tag("i.ramp", style=f"background:linear-gradient(to right,{','.join(ramp)})")
     return tag(
-        "p.legend", tag("span", low, strip, high), *(tag("span", tag(f"i.{style}"), text) for style, text in keys)
+        "p.legend",
+        tag("span", ends[0], strip, ends[1]),
+        *(tag("span", tag(f"i.{style}"), text) for style, text in keys),
     )
 
 

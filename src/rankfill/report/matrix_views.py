@@ -39,7 +39,7 @@ def before_and_after(subject: Subject) -> Markup:
 
     pair = tag("div.pair", view("As it came", before), view("With its gaps filled", after))
     keys = [("blank", "gap")] + [("ring", "looks wrong")] * bool(len(visible))
-    key = legend(VALUES, *_ends(subject, low, high), *keys)
+    key = legend(VALUES, _ends(subject, low, high), *keys)
     return section("matrix", "Before and after", _window_note(subject, lines), pair, key)
 
 
@@ -55,7 +55,7 @@ def gaps(subject: Subject) -> Markup | None:
     fullest = float(np.quantile(shares[shares > 0], 0.98)) if subject.is_sparse and shares.any() else 1.0
     heatmap = Heatmap.of((rows[:-1], cols[:-1]), subject.dataset.labels)
     picture = heatmap.draw("The share of cells observed across the matrix", shares / fullest, COVERAGE)
-    key = legend(COVERAGE, "none observed", "all" if fullest == 1 else f"{percent(fullest)} or more")
+    key = legend(COVERAGE, ["none observed", "all" if fullest == 1 else f"{percent(fullest)} or more"])
     whole = figure("The whole matrix", tag("div", picture, key))
     lines = _line_counts(subject) if subject.is_sparse else _emptiest_columns(subject)
     return section("gaps", "Where the gaps are", tag("div.pair", whole, lines))

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from rankfill.completion import Completion
-from rankfill.diagnosis.structure import Structure
+from rankfill.diagnosis.structure import Structure, unrefined
 from rankfill.entries import Array
 from rankfill.methods.noise import Noise
 from rankfill.report.chart import Axis, Chart
@@ -22,7 +20,9 @@ _FEWEST = 20  # residuals that make a histogram
 
 def model_views(fit: Completion, check: Check | None) -> Markup:
     """The spectrum, and the residuals if any cells were held out."""
-    residuals = _residuals(check.scores, _noise(fit.model.core)) if check and len(check.scores) >= _FEWEST else None
+    residuals = (
+        _residuals(check.scores, unrefined(fit.model.core).noise) if check and len(check.scores) >= _FEWEST else None
+    )
     return section("model", "What the model found", tag("div.pair", _spectrum(fit), residuals))
 
 
@@ -72,11 +72,6 @@ def _residuals(scores: Array, noise: Noise) -> Markup:
     return figure(
         "Misses and noise", picture, caption + f" Red bars gather the {percent(far)} that lie further out." * bool(far)
     )
-
-
-def _noise(model: Any) -> Noise:
-    """That of the factors, inside any refiners."""
-    return _noise(model.inner) if hasattr(model, "inner") else model.noise
 
 
 def _density(noise: Noise, places: Array) -> Array:

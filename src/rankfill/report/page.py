@@ -24,7 +24,7 @@ _LOADED = "This model was loaded from a file, without its data. For the full rep
 _FOLDED = "These rows were folded into a fitted model. That model's own report says how close its fills are."
 
 
-def page(fit: Completion, title: str | None) -> str:
+def document(fit: Completion, title: str | None) -> str:
     """The whole document."""
     summary, title = fit.summary(), title or "Completion report"
     shape = f"{counted(summary.shape[0], 'row')} \N{MULTIPLICATION SIGN} {counted(summary.shape[1], 'column')}"

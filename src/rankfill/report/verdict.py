@@ -7,8 +7,7 @@ from rankfill.report.accuracy import GUESSES
 from rankfill.report.check import FILLS, Check
 from rankfill.report.markup import Markup, label_text, tag
 from rankfill.report.subject import share_observed
-from rankfill.results.summary import Summary, counted
-from rankfill.results.summary import _listed as listed
+from rankfill.results.summary import Summary, counted, listed
 from rankfill.wording import number, percent
 
 _MARGINS = ((0.3, "much more"), (0.1, "clearly more"), (0.0, "a little more"))  # by the share of the error removed

@@ -88,7 +88,9 @@ def test_a_refinement_is_soft_impute_on_pseudo_data(max_abs):
     start = fit(SoftImpute(3.0, center=False), entries).model
     result = fit(DLADMC(refinements=1, max_abs=max_abs, center=False, start=start), entries)
     before, (only,) = start.predict(entries.rows, entries.cols), result.details["rounds"]
-    pseudo = replace(entries, values=before - ((entries.values <= before) - 0.5) / only["density"])
+    gaps = (entries.values - before) * only["density"]
+    signs = np.where(np.abs(gaps) < 0.025, gaps / 0.05, 0.5 - (entries.values <= before))
+    pseudo = replace(entries, values=before + signs / only["density"])
     assert excess(dense(result), pseudo, result.details["penalty"], max_abs=max_abs) < 1e-4
 
 

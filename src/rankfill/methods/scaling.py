@@ -34,7 +34,7 @@ def rescale(matrix: Matrix, seed: int, *, robust: bool) -> tuple[Matrix, float]:
         size = min(typical_size(values - middle), float(np.abs(values).max()))
     if middle and np.mean(values == middle) > 0.5:  # the few others may all be wild
         size = min(size or np.inf, abs(middle))
-    size = max(size, 1e3 * (abs(middle) / FARTHEST))
+    size = max(size, 10 * (abs(middle) / FARTHEST))
     scale = size or 1.0
     if not robust:
         _refuse_swamping(matrix, scale)
@@ -48,7 +48,12 @@ def divide(values: Array, scale: float) -> Array:
 
 
 def _divided(shard: Shard, scale: float) -> Shard:
-    return replace(shard, values=divide(shard.values, scale))
+    """Each line in the order of its cells, so that the order of the input changes no rounding, and so no choice."""
+    entries = shard.entries()
+    lines = (entries.rows, entries.cols)[shard.axis]
+    order = np.argsort(lines * np.int64(shard.shape[1 - shard.axis]) + shard.others)
+    censoring = None if shard.censoring is None else shard.censoring[order]
+    return replace(shard, others=shard.others[order], values=divide(shard.values[order], scale), censoring=censoring)
 
 
 def _refuse_swamping(matrix: Matrix, scale: float) -> None:

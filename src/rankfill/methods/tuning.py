@@ -17,6 +17,7 @@ from rankfill.records import record
 
 _SHARE, _SMALL_SHARE = 0.1, 0.2  # of the cells; a small matrix must spare more to tell settings apart
 _SMALL, _MOST_HELD = 2_000, 200_000  # entries. The held-out ones come to this machine
+_DECISIVE = 2_000  # held-out cells; with so many, a loss is no accident, and counts twice against going on
 _OWN_SEED = 2**41  # a caller that has held out cells with the same seed must not have taken ours
 _GAIN = 2e-3  # of the typical loss; less is no reason to try still higher ranks
 
@@ -105,7 +106,8 @@ class Holdout:
             trials = (*search.trials, Trial(setting, linear.rank, self.error(linear)))
             gain = self.gain(linear, search.best.linear) if search.trials else np.inf
             choice, best = (len(trials) - 1, last) if gain > 0 else (search.choice, search.best)
-            search = Search(trials, choice, best, last, 0 if gain > _GAIN else search.idle + 1)
+            past_best = gain < -_GAIN and len(self.held) >= _DECISIVE
+            search = Search(trials, choice, best, last, 0 if gain > _GAIN else search.idle + 1 + past_best)
             context.checkpoint.save(stage, search)
             context.progress(stage, len(trials), None)
         return search

@@ -25,7 +25,7 @@ from rankfill.methods.products import most_repeats
 MAX_BOX_CELLS = 4_000_000  # the box is checked on the whole fit, and may have to be enforced in any cell
 
 _BALANCE = 100  # the excess is about the slack plus this many times a sweep's gain, and falls fastest if the two match
-_NUDGE, _STIFFNESS_RANGE = 1.1, (0.02, 2.0)
+_NUDGE, _STIFFNESS_RANGE = 1.1, (0.02, 50.0)
 _LEAST_RESIDUAL = 0.05  # in scales; without a floor the step would grow without end on exact data
 _FAR = 10.0  # typical residuals; the loss beyond this does not loosen the stopping rule
 
@@ -38,6 +38,8 @@ class Admm(Solver):
     def __init__(self, entries: Entries, loss: Loss, max_abs: float | None, threads: int, seed: int) -> None:
         super().__init__(seed)
         self.entries, self.loss, self.max_abs, self.threads = entries, loss, max_abs, threads
+        if loss.quantile is not None:  # below the loss's slope, a penalty lets the fit pass through every cell
+            self.least_penalty = 1.1 * 2 * min(loss.quantile, 1 - loss.quantile)
         self._lay_out(None)
 
     def _lay_out(self, fenced: Array | None) -> None:
@@ -98,7 +100,7 @@ class Admm(Solver):
         )
         loss = self.loss.of(np.clip(residuals, -_FAR * typical, _FAR * typical), censoring).sum()
         objective = loss + (penalty * state.singular.sum() if state.rank else 0.0) + 1e-3 * _LEAST_RESIDUAL * count
-        stiffness = _balanced(state.stiffness, slack, gain.residual) if state.rank else state.stiffness
+        stiffness = _balanced(state.stiffness, slack, gain.residual) if penalty < np.inf else state.stiffness
         return replace(state, slopes=slopes, stiffness=stiffness), (slack + _BALANCE * gain.residual) / objective
 
     def _slack(self, residuals: Array, slopes: Array) -> float:

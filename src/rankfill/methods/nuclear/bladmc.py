@@ -11,7 +11,7 @@ from rankfill.methods.base import Context, Fit
 from rankfill.methods.losses import ABSOLUTE
 from rankfill.methods.nuclear.blocks import BlockSettings, Grid, compact
 from rankfill.methods.nuclear.ladmc import check_box
-from rankfill.methods.nuclear.solver import PRECISE
+from rankfill.methods.nuclear.solver import PRECISE, ROUGH
 from rankfill.methods.pipeline import Pipeline
 from rankfill.methods.point_model import PointModel
 from rankfill.methods.scaling import rescale
@@ -49,18 +49,24 @@ class BLADMC:
         counts = block_counts(self, matrix.shape)
         check_box(self, matrix.shape)
         scaled, scale = rescale(matrix, context.seed, robust=True)
-        max_abs, undecided = self.max_abs and self.max_abs / scale, self.center is None
-        grids = [
-            Grid.fit(scaled, counts, BlockSettings(self.penalty, center, max_abs, PRECISE, undecided), context)
-            for center in ((True, False) if self.center is None else (bool(self.center),))
-        ]
-        grid = min(grids, key=lambda grid: ABSOLUTE.error(grid.held()[1]))
+        grid = self._fit_grid(scaled, counts, self.max_abs and self.max_abs / scale, context)
         blocks = [block for _, block in grid.blocks]
         rule = max(blocks, key=lambda block: block.counts[ROWS].sum()).rule  # a new row belongs to no block
         model = PointModel.of(compact(grid.assemble()), scale, rule, scaled, grid.held(), self.max_abs)
         details = {"center": rule.offset_ridge is not None, "blocks": _describe(grid)}
         converged, sweeps = all(block.converged for block in blocks), max(block.sweeps for block in blocks)
         return Fit(Pipeline.plain(model, context), converged, sweeps, details)
+
+    def _fit_grid(self, matrix: Matrix, counts: tuple[int, int], max_abs: float | None, context: Context) -> Grid:
+        """All the blocks have offsets or none has, so that a line missing from one block can borrow them."""
+
+        def fit(center: bool, tolerance: float) -> Grid:
+            settings = BlockSettings(self.penalty, center, max_abs, tolerance, judged=self.center is None)
+            return Grid.fit(matrix, counts, settings, context)
+
+        if self.center is not None:
+            return fit(bool(self.center), PRECISE)
+        return fit(min((True, False), key=lambda center: ABSOLUTE.error(fit(center, ROUGH).held()[1])), PRECISE)
 
 
 def _describe(grid: Grid) -> tuple[dict[str, Any], ...]:

@@ -16,6 +16,7 @@ from rankfill.methods.folding import Regression
 from rankfill.methods.losses import ABSOLUTE
 from rankfill.methods.lowrank import LowRank
 from rankfill.methods.nuclear.ladmc import admm_problem
+from rankfill.methods.nuclear.solver import ROUGH
 from rankfill.methods.scaling import SAMPLE
 from rankfill.records import record
 
@@ -56,7 +57,7 @@ class Grid:
     def fit(cls, matrix: Matrix, counts: tuple[int, int], settings: BlockSettings, context: Context) -> Grid:
         """Cut the matrix into `counts` blocks of nearly equal shape, and fit them in parallel."""
         rows, cols = ([size * i // n for i in range(n + 1)] for size, n in zip(matrix.shape, counts, strict=True))
-        stage = "fitting blocks with offsets" if settings.center else "fitting blocks"
+        stage = f"{'trying' if settings.tolerance == ROUGH else 'fitting'} blocks{' with offsets' * settings.center}"
         context.progress(stage, 0, 1)
         fits = context.checkpoint.load(stage)
         if fits is None:

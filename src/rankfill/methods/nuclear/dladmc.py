@@ -160,11 +160,12 @@ class _Refiner:
             return _Round(number, density, problem.choose(holdout, None, center, self.context, stage).best)
         # The pseudo noise is 1 / (2 f(0)), so the last penalty carries over in proportion. Begin a little above it.
         first = last.state.penalty * last.density.at_zero / density.at_zero / RATIO
-        search = follow_path(holdout, problem.solver(problem.matrix), last.state, path_from(first), self.context, stage)
+        solver = problem.solver(problem.matrix)
+        search = follow_path(holdout, solver, last.state, path_from(first, solver), self.context, stage)
         return _Round(number, density, search.best)
 
     def _problem(self, matrix: Matrix, previous: Any, density: Density) -> Problem:
-        pseudo, seed = matrix.derive(pseudo_data, previous, density.at_zero), self.context.seed
+        pseudo, seed = matrix.derive(pseudo_data, previous, density), self.context.seed
         if self.max_abs is not None:
             return admm_problem(pseudo, SQUARED, self.max_abs, seed)
         return Problem(pseudo, SQUARED, partial(LeastSquares, repeats=self.repeats, seed=seed))

@@ -23,9 +23,9 @@ RATIO = 0.75  # between neighbouring penalties on a path
 _LENGTH = 41  # penalties at most: the last is 1e-5 of the first, near the end of float32's digits
 
 
-def path_from(first: float) -> list[float]:
+def path_from(first: float, solver: Solver) -> list[float]:
     """Falling penalties."""
-    return (first * RATIO ** np.arange(_LENGTH)).tolist()
+    return np.unique(np.maximum(first * RATIO ** np.arange(_LENGTH), solver.least_penalty))[::-1].tolist()
 
 
 def follow_path(
@@ -78,7 +78,8 @@ class Problem:
         """Follow the path, or try the one penalty given. A fit without offsets then competes at the best penalty."""
         solver = self.solver(holdout.train)
         start = solver.probe(self._start(holdout.train, center is None or center, context.seed))
-        search = follow_path(holdout, solver, start, [penalty] if penalty else path_from(start.penalty), context, stage)
+        penalties = [penalty] if penalty else path_from(start.penalty, solver)
+        search = follow_path(holdout, solver, start, penalties, context, stage)
         if center is not None:
             return search
         plain = solver.solve(self._start(holdout.train, False, context.seed), search.chosen.setting, ROUGH)

@@ -16,6 +16,10 @@ from rankfill.records import record
 _BANDWIDTH = 5.0  # in typical residuals, times n^(-1/9): the rate for a kernel of order four
 _LEAST_SIZE = 1e-5  # in scales, for a fit with no residual
 
+# A residual within half this share of 1 / f(0) of zero, as one in twenty is by chance, is a tie. An absolute-loss fit
+# passes through many cells, and only rounding would say which way each of them is pushed by a whole step.
+_TIE = 0.05
+
 # f(0) times the median absolute residual is 0.27 for normal noise, 0.32 for Cauchy and 0.35 for Laplace. The kernel
 # can go negative, and a start that has seen the held-out cells puts a spike at zero, so the estimate is kept near.
 _DENSITY_RANGE = 0.1, 0.6
@@ -39,9 +43,12 @@ class Density:
         return cls(float(np.clip(estimate * size, *_DENSITY_RANGE)) / size, bandwidth)
 
 
-def pseudo_data(shard: Shard, previous: Any, density: float) -> Shard:
-    """A step for `Matrix.derive`: `fit - (1[value <= fit] - 1/2) / f(0)`. A bound that is met does not pull."""
+def pseudo_data(shard: Shard, previous: Any, density: Density) -> Shard:
+    """A step for `Matrix.derive`: `fit - (1[value <= fit] - 1/2) / f(0)`.
+
+    The indicator passes linearly through ties, and a bound that the fit meets does not pull.
+    """
     entries = shard.entries()
     fitted = previous.predict(entries.rows, entries.cols)
-    pulls = one_sided(0.5 - (entries.values <= fitted), entries.censoring)
-    return replace(shard, values=fitted + pulls / density, censoring=None)
+    pulls = one_sided(np.clip((entries.values - fitted) * density.at_zero / _TIE, -0.5, 0.5), entries.censoring)
+    return replace(shard, values=fitted + pulls / density.at_zero, censoring=None)

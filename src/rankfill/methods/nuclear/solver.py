@@ -15,13 +15,14 @@ from rankfill.methods.nuclear.sweep import sweep
 ROUGH, PRECISE = 1e-3, 1e-5  # relative excess of the objective: for a trial of a penalty, and for a result
 _DESCENT = 0.6  # the most that the penalty falls in a sweep; a sudden fall lets in components that must then die out
 _PROBES = 4  # sweeps of subspace iteration, to find the penalty at which the first component enters
-_LEAST_CEILING = 1e-6  # where the offsets leave nothing to fit
+_TRIAL_SWEEPS = 60  # a rough fit that needs more is at a hopeless setting
 
 
 class Solver(ABC):
     """Minimises a loss on one matrix plus a penalty times the nuclear norm."""
 
     max_sweeps: int
+    least_penalty = 1e-6  # on a path; reached where the offsets leave nothing to fit
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
@@ -34,7 +35,7 @@ class Solver(ABC):
         """From a start of rank 0, find about the least penalty that keeps it so, and make that its penalty."""
         for _ in range(_PROBES):
             state, _ = self.advance(state, np.inf)
-        return replace(state, penalty=max(state.ceiling, _LEAST_CEILING))
+        return replace(state, penalty=max(state.ceiling, self.least_penalty))
 
     def solve(
         self, state: Iterate, penalty: float, tolerance: float, context: Context | None = None, stage: str = "solving"
@@ -43,7 +44,8 @@ class Solver(ABC):
         context = context or Context()
         state = self.probe(state) if np.isinf(state.penalty) else state
         state, done, calm = context.checkpoint.load(stage) or (state, 0, 0)
-        while calm < 2 and done < self.max_sweeps:  # twice running, as a spare column takes a sweep to find its way
+        most = self.max_sweeps if tolerance < ROUGH else _TRIAL_SWEEPS
+        while calm < 2 and done < most:  # twice running, as a spare column takes a sweep to find its way
             swept, excess = self.advance(state, max(penalty, _DESCENT * state.penalty))
             state, done = swept.resized(self.seed), done + 1
             settled = excess <= tolerance and state.penalty == penalty and len(state.singular) <= len(swept.singular)

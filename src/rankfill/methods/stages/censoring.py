@@ -1,23 +1,14 @@
-"""Bounds such as "<10" as values, for the stages that take only values."""
+"""Bounds such as "<10", for the refiners, which work on values."""
 
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import erfcx
 
-from rankfill.entries import Entries
-from rankfill.methods.base import Model
+from rankfill.entries import Array
 
 
-def settled(entries: Entries, model: Model | None) -> Entries:
-    """Replace each bound by the value that the model expects beyond it: the mean of a truncated normal."""
-    if entries.censoring is None or model is None:
-        return entries
-    at = np.flatnonzero(entries.censoring)
-    bounds, side = entries.take(at), entries.censoring[at]
-    mean = model.predict(bounds.rows, bounds.cols)
-    deviation = np.sqrt(model.variance(bounds.rows, bounds.cols)).clip(np.finfo(np.float32).tiny)
-    shortfall = side * (bounds.values - mean) / deviation
-    values = entries.values.astype(float)
-    values[at] = mean + side * deviation * np.sqrt(2 / np.pi) / erfcx(shortfall / np.sqrt(2))
-    return Entries(entries.rows, entries.cols, values, entries.shape)
+def within_bounds(stated: Array, censoring: Array | None, predicted: Array) -> Array:
+    """The stated values, with each bound that the prediction obeys replaced by the prediction."""
+    if censoring is None:
+        return stated
+    return np.where(censoring * (predicted - stated) > 0, predicted, stated)

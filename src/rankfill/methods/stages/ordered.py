@@ -11,7 +11,7 @@ from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import sort_lines
 from rankfill.methods.base import Model
 from rankfill.methods.lowrank import LowRank
-from rankfill.methods.stages.censoring import settled
+from rankfill.methods.stages.censoring import within_bounds
 from rankfill.methods.stages.series import Series
 from rankfill.records import record
 
@@ -80,9 +80,11 @@ def refine_order(matrix: Matrix, inner: Model, times: Array) -> OrderedRows | No
     steps = np.diff(times)
     times = (times - times[0]) / (np.median(steps[steps > 0]) if steps.any() else 1.0)
     entries = matrix.entries()
-    by_column = sort_lines(settled(entries.take(inner.suspicion(entries) < 0.5), inner), COLS, matrix.threads)
+    by_column = sort_lines(entries.take(inner.suspicion(entries) < 0.5), COLS, matrix.threads)
     entries = by_column.entries()
     deviations = np.sqrt(inner.variance(entries.rows, entries.cols).clip(_TINY))
-    scores = ((entries.values - inner.predict(entries.rows, entries.cols)) / deviations).clip(-_WILDEST, _WILDEST)
-    residuals, levels = (Series.fit(by_column.pointers, entries.rows, part, times) for part in (scores, entries.values))
+    predicted = inner.predict(entries.rows, entries.cols)
+    values = within_bounds(entries.values, entries.censoring, predicted)
+    scores = ((values - predicted) / deviations).clip(-_WILDEST, _WILDEST)
+    residuals, levels = (Series.fit(by_column.pointers, entries.rows, part, times) for part in (scores, values))
     return OrderedRows(inner, times, residuals, levels) if residuals.shares.any() or levels.shares.any() else None

@@ -109,8 +109,7 @@ def _is_better(matrix: Matrix, logged: Preparation, plain: Preparation, seed: in
     """
     size = max(_TRIAL_ROWS, _TRIAL_ENTRIES * np.count_nonzero(matrix.counts[ROWS]) // matrix.size)
     _, entries = sample_rows(matrix, size, np.random.default_rng(seed))
-    rest, held = LocalMatrix.of(entries, matrix.threads).split(_TRIAL_SHARE, seed)
-    held = held.measured()
+    rest, held = LocalMatrix.of(entries.measured(), matrix.threads).split(_TRIAL_SHARE, seed)
     if not len(held) or not rest.size:
         return False
     wins = np.sign(_misses(rest, held, plain, seed) - _misses(rest, held, logged, seed))

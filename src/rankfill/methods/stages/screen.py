@@ -11,17 +11,18 @@ import numpy as np
 
 from rankfill.entries import Array
 from rankfill.linalg.gaussian import Conditionals, condition, invert
+from rankfill.methods.stages.censoring import within_bounds
 from rankfill.records import record
 
 _ROW_FREEDOM = 20.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
 _WARY_TAILS = 25.0  # degrees of freedom of an ordinary cell's residual, when choosing which cells to predict from
 REAL_TAILS = 6.0  # the same when calling a cell wrong: real tables have heavy tails, and extremes are no errors
-_GROSS_SCALE = 4.0  # a gross error is Cauchy with this scale, whatever the row holds
+_GROSS_SCALE, _BANDS = 4.0, 12  # gross errors start as Cauchy; the rate in each of its equal bands is then learned
 _FIRST_DOUBT = 4.0  # a value this far out in its column is set aside until its row vouches for it
-_DOUBTED = 0.2  # the suspicion at which a cell is set aside: losing a good one costs less than keeping a bad one
 _RAREST = 1e-4  # the least share of gross errors that is assumed
 _PRIOR_ROWS = 20  # the prior on the covariance weighs as much as this many rows, plus one a column
 _RIDGE = 1e-6  # keeps the covariance of duplicated columns invertible
+_BOUND_ROUNDS = 2  # of moving bounds. Many more would let a row of bounds drift without end
 _ROUNDS = 8  # of screening a row; each sets aside at most one more cell
 
 
@@ -40,7 +41,7 @@ class Screen:
 
     centre: Array
     covariance: Array
-    error_share: float
+    error_rates: Array  # for each band of values, the share of gross errors that would give its density of them
     slack: Array  # variance added when a cell is judged: 1 in a lumpy column, whose rare values are no errors
     evidence: float  # the number of complete rows that the fit is worth
 
@@ -65,11 +66,18 @@ class Screen:
         variances = variances + self.slack[cols]
         peak = math.exp(math.lgamma((tails + 1) / 2) - math.lgamma(tails / 2)) / math.sqrt(tails * math.pi)
         density = peak * (1 + (values - means) ** 2 / (tails * variances)) ** (-(tails + 1) / 2)
-        gross = self.error_share / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
-        return gross / (gross + (1 - self.error_share) * density / np.sqrt(variances))
+        gross = self.error_rates[_band(values)] / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
+        return gross / (gross + density / np.sqrt(variances))
 
-    def clean(self, table: Array) -> Screened:
-        """Set aside each row's gross errors, a round at a time, until the row is settled."""
+    def clean(self, table: Array, censoring: Array | None = None) -> Screened:
+        """Move each bound to where its row puts it, if that obeys the bound, and set aside the gross errors."""
+        found = self._without_errors(table)
+        for _ in range(0 if censoring is None else _BOUND_ROUNDS):
+            found = self._without_errors(within_bounds(table, censoring, found.means))
+        return found
+
+    def _without_errors(self, table: Array) -> Screened:
+        """Revise each row, a round at a time, until it is settled."""
         found = Screened(_without_far(table), np.empty_like(table), np.empty_like(table))
         unsettled = np.arange(len(table))
         for remaining in reversed(range(_ROUNDS)):
@@ -99,28 +107,31 @@ class Screen:
     def _revise(self, table: Array, kept: Array, given: Conditionals) -> tuple[Array, Array]:
         """Take back the cells that now look right, and set aside each row's worst: one error taints its whole row."""
         suspicion = np.nan_to_num(self.suspicion(table, given.means, _row_scaled(kept, given)))
-        doubted, aside = suspicion > _DOUBTED, np.isnan(kept)
+        doubted, aside = suspicion > 0.5, np.isnan(kept)
         scores = np.where(doubted & ~aside, (table - given.means) ** 2 / given.variances, 0.0)
         aside[np.arange(len(table)), scores.argmax(1)] = True
         return np.where(doubted & aside, np.nan, table), suspicion
 
 
-def fit_screen(table: Array, lumpy: Array, steps: int) -> tuple[Screen, Array]:
+def fit_screen(table: Array, censoring: Array | None, lumpy: Array, steps: int) -> tuple[Screen, Array]:
     """EM, with the gross errors revised at each step. Also returns a row's mean covariance of gaps."""
     n_rows, n_cols = table.shape
     kept, n_values = _without_far(table), np.count_nonzero(~np.isnan(table))
     start = np.nan_to_num(kept)
     covariance = (start.T @ start + np.diag(np.isnan(kept).sum(0) + _PRIOR_ROWS)) / (n_rows + _PRIOR_ROWS)
-    screen = Screen(np.zeros(n_cols), covariance, 0.01, lumpy.astype(float), n_rows * (n_values / table.size) ** 2)
+    screen = Screen(
+        np.zeros(n_cols), covariance, np.full(_BANDS, 0.01), lumpy.astype(float), n_rows * (n_values / table.size) ** 2
+    )
+    bands = _band(table).ravel()
     for _ in range(steps):
         given = screen.condition(kept, np.ones(n_rows))
         filled = np.where(np.isnan(kept), given.means, kept)
-        kept, suspicion = screen._revise(table, kept, given)
+        kept, suspicion = screen._revise(within_bounds(table, censoring, given.means), kept, given)
         centre = filled.mean(0)
         filled -= centre
         covariance = _shrunk(filled.T @ filled + given.gap_covariances[0], n_rows, 1 / np.diag(screen._precisions[0]))
-        share = float(np.clip(suspicion.sum() / n_values, _RAREST, 0.5))
-        screen = replace(screen, centre=centre, covariance=covariance, error_share=share)
+        rates = np.bincount(bands, suspicion.ravel(), _BANDS) * _BANDS / n_values + _RAREST
+        screen = replace(screen, centre=centre, covariance=covariance, error_rates=rates)
     return screen, given.gap_covariances[0] / n_rows
 
 
@@ -134,6 +145,12 @@ def _row_scaled(kept: Array, given: Conditionals) -> Array:
     seen = ~np.isnan(kept)
     own = np.where(seen, (kept - given.means) ** 2 / given.variances, 0.0)
     return given.variances * row_scale(given.distances[:, None] - own, seen.sum(1, keepdims=True) - seen, _ROW_FREEDOM)
+
+
+def _band(values: Array) -> Array:
+    """Which band of the gross errors' distribution each value lies in. A gap gets the first."""
+    place = np.fmax(np.arctan(values / _GROSS_SCALE) / np.pi + 0.5, 0.0)
+    return (place * _BANDS).astype(np.intp).clip(max=_BANDS - 1)
 
 
 def _without_far(table: Array) -> Array:

@@ -10,7 +10,6 @@ import numpy as np
 from rankfill.entries import ROWS, Array, Entries
 from rankfill.methods.base import Model
 from rankfill.methods.lowrank import LowRank
-from rankfill.methods.stages.censoring import settled
 from rankfill.methods.stages.mixture import Mixtures
 from rankfill.methods.stages.screen import REAL_TAILS, Screen
 from rankfill.methods.stages.warp import Warp
@@ -44,13 +43,14 @@ class RowModel:
     mixtures: Mixtures
     widening: float = 1.0  # of the standard deviations, as held-out cells call for
 
-    def solve(self, table: Array) -> SolvedRows:
+    def solve(self, table: Array, censoring: Array | None = None) -> SolvedRows:
         """Screen each row of a table with NaN for gaps, then predict each cell from the others."""
         step = max(1, _BLOCK // table.shape[1])
-        return SolvedRows.join([self._solve(table[start : start + step]) for start in range(0, len(table), step)])
+        blocks = [slice(start, start + step) for start in range(0, len(table), step)]
+        return SolvedRows.join([self._solve(table[at], None if censoring is None else censoring[at]) for at in blocks])
 
-    def _solve(self, table: Array) -> SolvedRows:
-        kept = self.screen.clean(self.warp.of_table(table)).table
+    def _solve(self, table: Array, censoring: Array | None) -> SolvedRows:
+        kept = self.screen.clean(self.warp.of_table(table), censoring).table
         means, variances = self.mixtures.predict(kept)
         deviations = self.widening * np.sqrt(variances)
         stored = (part.astype(np.float32) for part in (kept, means, deviations))
@@ -103,9 +103,8 @@ class RefinedTable:
         return found
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> RefinedTable:
-        factors = self.inner.fold_in(entries, features)
-        table = as_table(settled(entries, factors), 0, entries.shape[ROWS] + 1, self._known)
-        return replace(self, inner=factors, solved=self.row_model.solve(table))
+        solved = self.row_model.solve(*as_table(entries, 0, entries.shape[ROWS] + 1, self._known))
+        return replace(self, inner=self.inner.fold_in(entries, features), solved=solved)
 
     @cached_property
     def _known(self) -> Array:
@@ -115,12 +114,17 @@ class RefinedTable:
         return self.solved.means[rows, cols].astype(float), self.solved.deviations[rows, cols].astype(float)
 
 
-def as_table(entries: Entries, start: int, stop: int, known: Array) -> Array:
-    """Rows `start` to `stop` as an array, with the mean of a cell's repeats, and NaN in gaps and unknown columns."""
+def as_table(entries: Entries, start: int, stop: int, known: Array) -> tuple[Array, Array | None]:
+    """Rows `start` to `stop` and their censoring as arrays. Repeats are averaged; gaps and unknown columns are NaN."""
     shape = stop - start, len(known)
     cells = (entries.rows - np.int64(start)) * len(known) + entries.cols
-    sums, counts = (np.bincount(cells, part, shape[0] * shape[1]).reshape(shape) for part in (entries.values, None))
-    return np.divide(sums, counts, out=np.full(shape, np.nan), where=(counts > 0) & known)
+
+    def total(parts: Array | None) -> Array:
+        return np.bincount(cells, parts, shape[0] * shape[1]).reshape(shape)
+
+    counts = total(None)
+    table = np.divide(total(entries.values), counts, out=np.full(shape, np.nan), where=(counts > 0) & known)
+    return table, None if entries.censoring is None else np.trunc(total(entries.censoring) / counts.clip(1))
 
 
 def _blend(first: Array, second: Array, weights: Array) -> Array:

@@ -11,7 +11,7 @@ from rankfill.entries import COLS, ROWS, Array, Entries
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard, sort_lines
 from rankfill.methods.base import Context, Model
-from rankfill.methods.stages.censoring import settled
+from rankfill.methods.stages.censoring import within_bounds
 from rankfill.methods.stages.columns import describe
 from rankfill.methods.stages.mixture import fit_mixtures
 from rankfill.methods.stages.screen import fit_screen
@@ -52,7 +52,7 @@ def refine_table(matrix: Matrix, factors: Model, context: Context) -> RefinedTab
     context.progress("Refining the table", 0, None)
     sample = _Sample.of(matrix, factors, _FINAL, rng)
     model = replace(sample.fit(sample.table, _FINAL, rng), widening=widening)
-    parts = matrix.map(ROWS, _solve_shard, model, sample.known, None if sample.entries.censoring is None else factors)
+    parts = matrix.map(ROWS, _solve_shard, model, sample.known)
     solved = SolvedRows.join([*parts, model.solve(np.full((1, matrix.shape[COLS]), np.nan))])
     return RefinedTable(factors, model, np.append(weight * sample.known, 0.0), solved)
 
@@ -65,8 +65,8 @@ def _is_suited(matrix: Matrix) -> bool:
     return bool(used_rows >= _FEWEST_ROWS and matrix.size >= _LEAST_FILLED * used_rows * used_cols)
 
 
-def _solve_shard(shard: Shard, model: RowModel, known: Array, factors: Model | None) -> SolvedRows:
-    return model.solve(as_table(settled(shard.entries(), factors), shard.start, shard.stop, known))
+def _solve_shard(shard: Shard, model: RowModel, known: Array) -> SolvedRows:
+    return model.solve(*as_table(shard.entries(), shard.start, shard.stop, known))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +76,7 @@ class _Sample:
     rows: Array  # in the matrix
     entries: Entries
     table: Array
+    censoring: Array | None
     warp: Warp
     known: Array  # the columns that have enough varied values
     lumpy: Array
@@ -83,21 +84,24 @@ class _Sample:
     @classmethod
     def of(cls, matrix: Matrix, factors: Model, effort: _Effort, rng: np.random.Generator) -> _Sample:
         rows, entries = sample_rows(matrix, effort.cells // matrix.shape[COLS], rng)
-        values = settled(replace(entries, rows=rows[entries.rows].astype(np.int32)), factors).values
-        filled = Entries(entries.rows, entries.cols, values, entries.shape)
-        columns = describe(sort_lines(filled, COLS))
-        warp, known = Warp.fit(columns), (columns.count >= _FEWEST_VALUES) & (columns.scale > 0)
-        table = as_table(filled, 0, len(rows), known)
+        columns, measured = describe(sort_lines(entries, COLS)), entries.measured()
+        predicted = factors.predict(rows[measured.rows].astype(np.int32), measured.cols)
+        warp = Warp.fit(columns, measured.cols, measured.values, predicted)
+        known = (columns.count >= _FEWEST_VALUES) & (columns.scale > 0)
+        table, censoring = as_table(entries, 0, len(rows), known)
         order = np.argsort(np.nansum(np.abs(warp.of_table(table)), axis=1), kind="stable")
         entries = replace(entries, rows=np.argsort(order).astype(np.int32)[entries.rows])
-        return cls(rows[order], entries, table[order], warp, known, columns.lumpy)
+        censoring = None if censoring is None else censoring[order]
+        return cls(rows[order], entries, table[order], censoring, warp, known, columns.lumpy)
 
     def fit(self, table: Array, effort: _Effort, rng: np.random.Generator) -> RowModel:
         warped = self.warp.of_table(table)
-        screen, gap_covariance = fit_screen(warped, self.lumpy, effort.screen_steps)
+        screen, gap_covariance = fit_screen(warped, self.censoring, self.lumpy, effort.screen_steps)
         finest = min(_MOST_COMPONENTS, math.sqrt(len(table)) / 2)
         sizes = [math.ceil(finest / times) for times in effort.coarseness]
-        mixtures = fit_mixtures(screen.clean(warped), screen, gap_covariance, sizes, effort.mixture_steps, rng)
+        mixtures = fit_mixtures(
+            screen.clean(warped, self.censoring), screen, gap_covariance, sizes, effort.mixture_steps, rng
+        )
         return RowModel(self.warp, screen, mixtures)
 
 
@@ -108,28 +112,26 @@ def _trial(
     entries, features = sample.entries, context.features[ROWS]
     hidden = (rng.random(entries.shape) < _HELD_SHARE) & sample.known
     is_held = hidden[entries.rows, entries.cols]
-    held, table = entries.take(is_held).measured(), np.where(hidden, np.nan, sample.table)
+    held, table = entries.take(is_held), np.where(hidden, np.nan, sample.table)
     if sample.known.sum() < 2 or not len(held):
         return 0.0, 1.0
     model = sample.fit(table, _TRIAL, rng)
-    solved = model.solve(table)
+    solved = model.solve(table, sample.censoring)
     folded = factors.fold_in(entries.take(~is_held), None if features is None else features[sample.rows])
 
     cells = held.rows, held.cols
-    warped, means, deviations = (
-        sample.warp.forward(held.values, held.cols),
-        solved.means[cells],
-        solved.deviations[cells],
+    means, deviations = solved.means[cells].astype(float), solved.deviations[cells].astype(float)
+    warped = within_bounds(sample.warp.forward(held.values, held.cols), held.censoring, means)
+    sound = model.screen.suspicion(warped, means, deviations**2, held.cols) < 0.5
+    first, second = (
+        (within_bounds(held.values, held.censoring, predicted) - predicted) / sample.warp.scale[held.cols]
+        for predicted in (folded.predict(*cells), solved.expected[cells])
     )
-    sound = model.screen.suspicion(warped, means, deviations.astype(float) ** 2, held.cols) < 0.5
-    if not sound.any():
-        return 0.0, 1.0
     # The column factors have seen the held-out cells. Dividing by 1 - leverage undoes that, as in a regression.
-    leverage = ((factors.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
-    misses = (held.values - folded.predict(*cells)) / (1 - leverage), held.values - solved.expected[cells]
-    weight = _best_weight(*((miss / sample.warp.scale[held.cols])[sound] for miss in misses))
-    squared_scores = ((warped - means) / deviations)[sound] ** 2
-    return weight, math.sqrt((squared_scores.sum() + _WIDENING_PRIOR) / (sound.sum() + _WIDENING_PRIOR))
+    first /= 1 - ((factors.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
+    scores = ((warped - means) / deviations)[sound & (warped != means)]
+    widening = math.sqrt((scores @ scores + _WIDENING_PRIOR) / (len(scores) + _WIDENING_PRIOR))
+    return _best_weight(first[sound], second[sound]), widening
 
 
 def _best_weight(first: Array, second: Array) -> float:

@@ -1,4 +1,4 @@
-"""A smooth, increasing change of each column that takes out its skew, and that no change of unit affects."""
+"""A smooth, increasing change of each column that evens out its noise, and that no change of unit affects."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from rankfill.methods.stages.columns import Columns
 from rankfill.methods.stages.units import FAR
 from rankfill.records import record
 
-_BENDS = np.linspace(-0.95, 0.95, 39)  # the candidates; -1 would be a logarithm of the upper side
+_MOST_BEND = 0.9  # -1 would be a logarithm of the upper side. Bends go in tenths, so that rounding changes none
 _KNOT = 10.0  # scales from the centre. Further out the curve is a straight line, so it cannot explode
-_SKEW_DOUBT = 40  # a column with this many values keeps half of its measured bend
+_BEND_PRIOR = 4.0  # the precision of a prior that centres the bend on zero
+_SMALLEST, _SOFTENING = 1e-9, 2.0  # residuals count as at least this, and as about e^-2 of their column's typical one
 _NODES, _WEIGHTS = np.sqrt(3.0) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature
 
 
@@ -27,13 +28,24 @@ class Warp:
     bend: Array
 
     @classmethod
-    def fit(cls, columns: Columns) -> Warp:
-        """Bend each column so that its `low` and `high` quantiles lie equally far from its centre."""
-        scale = np.where(columns.scale > 0, columns.scale, 1.0)
-        tails = np.array([columns.low - columns.centre, columns.high - columns.centre]) / scale
-        imbalance = np.abs(_bent(tails[:, None], _BENDS[:, None]).sum(0))
-        bend = _BENDS[imbalance.argmin(0)] * columns.count / (columns.count + _SKEW_DOUBT)
-        return cls(columns.centre, scale, np.where(columns.lumpy, 0.0, bend))
+    def fit(cls, columns: Columns, cols: Array, values: Array, predicted: Array) -> Warp:
+        """Bend each column so that residuals are of one size at every level.
+
+        The warp's slope at z is `exp(bend * level)` with `level = sign(z) log(1 + |z|)`, so the bend is minus the slope
+        of log |residual| on the level of the prediction.
+        """
+
+        def total(parts: Array) -> Array:
+            return np.bincount(cols, parts, len(columns.count))
+
+        scale, count = np.where(columns.scale > 0, columns.scale, 1.0), total(np.ones(len(cols))).clip(1)
+        standard = ((predicted - columns.centre[cols]) / scale[cols]).clip(-_KNOT, _KNOT)
+        levels = np.copysign(np.log1p(np.abs(standard)), standard)
+        levels -= (total(levels) / count)[cols]
+        sizes = np.log((np.abs(values - predicted) / scale[cols]).clip(_SMALLEST, _KNOT))
+        sizes = np.logaddexp(sizes, (total(sizes) / count)[cols] - _SOFTENING)
+        bend = -total(levels * sizes) / (total(levels**2) + _BEND_PRIOR)
+        return cls(columns.centre, scale, np.where(columns.lumpy, 0.0, bend.round(1).clip(-_MOST_BEND, _MOST_BEND)))
 
     def forward(self, values: Array, cols: Array | slice = slice(None)) -> Array:
         with np.errstate(over="ignore"):

@@ -1,0 +1,30 @@
+"""Every method on MovieLens 100K, raw and with a fifth of the training fives turned into ones."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+import rankfill
+from benchmarks.harness import Bench
+from benchmarks.real import movielens_100k
+from rankfill.methods.registry import METHODS
+
+
+def run(bench: Bench) -> None:
+    table = []
+    for method in METHODS:  # compile first
+        rankfill.complete(np.eye(4), method=method)
+    for flip, split in product((0.0, 0.2), ("ua", "ub")):
+        work = movielens_100k(bench.data, split, flip)
+        data = rankfill.Observations(work.rows, work.cols, work.values, shape=work.shape)
+        for method in METHODS:
+            seconds, fit = bench.time(partial(rankfill.complete, data, method=method, bounds=(1, 5)), repeats=1)
+            predicted = fit.predict(work.test_rows, work.test_cols)
+            errors = f"{work.error(predicted):.4f}", f"{np.abs(predicted - work.truth).mean():.4f}"
+            table.append(
+                [f"{split}, {'flipped' if flip else 'raw'}", f"`{method}`", *errors, fit.rank, f"{seconds:.1f}"]
+            )
+    bench.publish("median-movielens", ["Data", "Method", "RMSE", "MAE", "Rank", "Seconds"], table)

@@ -22,7 +22,7 @@ from rankfill.observations import named
 from rankfill.results import folding
 from rankfill.results.cells import in_pieces
 from rankfill.results.fitted import Fitted
-from rankfill.results.intervals import Calibration, HeldOut, bound
+from rankfill.results.intervals import Calibration, HeldOut, ends
 from rankfill.results.outliers import LIKELY, Outliers, find_outliers
 from rankfill.results.ranking import Seen, Top, best_columns
 from rankfill.results.summary import Summary
@@ -127,12 +127,11 @@ class Completion:
 
         The first call refits the model without some cells, to calibrate on them.
         """
-        level, cells = _probability("level", level), self.positions(rows, cols)
-        calibration, predicted = self._calibrated[0], self._at(self.model.predict, *cells)
-        low, high = (
-            self._at(partial(bound, self.model, calibration, end), *cells) for end in calibration.multiples(level)
-        )
-        return np.minimum(low, predicted), np.maximum(high, predicted)
+        level, (rows, cols) = _probability("level", level), self.positions(rows, cols)
+        calibration = self._calibrated[0]
+        both = partial(ends, self.model, calibration, calibration.multiples(level))
+        low, high = in_pieces(both, (rows.ravel(), cols.ravel()), self._threads, each=(2,))
+        return low.reshape(rows.shape), high.reshape(rows.shape)
 
     def filled(self, replace_outliers: bool | float = False) -> Any:
         """A copy of the data, in its own type, labels and order, with the gaps filled.
@@ -232,7 +231,9 @@ class Completion:
     def _outliers(self, threshold: float) -> Outliers:
         if threshold == LIKELY:
             return self.suspects
-        return find_outliers(self.model, self._data("outliers").matrix, _probability("threshold", threshold, ends=True))
+        return find_outliers(
+            self.model, self._data("outliers").matrix, _probability("threshold", threshold, closed=True)
+        )
 
     def _at(self, function: Callable[[Array, Array], Array], rows: Array, cols: Array) -> Array:
         return in_pieces(function, (rows.ravel(), cols.ravel()), self._threads).reshape(rows.shape)
@@ -270,7 +271,7 @@ class Completion:
         return [container.rebuild(Changes(rows, cols, fill(rows, fitted_cols), replaced)) for fill in fills]
 
 
-def _probability(name: str, value: Any, ends: bool = False) -> float:
-    if not isinstance(value, int | float | np.number) or not (0 <= value <= 1 if ends else 0 < value < 1):
+def _probability(name: str, value: Any, closed: bool = False) -> float:
+    if not isinstance(value, int | float | np.number) or not (0 <= value <= 1 if closed else 0 < value < 1):
         raise InputError(f"{name} must be a probability between 0 and 1, such as 0.9, not {value!r}.")
     return float(value)

@@ -13,7 +13,7 @@ from rankfill.entries import UNSEEN, Array
 from rankfill.errors import InputError
 
 _TABLE_SPAN = 1 << 22  # whole numbers this close together are looked up in a plain table, which beats hashing
-_CHUNK = 1 << 20  # ids at a time, so that no 64-bit copy of them all is made
+_CHUNK = 1 << 15  # ids at a time, so that their 64-bit copy stays in the cache
 
 
 def label_array(labels: Any) -> Array:
@@ -80,7 +80,7 @@ class Labels:
         """The first position of each of a flat array of labels, or -1. Unlike `positions` it refuses none."""
         if labels.dtype.kind == "i" and self._table is not None:
             origin, table = self._table
-            return table.take(np.subtract(labels, origin, dtype=np.int64), mode="clip")
+            return _looked_up(table, labels, origin)
         index, firsts = self._index
         try:
             return firsts[index.get_indexer(_like(index, labels))]

@@ -54,7 +54,7 @@ def test_empty_columns_stay_in_place_and_indicators_follow():
 
 
 def test_a_grid_search_in_two_processes():
-    table, truth = low_rank(shape=(80, 10))
+    table, truth = low_rank(shape=(60, 10))
     pipeline = make_pipeline(LowRankImputer(threads=1), Ridge())
     search = GridSearchCV(pipeline, {"lowrankimputer__method": ["spectral", "robust-bayes"]}, cv=2, n_jobs=2)
     assert search.fit(table, truth[:, 0]).best_score_ > 0.95

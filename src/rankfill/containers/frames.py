@@ -24,7 +24,7 @@ class Frame(Container):
     def __init__(self, native: object, columns: Labels | None = None) -> None:
         self._sheet = sheet = sheet_of(native)
         names = sheet.col_labels
-        others = np.setdiff1d(np.arange(len(names)), sheet.plain).tolist()
+        others = np.delete(np.arange(len(names)), sheet.floats).tolist()
         readings = {place: reading for place in others if (reading := read_column(sheet.column(place)))}
         table = self._table(readings)
         self._places = self._guess(table, readings) if columns is None else self._match(columns, readings)
@@ -45,7 +45,7 @@ class Frame(Container):
         slots = np.full(len(sheet.col_labels), UNSEEN, np.int32)
         slots[sheet.plain] = np.arange(len(sheet.plain))
         slots = slots[self._places][changes.cols]
-        block, in_block = sheet.block(), slots != UNSEEN
+        block, in_block = sheet.block() if len(sheet.plain) else np.empty((sheet.length, 0)), slots != UNSEEN
         block[changes.rows[in_block], slots[in_block]] = changes.values[in_block]
         rest = np.flatnonzero(~in_block & ~np.isnan(changes.values))
         rest = rest[np.lexsort((changes.rows[rest], changes.cols[rest]))]
@@ -59,10 +59,10 @@ class Frame(Container):
     def _table(self, readings: dict[int, Reading]) -> Array:
         """Every column as floats, with NaN all down those that hold no number."""
         sheet = self._sheet
-        if len(sheet.plain) == len(sheet.col_labels):
+        if len(sheet.floats) == len(sheet.col_labels):
             return sheet.block()
         table = np.full((sheet.length, len(sheet.col_labels)), np.nan, order="F")
-        table[:, sheet.plain] = sheet.block()
+        table[:, sheet.floats] = sheet.block()
         for place, reading in readings.items():
             table[:, place] = reading.values
         return table
@@ -71,7 +71,7 @@ class Frame(Container):
         """Numbers typed as text may be codes. They count only where bounds, such as "<10", show why they are text."""
         names = self._sheet.col_labels.values
         has_bounds = any(reading.marks is not None and not reading.unreadable for reading in readings.values())
-        numeric = self._sheet.plain.tolist()
+        numeric = self._sheet.floats.tolist()
         for place, reading in readings.items():
             if reading.marks is not None or not reading.is_text:
                 self._refuse_unreadable(place, reading)
@@ -89,7 +89,7 @@ class Frame(Container):
         places = (
             np.arange(len(names)) if names.same_as(columns) else np.flatnonzero(columns.positions(names.values) >= 0)
         )
-        for place in np.setdiff1d(places, self._sheet.plain).tolist():
+        for place in sorted(set(places.tolist()).difference(self._sheet.floats.tolist())):
             if place not in readings:
                 raise InputError(f"The column {shown(names.values[place])} was fitted as numbers, and now holds none.")
             self._refuse_unreadable(place, readings[place])

@@ -20,7 +20,8 @@ class Sheet:
     """A Polars frame or an Arrow table. Its rows have no labels."""
 
     row_labels: Labels | None = None
-    plain: Array = np.empty(0, int)  # the columns that are read and written as one block of floats
+    floats: Array  # the columns that are read as one block
+    plain: Array = np.empty(0, int)  # the columns that are also written as one block: all of those, or none
 
     def __init__(self, native: Any) -> None:
         self._schema = native.schema if hasattr(native, "rename_columns") else None
@@ -29,6 +30,8 @@ class Sheet:
             native = native.rename_columns([str(place) for place in range(len(self._schema))])
         self._frame = nw.from_native(native, eager_only=True).clone()
         self._names, self.length = self._frame.columns, len(self._frame)
+        self._dtypes = self._frame.schema.dtypes()
+        self.floats = np.flatnonzero([dtype.is_float() for dtype in self._dtypes])
 
     def column(self, place: int) -> Column:
         """One column, by position."""
@@ -36,14 +39,18 @@ class Sheet:
 
     def dates(self) -> Iterator[Column]:
         """Each column of dates or durations, after the index if that is one."""
-        return (column for column in self._frame.iter_columns() if column.dtype in (nw.Date, nw.Datetime, nw.Duration))
+        kinds = nw.Date, nw.Datetime, nw.Duration
+        return (self.column(place) for place, dtype in enumerate(self._dtypes) if isinstance(dtype, kinds))
 
     def block(self) -> Array:
-        """The `plain` columns, as a new array."""
-        return np.empty((self.length, 0))
+        """The `floats` columns, as a new array."""
+        if len(self.floats) == 0:
+            return np.empty((self.length, 0))
+        frame = self._frame if len(self.floats) == len(self._names) else self._frame[:, self.floats.tolist()]
+        return np.array(frame.to_numpy(), float, order="C")
 
     def joined(self, block: Array, changed: dict[int, Column]) -> Any:
-        """A new frame with this block and these columns in place of its own."""
+        """A new frame with this block for its `plain` columns, and these columns in place of its own."""
         native = self._frame.with_columns(*changed.values()).clone().to_native()
         if self._schema is None:
             return native
@@ -60,6 +67,7 @@ class PandasSheet(Sheet):
         self.row_labels, self.col_labels = Labels(self._native.index), Labels(self._native.columns)
         self._dtypes = native.dtypes.to_numpy()
         self.plain = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in self._dtypes])
+        self.floats = self.plain
 
     def column(self, place: int) -> Column:
         series = self._native.iloc[:, place].reset_index(drop=True).rename(str(place))
@@ -68,7 +76,7 @@ class PandasSheet(Sheet):
     def dates(self) -> Iterator[Column]:
         import pandas as pd
 
-        others = np.setdiff1d(np.arange(len(self._dtypes)), self.plain)
+        others = np.delete(np.arange(len(self._dtypes)), self.plain)
         for held in (self._native.index, *(self._native.iloc[:, place] for place in others)):
             if isinstance(held.dtype, pd.PeriodDtype):
                 held = held.array.to_timestamp()
@@ -89,7 +97,7 @@ class PandasSheet(Sheet):
             alike = np.flatnonzero(self._dtypes[self.plain] == dtype)
             parts.append(pd.DataFrame(storable(block[:, alike], dtype), columns=self.plain[alike], copy=False))
         parts += [column.to_native().to_frame(place) for place, column in changed.items()]
-        kept = np.setdiff1d(np.arange(len(self._dtypes)), [*self.plain, *changed])
+        kept = np.delete(np.arange(len(self._dtypes)), [*self.plain, *changed])
         if len(kept):
             parts.append(native.iloc[:, kept].reset_index(drop=True).set_axis(kept, axis=1).copy())
         frame = parts[0] if len(parts) == 1 else pd.concat(parts, axis=1).sort_index(axis=1)

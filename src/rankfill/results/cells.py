@@ -12,13 +12,15 @@ from rankfill.execution.threads import run_all, serial_blas
 _PIECE = 1 << 18  # cells; every stage's scratch arrays then stay in the cache
 
 
-def in_pieces(function: Callable[..., Array], arrays: tuple[Array, ...], threads: int) -> Array:
-    """`function(*arrays)`, for one that gives a float for each item and treats each apart from the rest."""
-    out = np.empty(len(arrays[0]))
+def in_pieces(
+    function: Callable[..., Array], arrays: tuple[Array, ...], threads: int, each: tuple[int, ...] = ()
+) -> Array:
+    """`function(*arrays)`, for one that treats each item apart from the rest and gives floats of shape (*each, items)."""
+    out = np.empty((*each, len(arrays[0])))
 
     def run(start: int) -> None:
-        out[start : start + _PIECE] = function(*(array[start : start + _PIECE] for array in arrays))
+        out[..., start : start + _PIECE] = function(*(array[start : start + _PIECE] for array in arrays))
 
     with serial_blas():
-        run_all(run, range(0, len(out), _PIECE), threads)
+        run_all(run, range(0, out.shape[-1], _PIECE), threads)
     return out

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,23 @@ from rankfill.dataset import Dataset
 from rankfill.entries import COLS, ROWS, UNSEEN, Array, Entries
 from rankfill.errors import InputError
 from rankfill.execution.local import LocalMatrix
+from rankfill.execution.shard import Shard
 from rankfill.execution.threads import serial_blas
 from rankfill.labels import Labels, shown
 from rankfill.observations import Observations
 from rankfill.results.fitted import Fitted
 from rankfill.results.summary import counted
+
+
+class _SortedOnDemand(LocalMatrix):
+    """Most rows are folded in only to be predicted, which needs no shards."""
+
+    def __init__(self, entries: Entries, threads: int) -> None:
+        self._entries, self.shape, self.threads = entries, entries.shape, threads
+
+    @cached_property
+    def shards(self) -> Sequence[list[Shard]]:  # type: ignore[override]
+        return LocalMatrix.of(self._entries, self.threads).shards
 
 
 def fold_in(fitted: Fitted, new_rows: Any, row_features: Any, threads: int) -> tuple[Fitted, Dataset]:
@@ -43,7 +57,7 @@ def fold_in(fitted: Fitted, new_rows: Any, row_features: Any, threads: int) -> t
         passed_through=container.passed_through,
         notes=container.notes + notes,
     )
-    return folded, Dataset(LocalMatrix.of(entries, threads), *folded.labels, container, columns)
+    return folded, Dataset(_SortedOnDemand(entries, threads), *folded.labels, container, columns)
 
 
 def _as_rows(data: Any) -> Any:

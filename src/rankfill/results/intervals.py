@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -64,7 +65,14 @@ class Calibration:
 
     def widths(self, rows: Array, cols: Array) -> Array:
         """The size of each cell's score, relative to the others'."""
-        return np.exp(np.clip(_traits(self, rows, cols), *self.reach) @ self.weights)
+        return self._line_widths[ROWS][rows] * self._line_widths[COLS][cols]
+
+    @cached_property
+    def _line_widths(self) -> list[Array]:
+        sides = zip(
+            (self.row_traits, self.col_traits), np.hsplit(self.reach, 2), np.split(self.weights, 2), strict=True
+        )
+        return [np.exp((np.clip(traits, *reach) * weights).sum(1)) for traits, reach, weights in sides]
 
     def multiples(self, level: float) -> tuple[float, float]:
         """The scores, over their widths, between which a share `level` of cells falls. They enclose zero."""
@@ -185,6 +193,8 @@ def _upper_quantile(quantiles: Array, count: int, tail: float) -> float:
     return max(found, heavy(tail) if count < _FEW else 0.0)
 
 
-def bound(model: Pipeline, calibration: Calibration, multiple: float, rows: Array, cols: Array) -> Array:
-    """One end of each cell's interval."""
-    return model.spread(rows, cols, multiple * calibration.widths(rows, cols))
+def ends(model: Pipeline, calibration: Calibration, multiples: tuple[float, float], rows: Array, cols: Array) -> Array:
+    """The low and the high end of each cell's interval: (2, cells). They always enclose the prediction."""
+    low, high = model.spread(rows, cols, np.outer(multiples, calibration.widths(rows, cols)))
+    predicted = model.predict(rows, cols)
+    return np.array([np.minimum(low, predicted), np.maximum(high, predicted)])

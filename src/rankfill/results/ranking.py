@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from rankfill.entries import COLS, ROWS, UNSEEN, Array
 from rankfill.execution.matrix import Matrix
-from rankfill.execution.shard import Shard, cut
+from rankfill.execution.shard import Shard
 from rankfill.execution.threads import run_all, serial_blas
 from rankfill.methods.base import Model
 from rankfill.records import record
@@ -39,10 +38,9 @@ class Seen:
         cols = np.concatenate(matrix.map(ROWS, _others), dtype=np.min_scalar_type(matrix.shape[COLS]), casting="unsafe")
         return cls(np.append(0, np.cumsum(matrix.counts[ROWS])), cols)
 
-    def shards(self, shape: tuple[int, int]) -> list[Shard]:
-        """The cells as shards of rows, whose values are all zero."""
-        whole = Shard(ROWS, 0, self.pointers, self.cols, np.broadcast_to(0.0, len(self.cols)), shape)
-        return [whole.lines(*edges) for edges in pairwise(cut(whole.counts()))]
+    def shard(self, shape: tuple[int, int]) -> Shard:
+        """The cells as one shard of rows, whose values are all zero."""
+        return Shard(ROWS, 0, self.pointers, self.cols, np.broadcast_to(0.0, len(self.cols)), shape)
 
 
 def best_columns(model: Model, seen: Matrix | Seen, rows: Array, n: int, threads: int) -> Top:
@@ -51,7 +49,8 @@ def best_columns(model: Model, seen: Matrix | Seen, rows: Array, n: int, threads
     shape = model.linear.shape
     with serial_blas():
         if isinstance(seen, Seen):
-            parts = run_all(lambda shard: _rank_shard(shard, model, wanted, n), seen.shards(shape), threads)
+            shard, shares = seen.shard(shape), np.array_split(wanted, max(1, min(threads, len(wanted))))
+            parts = run_all(lambda share: _rank_shard(shard, model, share, n), shares, threads)
         else:
             parts = seen.map(ROWS, _rank_shard, model, wanted, n)
         nothing_seen = Shard(ROWS, UNSEEN, np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), shape)

@@ -56,7 +56,10 @@ class FileCheckpoint:
         """Write the states now, unless the file has them."""
         if self._is_behind:
             start = time.monotonic()
-            write_record(self._path, CheckpointFile(self._identity, self._states))
+            try:
+                write_record(self._path, CheckpointFile(self._identity, self._states))
+            except OSError as error:
+                raise InputError(f"{self._path} cannot be written: {error.strerror}. Choose another place.") from None
             self._due, self._is_behind = start + (time.monotonic() - start) * (_WORK_A_WRITE + 1), False
 
     def _read(self) -> CheckpointFile:

@@ -3,6 +3,7 @@
 import gc
 import time
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +20,8 @@ def running():
 @pytest.fixture
 def client(running):
     running.wait_for_workers(2)
-    return running
+    yield running
+    assert dask.config.get("scheduler", None) is None  # Dask's own settings are left alone
 
 
 @pytest.fixture

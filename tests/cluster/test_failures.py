@@ -31,7 +31,7 @@ def values_unless_first(shard, mark):
         mark.touch(exist_ok=False)
     except FileExistsError:
         return shard.values
-    os.kill(os.getpid(), signal.SIGKILL)
+    return os.kill(os.getpid(), signal.SIGKILL)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")

@@ -1,5 +1,7 @@
 """Parquet and Dask DataFrames against the same observations in memory."""
 
+from itertools import pairwise
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from rankfill import InputError, Observations
 from rankfill.cluster import Parquet, is_distributed, numbering, open_distributed, sources
 from rankfill.entries import COLS, ROWS
 from rankfill.execution.local import LocalMatrix
+from rankfill.files.cells import Missing
 
 
 def assert_same(dataset, rows, cols, values):
@@ -30,7 +33,7 @@ def assert_same(dataset, rows, cols, values):
 def test_parquet_gives_the_local_shards(client, ratings, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "_PART_LINES", 4000)  # cuts the first file up, and puts the others together
     edges = [0, 30_000, 30_000, *range(33_000, 66_001, 3000)]
-    for number, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):
+    for number, (start, stop) in enumerate(pairwise(edges)):
         ratings[start:stop].to_parquet(tmp_path / f"part.{number}.parquet", row_group_size=1500)
     (tmp_path / "_SUCCESS").touch()
     assert is_distributed(tmp_path)
@@ -87,6 +90,14 @@ def test_an_empty_value_is_a_gap_whose_labels_stay(client, tmp_path):
     assert dataset.matrix.entries().values.tolist() == [0.0]
 
 
+def test_text_values_may_be_bounds_or_codes(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_PART_LINES", 3)
+    pq.write_table(pa.table({"r": [1, 2, 3], "c": [1, 1, 1], "v": ["1.5", "NA", "99"]}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"r": [4, 5], "c": [1, 1], "v": ["<10", "2"]}), tmp_path / "b.parquet")
+    entries = open_distributed(Parquet(tmp_path, missing=99), client, 1).matrix.entries()
+    assert (entries.values.tolist(), entries.censoring.tolist()) == ([1.5, 10, 2], [0, -1, 0])
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
@@ -135,7 +146,7 @@ def test_lost_shards_are_read_again_unless_the_files_changed(client, ratings, tm
 def test_float32_is_kept_only_for_large_input(monkeypatch, large, kind):
     monkeypatch.setattr(numbering, "LARGE", large)
     part = numbering.check(
-        [sources.Chunk("here", [pa.array([1, 2]), pa.array([1, 2]), pa.array([1, 2], pa.float32())])]
+        Missing(), [sources.Chunk("here", [pa.array([1, 2]), pa.array([1, 2]), pa.array([1, 2], pa.float32())])]
     )
     whole = numbering.tally(part)
     assert numbering.renumber(whole.value.digests[0], part, whole).value.values.dtype == kind

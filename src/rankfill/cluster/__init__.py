@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from rankfill.cluster.connection import connect, open_session
@@ -43,7 +42,8 @@ def open_distributed(data: Any, client: Any, threads: int) -> Dataset:
     session = open_session(client)
     from rankfill.cluster.ingest import ingest
 
-    return ingest(data, session, threads)
+    with session.released_on_error():
+        return ingest(data, session, threads)
 
 
 def distribute(matrix: LocalMatrix, client: Any) -> Matrix:
@@ -54,12 +54,7 @@ def distribute(matrix: LocalMatrix, client: Any) -> Matrix:
     return DaskMatrix.of(matrix, session)
 
 
-@contextmanager
-def released_on_error(matrix: Matrix) -> Iterator[None]:
-    """Drop a matrix's shards from its cluster if the block fails. A notebook's last traceback would keep them."""
-    try:
-        yield
-    except BaseException:
-        if (session := getattr(matrix, "session", None)) is not None:
-            session.release()
-        raise
+def released_on_error(matrix: Matrix) -> AbstractContextManager[None]:
+    """A block whose failure drops the matrix's shards from its cluster, if it has one."""
+    session = getattr(matrix, "session", None)
+    return nullcontext() if session is None else session.released_on_error()

@@ -20,10 +20,11 @@ _CONNECT_SECONDS = 4  # a scheduler that is up answers at once
 
 
 @contextmanager
-def connect(scheduler: str | None = None, workers: int | None = None) -> Iterator[Any]:
+def connect(scheduler: str | None = None, workers: int | None = None, *, memory: float | str = "auto") -> Iterator[Any]:
     """A client of the scheduler at an address, or of a new local cluster of one-thread workers; None for neither.
 
-    A local cluster listens on loopback only, has no dashboard, and stops when the block ends.
+    A local cluster listens on loopback only, has no dashboard, and stops when the block ends. `memory` limits each
+    of its workers, in bytes or as in "3GB"; by default they share the machine's.
     """
     if scheduler is not None and workers is not None:
         raise InputError("--scheduler joins a cluster and --workers starts one. Give one of them, not both.")
@@ -31,7 +32,7 @@ def connect(scheduler: str | None = None, workers: int | None = None) -> Iterato
         with _join(scheduler) as client:
             yield client
     elif workers is not None:
-        with _start(workers) as cluster, _distributed().Client(cluster, set_as_default=False) as client:
+        with _start(workers, memory) as cluster, _distributed().Client(cluster, set_as_default=False) as client:
             yield client
     else:
         yield None
@@ -81,13 +82,14 @@ def _join(address: str) -> Any:
     return distributed.Client(address, set_as_default=False)
 
 
-def _start(workers: int) -> Any:
+def _start(workers: int, memory: float | str) -> Any:
     if workers < 1:
         raise InputError(f"A cluster needs at least 1 worker, not {workers}.")
     # Even with no dashboard the scheduler serves health checks over HTTP, by default on every interface.
     return _distributed().LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
+        memory_limit=memory,
         host=_LOOPBACK,
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from rankfill.cluster import numbering
-from rankfill.cluster.sources import open_source
+from rankfill.cluster.sources import Parquet, open_source
 from rankfill.dataset import Dataset
 from rankfill.entries import COLS, ROWS
 from rankfill.errors import InputError
@@ -15,13 +15,16 @@ from rankfill.execution.cluster.graphs import add, add_tree
 from rankfill.execution.cluster.matrix import DaskMatrix
 from rankfill.execution.cluster.session import Session
 from rankfill.execution.cluster.shuffle import shuffled
+from rankfill.files.cells import Missing
+from rankfill.files.options import Options
 
 
 def ingest(data: Any, session: Session, threads: int) -> Dataset:
     """The dataset of a Dask DataFrame or of Parquet files, with the positions that local input would get."""
     source = open_source(data, ("row", "column", "value"))
-    graph = source.graph
-    parts = add(graph, "check", [(numbering.check, read) for read in source.parts])
+    missing = Missing.of(Options(missing=data.missing if isinstance(data, Parquet) else None))
+    graph, check = source.graph, partial(numbering.check, missing)
+    parts = add(graph, "check", [(check, read) for read in source.parts])
     whole = add_tree(graph, numbering.merge, add(graph, "tally", [(numbering.tally, part) for part in parts]))
 
     def work(attempt: Attempt) -> Dataset:

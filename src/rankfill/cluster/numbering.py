@@ -10,14 +10,18 @@ import functools
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from rankfill.cluster.sources import Chunk
 from rankfill.entries import COLS, MEASURED, ROWS, UNSEEN, Array, Entries
 from rankfill.errors import InputError
 from rankfill.execution.cluster.parcel import Parcel
 from rankfill.execution.digest import combined, digest
+from rankfill.files.arrow import is_text
+from rankfill.files.cells import Missing, parse_column
 from rankfill.labels import Labels, encode
 from rankfill.observations import LARGE, Observations, real_numbers
 
@@ -44,9 +48,9 @@ class Tally:
     digests: tuple[int, ...] = ()  # one for each part
 
 
-def check(chunks: Sequence[Chunk]) -> Parcel:
+def check(missing: Missing, chunks: Sequence[Chunk]) -> Parcel:
     """A part's chunks, each checked and numbered. A line with an empty value gives labels and no entry."""
-    return Parcel([_number(chunk) for chunk in chunks if len(chunk.columns[ROWS])])
+    return Parcel([_number(chunk, missing) for chunk in chunks if len(chunk.columns[ROWS])])
 
 
 def tally(part: Parcel) -> Parcel:
@@ -82,16 +86,28 @@ def renumber(expected: int, part: Parcel, whole: Parcel) -> Parcel:
     return Parcel(entries)
 
 
-def _number(chunk: Chunk) -> Numbered:
+def _number(chunk: Chunk, missing: Missing) -> Numbered:
     try:
         (rows, row_labels), (cols, col_labels) = encode(chunk.columns[ROWS]), encode(chunk.columns[COLS])
-        values = real_numbers(chunk.columns[2], "The values")
-        values = values if values.dtype == np.float32 else values.astype(np.float64)
-        entries = Entries(rows, cols, values, (len(row_labels), len(col_labels))).take(~np.isnan(values))
+        values, censoring = _values(chunk.columns[2], missing)
+        entries = Entries(rows, cols, values, (len(row_labels), len(col_labels)), censoring)
+        entries = entries.take(~np.isnan(values) & ~np.isin(values, missing.numbers))
         Observations.of(entries, row_labels, col_labels).check_finite()
     except InputError as error:
         raise InputError(f"{chunk.place}: {error}") from None
     return Numbered(entries, (row_labels, col_labels), digest(entries))
+
+
+def _values(column: Any, missing: Missing) -> tuple[Array, Array | None]:
+    """A column's numbers, with NaN for a gap, and its bounds. Text in Parquet is read as in any file."""
+    if isinstance(column, pa.ChunkedArray) and is_text(column):
+        parsed = parse_column(column, ".", missing)
+        if parsed.unreadable is not None:
+            cell = column[int(parsed.unreadable[0])]
+            raise InputError(f'"{cell}" is not a number. Fix the cell, or mark it as empty with --missing "{cell}".')
+        return parsed.values, parsed.censoring
+    values = real_numbers(column, "The values")
+    return values if values.dtype == np.float32 else values.astype(np.float64), None
 
 
 def _digest(chunks: Sequence[Numbered]) -> int:

@@ -18,11 +18,13 @@ _PART_LINES = 4_000_000  # about 100 MB while it is checked; the shuffle's tasks
 class Parquet:
     """A Parquet file, or a folder of them, for the workers to read. They must all see it at the same path.
 
-    `columns` chooses the row, column and value columns by name, or by position from 1.
+    `columns` chooses the row, column and value columns by name, or by position from 1. `missing` gives further numbers
+    or texts that mark a gap, as in `rankfill.read`.
     """
 
     path: str | os.PathLike[str]
     columns: Sequence[str | int] | None = None
+    missing: Any = None
 
 
 @dataclass(frozen=True, eq=False)

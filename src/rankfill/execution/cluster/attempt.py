@@ -7,8 +7,7 @@ import concurrent.futures
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-import distributed
-from distributed import Client, Future
+from distributed import Client, Future, as_completed
 
 from rankfill.execution.cluster import tasks
 from rankfill.execution.cluster.parcel import Parcel
@@ -77,13 +76,12 @@ class Attempt:
     def finish(self, futures: Sequence[Future]) -> None:
         """Wait until the results are on the workers, or raise the first error."""
 
-        async def settled(future: Future) -> None:
-            with self.client.as_current():
-                await distributed.wait(future)
-            if future.status == "error":
-                await future
+        async def settle() -> None:  # `distributed.wait` would need this client to be the default one
+            async for future in as_completed(futures, loop=self.client.loop):
+                if future.status in ("error", "cancelled"):
+                    await self.client.gather(future)
 
-        self.wait(lambda: asyncio.gather(*map(settled, futures)))
+        self.wait(settle)
 
     def gather(self, futures: Sequence[Future]) -> list[Any]:
         """Wait for the results, and bring their values here."""

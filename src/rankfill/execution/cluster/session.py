@@ -5,9 +5,9 @@ from __future__ import annotations
 import pkgutil
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any, Protocol, TypeVar
 
 import dask
@@ -71,6 +71,15 @@ class Session:
         """Drop every shard from the cluster. One that is needed again is made again."""
         for holder in list(self.holders):
             holder.release()
+
+    @contextmanager
+    def released_on_error(self) -> Iterator[None]:
+        """Drop every shard if the block fails. A notebook's last traceback would keep them."""
+        try:
+            yield
+        except BaseException:
+            self.release()
+            raise
 
     def _new_attempt(self) -> Attempt:
         threads = self._workers()

@@ -1,0 +1,168 @@
+"""The default method on a Netflix-sized matrix: two Dask workers that read Parquet, against two local threads.
+
+RANKFILL_CLUSTER_ENTRIES sets another size. RANKFILL_CLUSTER_FOLDER keeps the generated files for the next run.
+Linux only: bytes moved are those that cross the loopback interface, so nothing else should be using it.
+"""
+
+from __future__ import annotations
+
+import math
+import multiprocessing
+import os
+import resource
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import rankfill
+from benchmarks.harness import Bench
+from benchmarks.workloads import ratings
+from rankfill.cluster import connect
+from rankfill.dataset import open_dataset
+
+FULL_SIZE = 480_000, 18_000, 100_000_000  # rows, columns, entries
+FILES = 25
+WORKER_MEMORY = 3e9
+CHECKED_CELLS = 100_000
+PROJECTIONS = (10**9, 8), (10**10, 32)  # entries, workers
+PROJECTED_THREADS = 8  # of each worker
+LINK = 1.25e9  # bytes a second: 10 gigabit Ethernet
+
+
+@dataclass(frozen=True)
+class Run:
+    """One fit. The figures for a sweep are medians over its sweeps."""
+
+    load_seconds: float
+    fit_seconds: float
+    sweeps: int
+    sweep_seconds: float
+    client_seconds: float  # of a sweep: the calling thread's own work
+    sweep_bytes: float
+    table_bytes: int  # of both sides' factors, with their variances
+    idle_client: int  # peak bytes before the data is opened
+    client_peak: int
+    predicted: np.ndarray
+    idle_worker: int = 0
+    worker_peak: int = 0
+
+
+def run(bench: Bench) -> None:
+    entries = int(os.environ.get("RANKFILL_CLUSTER_ENTRIES", FULL_SIZE[2]))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(os.environ.get("RANKFILL_CLUSTER_FOLDER", scratch)) / f"ratings-{entries}"
+        if not (folder / "_test.npz").exists():
+            apart(generate, folder, entries)
+        cluster, local = apart(on_cluster, folder), apart(on_threads, folder)
+        truth = np.load(folder / "_test.npz")["truth"]
+    header = [f"{entries:,} entries", "Two local threads", "Two one-thread workers"]
+    bench.publish("cluster", header, comparison(local, cluster, truth))
+    header = ["Projection", *(f"{size / 1e9:g} billion entries" for size, _ in PROJECTIONS)]
+    columns = [projection(local, cluster, size / entries, workers) for size, workers in PROJECTIONS]
+    bench.publish("cluster-projection", header, [[name, *(one[name] for one in columns)] for name in columns[0]])
+
+
+def apart(function: Callable[..., Any], *args: Any) -> Any:
+    """Run in a new process, so that the peak of memory is the function's own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def generate(folder: Path, entries: int) -> None:
+    share = math.sqrt(entries / FULL_SIZE[2])
+    work = ratings(0, round(FULL_SIZE[0] * share), round(FULL_SIZE[1] * share), entries)
+    table, lines = pa.table({"user": work.rows, "item": work.cols, "rating": work.values}), -(-entries // FILES)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(FILES):
+        pq.write_table(table.slice(number * lines, lines), folder / f"part-{number:02}.parquet")
+    checked = slice(CHECKED_CELLS)
+    np.savez(
+        folder / "_test.npz", rows=work.test_rows[checked], cols=work.test_cols[checked], truth=work.truth[checked]
+    )
+
+
+def on_threads(folder: Path) -> Run:
+    def load() -> Any:
+        return open_dataset(rankfill.Observations.from_labels(*pq.read_table(folder).columns), threads=2)
+
+    return measure(folder, load)
+
+
+def on_cluster(folder: Path) -> Run:
+    with connect(workers=2, memory=WORKER_MEMORY) as client:
+        idle, workers = max(client.run(peak_bytes).values()), set(client.nthreads())
+        result = measure(folder, lambda: open_dataset(folder, threads=1, client=client))
+        if set(client.nthreads()) != workers:
+            raise RuntimeError("A worker was restarted, so it did not keep to its memory.")
+        return replace(result, idle_worker=idle, worker_peak=max(client.run(peak_bytes).values()))
+
+
+def measure(folder: Path, load: Callable[[], Any]) -> Run:
+    marks = []
+
+    def mark(stage: str, done: int, total: int | None) -> None:
+        if stage == "Fitting":
+            moved = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+            marks.append((time.perf_counter(), time.thread_time(), moved))
+
+    idle, start = peak_bytes(), time.perf_counter()
+    dataset = load()
+    loaded = time.perf_counter()
+    fit = rankfill.complete(dataset, progress=mark)
+    seconds = loaded - start, time.perf_counter() - loaded
+    test = np.load(folder / "_test.npz")
+    predicted = fit.predict(test["rows"], test["cols"])
+    tables = sum(fit.shape) * 2 * 4 * (fit.rank + 1)  # a float32 mean and variance for each factor and the offset
+    return Run(*seconds, fit.n_iter, *np.median(np.diff(marks, axis=0), 0), tables, idle, peak_bytes(), predicted)
+
+
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def comparison(local: Run, cluster: Run, truth: np.ndarray) -> list[list[str]]:
+    def both(name: str, show: Callable[[Run], str]) -> list[str]:
+        return [name, show(local), show(cluster)]
+
+    return [
+        both("Read, check and shard", lambda run: f"{run.load_seconds:.1f} s"),
+        both("Fit", lambda run: f"{run.fit_seconds:.1f} s, {run.sweeps} sweeps"),
+        both("A sweep", lambda run: f"{run.sweep_seconds:.2f} s"),
+        both("A sweep, relative to local", lambda run: f"{run.sweep_seconds / local.sweep_seconds:.2f}"),
+        ["Bytes moved in a sweep", "", f"{cluster.sweep_bytes / 1e6:,.0f} MB"],
+        both("Peak memory of the calling process", lambda run: gigabytes(run.client_peak)),
+        [f"Peak memory of a worker, limited to {WORKER_MEMORY / 1e9:g} GB", "", gigabytes(cluster.worker_peak)],
+        both("RMSE against the truth", lambda run: f"{np.sqrt(np.mean((run.predicted - truth) ** 2)):.4f}"),
+        ["Largest difference from the local predictions", "", f"{np.abs(cluster.predicted - local.predicted).max():g}"],
+    ]
+
+
+def projection(local: Run, cluster: Run, growth: float, workers: int) -> dict[str, str]:
+    """The model of docs/dask.md: entries and lines both grow by `growth`, and the three times do not overlap."""
+    solving = growth * 2 * (local.sweep_seconds - local.client_seconds) / (workers * PROJECTED_THREADS)
+    relays = math.ceil(math.log2(workers + 2)) - 2  # levels of the tree below the two workers that the client sends to
+    moving = growth * (cluster.sweep_bytes + 2 * relays * cluster.table_bytes) / LINK
+    client = growth * cluster.client_seconds
+    shards = growth * 2 * (cluster.worker_peak - cluster.idle_worker) / workers
+    return {
+        "Cluster": f"{workers} workers of {PROJECTED_THREADS} threads",
+        "A sweep: solving": f"{solving:.1f} s",
+        "A sweep: moving factors": f"{moving:.1f} s",
+        "A sweep: the client's work": f"{client:.1f} s",
+        "A sweep in all": f"{solving + moving + client:.0f} s",
+        "Memory of a worker": gigabytes(cluster.idle_worker + shards + 2 * growth * cluster.table_bytes),
+        "Memory of the client": gigabytes(cluster.idle_client + growth * (cluster.client_peak - cluster.idle_client)),
+    }
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:.2f} GB" if size < 1e10 else f"{size / 1e9:.0f} GB"

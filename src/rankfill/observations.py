@@ -106,7 +106,7 @@ class Observations:
         """Raise an `InputError` that names the first cell whose value is NaN or infinite. Returns `self`."""
         values = self.entries.values
         if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
-            first = Observations.of(self.entries.take(np.argmin(np.isfinite(values))[None]), *self.labels)
+            first = Observations.of(self.entries.take(np.flatnonzero(~np.isfinite(values))[:1]), *self.labels)
             raise InputError(
                 f"Row {shown(first.rows[0])}, column {shown(first.cols[0])}: {first.values[0]} is not a finite "
                 "number. Correct the cell, or leave it out to have it filled."
@@ -191,7 +191,7 @@ def _copy(array: Array) -> bool | None:
 
 def _one_each(sides: list[Array], values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     numbers = real_numbers(values, "The values")
     shapes = [array.shape for array in (*sides, numbers)]
     if numbers.ndim != 1 or len(set(shapes)) > 1:

@@ -5,6 +5,7 @@ import re
 from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rankfill
@@ -54,6 +55,13 @@ def test_labels_stay_text_and_nothing_is_fetched(report, table_fit, hostile):
         assert not {name for name, _ in page.elements} & {"script", "img", "link", "iframe"}
         assert all(found["href"].startswith("data:") for _, found in page.elements if "href" in found)
         assert not re.search(r"https?:|url\(", page.source)
+
+
+def test_a_wrong_cell_in_a_row_whose_label_repeats_can_be_found(report):
+    values = workloads.table(0, 90, 8, rank=2).dense()
+    values[31, 2] = 1e4
+    fit = rankfill.complete(pd.DataFrame(values, index=np.tile(["weir", "bridge", "outfall"], 30)))
+    assert "bridge (11 of 30)" in report(fit).text
 
 
 def test_noise_is_not_praised(report):

@@ -29,8 +29,8 @@ def data(source: str, reading: Reading, client: Any) -> Any:
         return read_matching(source, options, None)
     from rankfill.cluster import Parquet
 
-    options.refuse(set(vars(reading)) - {"long"}, "Parquet that a cluster reads")
-    return Parquet(source, reading.long.split(",") if reading.long else None)
+    options.refuse(set(vars(reading)) - {"long", "missing"}, "Parquet that a cluster reads")
+    return Parquet(source, reading.long.split(",") if reading.long else None, missing=reading.missing)
 
 
 def new_rows(source: str, reading: Reading, fit: Completion) -> Container:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from rankfill.completion import Completion
+from rankfill.containers.base import Container
+from rankfill.dataset import Dataset
 from rankfill.entries import COLS, ROWS, UNSEEN, Array
 from rankfill.files.side import Wanted, typed_like
 from rankfill.labels import Labels
@@ -26,16 +30,13 @@ def predictions(fit: Completion, wanted: Wanted) -> tuple[Columns, int]:
 
 def intervals(fit: Completion, wanted: Wanted | None, level: float) -> Columns:
     """The cells asked for, or else the gaps, each with its prediction and interval."""
-    if wanted is not None:
-        cells = _asked(fit, wanted)
-        columns, predicted, (low, high) = _shown(fit, *cells), fit.predict(*cells), fit.interval(*cells, level)
+    if wanted is None:
+        rows, cols = _gaps(fit)
+        columns, fit = _shown(fit, named(rows, fit.row_labels), named(cols, fit.col_labels)), fit.by_position()
     else:
-        assert fit.dataset is not None
-        assert fit.dataset.container is not None
-        rows, cols = fit.dataset.container.gaps()
-        cols = cols if fit.dataset.columns is None else fit.dataset.columns[cols]
-        cells = named(rows, fit.row_labels), named(cols, fit.col_labels)
-        columns, predicted, (low, high) = _shown(fit, *cells), fit.predict(*cells), fit.interval(*cells, level)
+        rows, cols = _asked(fit, wanted)
+        columns = _shown(fit, rows, cols)
+    predicted, (low, high) = fit.predict(rows, cols), fit.interval(rows, cols, level)
     ends = {"prediction": predicted, "low": low, "high": high}
     return columns | {name: _rounded(values, high - low) for name, values in ends.items()}
 
@@ -56,6 +57,14 @@ def best(fit: Completion, count: int, chosen: list[str] | None) -> Columns:
     lines, places = np.nonzero(np.isfinite(scores))
     columns = _shown(fit, rows[lines], cols[lines, places])
     return columns | {"rank": places + 1, "score": scores[lines, places]}
+
+
+def _gaps(fit: Completion) -> tuple[Array, Array]:
+    """The positions in the model of the cells that `filled` fills, apart from those in columns that it never saw."""
+    dataset = cast(Dataset, fit.dataset)
+    rows, cols = cast(Container, dataset.container).gaps()
+    cols = cols if dataset.columns is None else dataset.columns[cols]
+    return rows[cols != UNSEEN], cols[cols != UNSEEN]
 
 
 def _labels(fit: Completion, axis: int) -> Labels | None:

@@ -1,7 +1,8 @@
-"""To and from Arrow through its buffers. PyArrow's own conversions import pandas, which takes longer than a small fit."""
+"""To and from Arrow through its buffers. PyArrow's own conversions import pandas, which is slower than a small fit."""
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -107,13 +108,14 @@ def as_text(cells: Cells) -> Cells:
 
 
 def label_values(cells: Cells) -> Array:
-    """Labels in their own type, with text stripped. A missing one is an empty text."""
+    """Labels in their own type, with text stripped and its accents composed. A missing one is an empty text."""
     if cells.null_count == 0 and pa.types.is_temporal(cells.type):
         return np.asarray(cells)
     if cells.null_count == 0 and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         values = to_numpy(cells)
         return values.astype(np.int64) if values.dtype.kind == "f" and (values % 1 == 0).all() else values
-    return np.fromiter(pc.utf8_trim_whitespace(as_text(cells)).to_pylist(), object, len(cells))
+    texts = pc.utf8_trim_whitespace(as_text(cells)).to_pylist()
+    return np.fromiter((unicodedata.normalize("NFC", label) for label in texts), object, len(texts))
 
 
 def is_blank(cells: Cells) -> Array:

@@ -21,6 +21,7 @@ from rankfill.files.options import Choice, Options, as_list
 _SAMPLE = 200  # cells that say whether a column is text, and how its numbers are written
 _RANGE = re.compile(r"(\d+)-(\d*)")
 _PADDED = r"^\s*0\d+\s*$"  # "007" is a code and not a quantity
+_INFINITE = ("inf", "infinity")
 _SHOWN = 12  # names in a message
 
 
@@ -177,8 +178,9 @@ class Block:
             cell = self._text(wrong[0], col)
             more = f" (nor are {len(wrong) - 1:,} more cells of this column)" if len(wrong) > 1 else ""
             mark = ", or name the decimal mark with --decimal" if self.missing.kind(cell) is Kind.NUMBER else ""
+            number = "finite number" if parsed.unreadable is None or cell.lower().lstrip("+-") in _INFINITE else "number"
             raise InputError(
-                f'{self.where(wrong[0], col)}: "{cell[:80]}" is not a{" finite" * ("inf" in cell.lower())} number{more}. '
+                f'{self.where(wrong[0], col)}: "{cell[:80]}" is not a {number}{more}. '
                 f'Fix the cell, or mark it as empty with --missing "{cell[:80]}"{mark}{other_remedy}.'
             )
         if len(parsed.units - {""}) > 1 or {"%", ""} <= parsed.units:

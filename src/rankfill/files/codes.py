@@ -18,7 +18,7 @@ _NINES = re.compile(r"-?9{2,}(\.9+)?|-9")  # the codes of surveys and instrument
 _FEWEST_OTHERS = 4  # values that give a column a range of its own
 _BULK = (0.02, 0.98)  # the quantiles between which a column's ordinary values lie
 _FAR_NINES, _FAR = 1.0, 3.0  # widths of that range, beyond it. Doubling titres reach 1 by themselves
-_FAR_NEGATIVE = 0.5  # a negative number among positive ones need not lie as far out
+_FAR_NEGATIVE = 0.5  # a negative whole number among positive ones need not lie as far out
 _PILE_CELLS, _PILE_SHARE = 3, 0.01  # a code that is not all nines fills at least so much of its columns
 
 
@@ -64,7 +64,7 @@ def _is_far(sample: Array, column: Array, code: float, widths: float) -> bool:
         return False
     low, high = np.quantile(others, _BULK)
     low, high = (low, high) if low < high else (others.min(), others.max())
-    if code < 0 <= low and len(np.unique(others)) >= _FEWEST_OTHERS:
+    if code < 0 <= low and code % 1 == 0 and len(np.unique(others)) >= _FEWEST_OTHERS:
         widths = min(widths, _FAR_NEGATIVE)
     return bool(max(low - code, code - high) > widths * (high - low))
 

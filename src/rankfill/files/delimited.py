@@ -141,7 +141,8 @@ def _detected_encoding(data: bytes) -> str:
 def _detected_delimiter(lines: list[str]) -> str:
     from clevercsv import Detector
 
-    dialect = Detector().detect("\n".join(lines).replace("::", _DOUBLE_COLON), delimiters=list(_DELIMITERS))
+    sample = "\n".join(lines).replace("::", _DOUBLE_COLON).replace("\0", "")
+    dialect = Detector().detect(sample, delimiters=list(_DELIMITERS))
     return (dialect and dialect.delimiter) or ","
 
 

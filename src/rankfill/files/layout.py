@@ -62,10 +62,13 @@ class _Survey:
         self.numeric = self.is_number.sum(0) >= np.maximum(1, (self.is_text & below_a_number).sum(0))
         self.numbers, self.texts = (cells[:_HEAD, self.numeric].sum(1) for cells in (self.is_number, self.is_text))
         self.filled = self.is_used[:_HEAD].sum(1)
+        self.left = int(np.argmax(self.is_used.any(0)))  # the first column that is not empty
+        is_title = (self.filled == 1) & self.is_used[:_HEAD, self.left] & (self.is_used.any(0).sum() > 1)
+        self.texts[is_title] = 0
 
     def header(self, numbers_may_name: bool) -> range:
         """The rows that name the columns. If there are none, the range is empty and starts at the data."""
-        first, names = self.first_full(), int(np.argmax(self.texts))
+        first, names = self.first_full(), int(np.argmax(self.texts * (_WIDTH + 1) + self.filled))
         is_named = self.texts[names] > self.numbers[names] or self.texts[names] == self.numbers[names] > 0
         if is_named and not ((self.numbers[:names] > 0) & (self.filled[:names] >= self.filled[names])).any():
             return self._around(names)
@@ -93,13 +96,19 @@ class _Survey:
         start, stop, is_short = row, row + 1, self._is_short()
         while start > 0 and is_words[start - 1] and not is_short[start - 1] and self._is_groups(start - 1):
             start -= 1
-        while stop < len(is_words) and is_words[stop] and (self.texts[stop] > 1 or self.filled[stop] == 1):
+        while stop < len(is_words) and self._is_units(stop):
             stop += 1
         return range(start, stop)
 
+    def _is_units(self, row: int) -> bool:
+        """Whether a row below the names has no number, and either several words or a blank in place of each label."""
+        labelled = self.is_used[row + 1 :, ~self.numeric].any(0)
+        lacks_labels = labelled.any() and not self.is_used[row, ~self.numeric].any() and self.filled[row] > 0
+        return bool(self.numbers[row] == 0 and (self.texts[row] > 1 or lacks_labels))
+
     def _is_groups(self, row: int) -> bool:
         """A title starts at the left edge. Group names start further right, or there are several."""
-        return bool(self.texts[row] > 1 or not self.is_used[row, np.argmax(self.is_used.any(0))])
+        return bool(self.texts[row] > 1 or not self.is_used[row, self.left])
 
     def _numbers_name_columns(self, row: int) -> bool:
         """Whether a row of numbers is a header, as years, wavelengths and item ids are."""
@@ -116,7 +125,7 @@ class _Survey:
         is_whole = (names % 1 == 0).all()
         stands_out = is_whole and np.mean(body % 1 > 0) > np.mean(body % 1 == 0)
         is_run = is_ordered[0] and not is_ordered[1:].any()
-        if self._has_corner(row) or (is_even[0] and is_foreign):
+        if self._has_corner(row, is_whole or is_ordered[0]) or (is_even[0] and is_foreign):
             return True
         if is_run and (is_foreign or len(names) >= _SURE_RUN):
             return True
@@ -129,12 +138,11 @@ class _Survey:
             )
         return False
 
-    def _has_corner(self, row: int) -> bool:
+    def _has_corner(self, row: int, may_be_names: bool) -> bool:
         """Whether the first cell is empty above labels, or is a word above numbers."""
-        first = int(np.argmax(self.is_used.any(0)))
-        below = self.is_used[row + 1 :].any(1)
+        first, below = self.left, self.is_used[row + 1 :].any(1)
         if self.is_text[row, first]:
-            return bool(self.numeric[first]) and not any(map(str.isdigit, self.cells[row][first]))
+            return bool(may_be_names and self.numeric[first]) and not any(map(str.isdigit, self.cells[row][first]))
         labels = [cells[first] for cells, used in zip(self.cells[row + 1 :], below, strict=True) if used]
         is_counting = len(labels) > 1 and labels[:3] in (["0", "1", "2"], ["1", "2", "3"])
         return not self.is_used[row, first] and all(labels) and (is_counting or not self.numeric[first])
@@ -169,7 +177,7 @@ def find_layout(grid: Grid, options: Options, missing: Missing) -> Layout:
     rows = np.flatnonzero(~is_blank[lines.stop :]) + lines.stop
     footer = _footer(grid, rows, survey, missing) if options.footer is None else options.footer
     rows = _without_ragged(grid, rows[: max(0, len(rows) - footer)], lines)
-    _require_data(grid, len(rows))
+    _require_data(grid, len(rows) if grid.height > 1 or survey.numeric.any() or options.header_rows == 0 else 0)
     blank = np.flatnonzero(is_blank[lines.stop : rows[-1]]) + lines.stop
     decimal = options.decimal or survey.decimal(lines.stop)
     counts = (np.count_nonzero(~is_blank[: lines.start]), "above"), (footer, "below")

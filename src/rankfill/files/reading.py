@@ -47,7 +47,7 @@ def read_matching(path: str | os.PathLike[str], options: Options, known: Labels 
         names = set() if known is None or options.columns else set(known.values.tolist())
         matching = [col + 1 for col, name in enumerate(block.layout.names or []) if name in names]
         container = WideFile(block, replace(options, columns=matching) if matching else options)
-    container.path = None if os.fspath(path) == "-" else os.path.abspath(path)  # type: ignore[attr-defined]
+    container.path = None if os.fspath(path) == "-" else os.path.abspath(path)
     return container
 
 

@@ -60,6 +60,7 @@ def _keyed_block(grid: Grid, known: Sequence[Labels | None]) -> Block:
     is_data = any(not set(first[:2]).isdisjoint(map(str, labels.values.tolist())) for labels in known if labels)
     is_words = all(first) and len(first) == len(grid.columns) > 1 and not any(map(str.isdigit, "".join(first)))
     rows = 0 if is_data and not _names_over_numbers(grid) else 1 if is_words and grid.height > 1 else None
+    rows = rows if grid.height > 1 else 0
     return Block.of(grid, replace(_BY_LABEL, header_rows=rows))
 
 

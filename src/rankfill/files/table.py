@@ -70,7 +70,7 @@ class Table:
         return pa.Table.from_arrays(columns, [block.name(col) for col in used])
 
     def write(self, path: output.Target = None) -> None:
-        """Write the table in the format of the name's ending, whole or not at all. Without a name, as text to stdout."""
+        """Write the table in the format of the name's ending, whole or not at all. With no name, print it."""
         ending, source = output.output_ending(path), self._grid.name
         if path is not None and os.path.exists(path) and os.path.isfile(source) and os.path.samefile(path, source):
             raise InputError(f"{path} is the input, and is never written over. Choose another name.")

@@ -25,6 +25,7 @@ from rankfill.files.table import Table
 from rankfill.labels import Labels
 from rankfill.observations import Observations
 
+_DATE_NAMES = ("date", "datetime", "timestamp")  # such a column may hold serial numbers, which measure nothing
 _THREADED_HEIGHT = 20_000  # rows; shorter columns are read before a thread has started
 _LONG_WIDTH = 10  # a table with more columns is not taken for a long one
 _REPEATING = 2 / 3  # at most so many distinct ids a line, in a long table's id columns
@@ -77,7 +78,7 @@ def _classify(block: Block, options: Options) -> tuple[dict[int, Parsed], list[i
         used = list(range(used[0], used[-1] + 1))
 
     def read(col: int) -> Parsed | None:
-        if col in kept or (chosen and col not in chosen):
+        if col in kept or (col not in chosen and (chosen or block.name(col).lower() in _DATE_NAMES)):
             return None
         remedy = f", or leave the column alone with --keep {col + 1}"
         parsed = block.numbers(col) if chosen else block.measure(col, remedy)

@@ -40,7 +40,7 @@ class Workbook:
         if self.is_xlsx:
             xlsx.write_filled(stream, self.source.data, self.sheet, fills)
             return
-        book = CalamineWorkbook.from_filelike(io.BytesIO(self.source.data))
+        book = _opened(self.source)
         write_sheets(stream, {name: _rows(book, name) for name in _worksheets(book)}, {self.sheet: fills})
 
 
@@ -49,7 +49,7 @@ def read_workbook(source: Source, options: Options) -> Grid:
     options.refuse(("delimiter", "encoding"), "a workbook")
     with parsing(source.name, "a workbook"):
         is_xlsx = source.data.startswith(b"PK") and _check_archive(source)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        book = _opened(source)
         sheet, rows = _chosen_sheet(book, options.sheet, source.name)
     if not rows:
         raise InputError(f'{source.name}: the sheet "{sheet}" is empty. Choose another with --sheet.')
@@ -58,6 +58,10 @@ def read_workbook(source: Source, options: Options) -> Grid:
     others = len(book.sheet_names) - 1
     note = f'sheet "{sheet}"' + (f" (--sheet chooses among {others + 1})" if others and options.sheet is None else "")
     return Grid(source.name, columns, note, Workbook(source, sheet, is_xlsx), numbers=numbers)
+
+
+def _opened(source: Source) -> Any:
+    return CalamineWorkbook.from_filelike(io.BytesIO(source.data), load_merged_cells=False)
 
 
 def _check_archive(source: Source) -> bool:

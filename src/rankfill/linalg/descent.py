@@ -99,5 +99,5 @@ def descend_lines(
                 point[slot] += step * direction[slot]
                 pull[slot] += step * bend[slot]
                 gradient[slot] += step * (bend[slot] - ridge[slot] * direction[slot])
-            fall, before = fall + step * size, size
+            fall, before = fall + float(step) * size, size
     return loss / 2, fall / 2

@@ -90,18 +90,20 @@ class Holdout:
     def search(
         self,
         settings: Sequence[float],
-        fit: Callable[[float, Any], Candidate],
+        fit: Callable[[float, Any], Candidate | None],
         start: Any,
         context: Context,
         stage: str,
         patience: int = 2,
     ) -> Search:
-        """Try settings from the simplest model on, each by `fit(setting, last_fit)`, until `patience` bring no gain."""
+        """Try settings from the simplest model on, each by `fit(setting, last_fit)`, until `patience` bring no gain.
+
+        `fit` may return None, for any setting but the first, to end the search.
+        """
         search = context.checkpoint.load(stage) or Search((), 0, start, start)
         for setting in settings[len(search.trials) :]:
-            if search.idle >= patience:
+            if search.idle >= patience or (last := fit(setting, search.last)) is None:
                 break
-            last = fit(setting, search.last)
             linear = last.linear
             trials = (*search.trials, Trial(setting, linear.rank, self.error(linear)))
             gain = self.gain(linear, search.best.linear) if search.trials else np.inf

@@ -100,7 +100,7 @@ class Heatmap:
 
 
 def legend(ramp: Sequence[str], ends: Sequence[str], *keys: tuple[str, str]) -> Markup:
-    """What the colours mean, with the words at the ramp's two `ends`. Each key is a class of the style sheet and its meaning."""
+    """The ramp between the words for its `ends`, then each key: a class of the style sheet, and its meaning."""
     strip = tag("i.ramp", style=f"background:linear-gradient(to right,{','.join(ramp)})")
     return tag(
         "p.legend",

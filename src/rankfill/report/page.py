@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from importlib.resources import files
 
+import numpy as np
+
 import rankfill
 from rankfill.completion import Completion
 from rankfill.diagnosis import Diagnosis, diagnose
+from rankfill.entries import Array
+from rankfill.labels import Labels
 from rankfill.observations import named
 from rankfill.report.accuracy import accuracy
 from rankfill.report.check import Check
@@ -71,9 +75,9 @@ def _worst_cells(fit: Completion, summary: Summary) -> Markup | None:
     if not summary.outliers:
         return None
     found = fit.suspects
-    rows, cols = named(found.rows[:_WORST], fit.row_labels), named(found.cols[:_WORST], fit.col_labels)
+    rows, cols = _names(found.rows[:_WORST], fit.row_labels), _names(found.cols[:_WORST], fit.col_labels)
     lines = [
-        [label_text(row), label_text(col), *distinct_numbers([value, expected], 4), percent(min(chance, 1 - 1e-9))]
+        [row, col, *distinct_numbers([value, expected], 4), percent(min(chance, 1 - 1e-9))]
         for row, col, value, expected, chance in zip(
             rows, cols, found.values, found.expected, found.probability, strict=False
         )
@@ -85,6 +89,18 @@ def _worst_cells(fit: Completion, summary: Summary) -> Markup | None:
     )
     header = ["Row", "Column", "Observed", "Expected", "Chance that it is wrong"]
     return section("suspects", "Cells that look wrong", tag("p.note", note), table(header, lines, text_columns=2))
+
+
+def _names(positions: Array, labels: Labels | None) -> list[str]:
+    """Each line's label, and where several lines have it, which of them is meant."""
+    names = [label_text(name) for name in named(positions, labels)]
+    if labels is not None:
+        firsts = labels.find(labels.values)
+        for place, position in enumerate(positions):
+            alike = np.flatnonzero(firsts == firsts[position])
+            if len(alike) > 1:
+                names[place] += f" ({np.searchsorted(alike, position) + 1} of {len(alike)})"
+    return names
 
 
 def _diagnosis(diagnosis: Diagnosis) -> Markup:

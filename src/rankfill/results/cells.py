@@ -15,7 +15,7 @@ _PIECE = 1 << 18  # cells; every stage's scratch arrays then stay in the cache
 def in_pieces(
     function: Callable[..., Array], arrays: tuple[Array, ...], threads: int, each: tuple[int, ...] = ()
 ) -> Array:
-    """`function(*arrays)`, for one that treats each item apart from the rest and gives floats of shape (*each, items)."""
+    """`function(*arrays)`, for one that treats each item alone and gives floats of shape (*each, items)."""
     out = np.empty((*each, len(arrays[0])))
 
     def run(start: int) -> None:

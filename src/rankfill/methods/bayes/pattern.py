@@ -17,7 +17,7 @@ from rankfill.methods.bayes.subspace import as_basis, damping, leading_vectors
 from rankfill.records import record
 
 _VECTORS = 32  # two cache lines
-_ROUNDS = 3  # of subspace iteration
+_ROUNDS = 5  # of subspace iteration
 _FEWEST_LINES = 64  # fewer could not support a regression on the vectors
 _TRIAL_ENTRIES = 500_000  # read to find whether the pattern says anything
 _TRIAL_SLOTS = 4  # the offset and the strongest factors
@@ -58,7 +58,7 @@ def find_patterns(matrix: Matrix, sides: Sides, rng: np.random.Generator) -> tup
     if not any(telling):
         return None, None
     short, vectors = leading_vectors(
-        lambda axis, basis: _mask_product(matrix, axis, basis), matrix.counts, _VECTORS, K.get("prounds", _ROUNDS), np.float32, rng
+        lambda axis, basis: _mask_product(matrix, axis, basis), matrix.counts, _VECTORS, _ROUNDS, np.float32, rng
     )
     found: list[Pattern | None] = [None, None]
     for axis in (1 - short, short):

@@ -15,7 +15,7 @@ _STRIDE = 1.5  # of an EM step on the coefficients; any below 2 converges
 _LEAST_RELIABILITY = 0.1  # bounds how far the step on the offsets' variance is lengthened
 _FLATTEST = 1e-6  # a prior variance may fall to this share of the largest
 _LEAST_NOISE_DOF = 2.0  # lines' noise levels are always shrunk toward each other by this many entries
-_CAUTION = 5.0  # more shrinkage than their spread calls for: much of a residual is misfit, which should not reweight
+_CAUTION = 8.0  # more shrinkage than their spread calls for: much of a residual is misfit, which should not reweight
 
 
 def first_prior(features: int) -> Prior:
@@ -73,5 +73,5 @@ def learn_precisions(misfits: Array, old: Array, lines: Lines, free: bool) -> tu
         # If the true levels have variance `spread`, a line's mean square has `spread + (1 + spread) * 2 / count`.
         scatter = np.sum(np.square(squares - counts) / np.maximum(counts, 1))
         spread = (scatter - 2 * occupied) / (size + 2 * occupied)
-        dof += K.get("lines", _CAUTION) * 2 / max(spread, 1e-9)
+        dof += _CAUTION * 2 / max(spread, 1e-9)
     return (dof + counts) / (dof + squares), float(dof)

@@ -14,6 +14,7 @@ from rankfill.methods.bayes.side import Sides
 _DEAD = 0.05  # a factor of pure noise has support 1 at most, and decays
 _WEAK = 2.0
 _CLIFF = 100.0  # a weak factor is noise if the strong ones stand this far above it; in a gentle slope it is real
+_END = 5  # the weakest factors, which show how the spectrum ends
 _TAIL = 8  # the number of unseen factors whose worth is extrapolated
 
 
@@ -59,11 +60,13 @@ class Spectrum:
         strong, weak = self.support >= _WEAK, (self.support > _DEAD) & (self.support < _WEAK)
         if not strong.any():
             return strong if settled else weak
-        return strong | (weak & (_CLIFF * self.support > self.support[strong].min() * K.get("cliff", 1) * settled))
+        return strong | (weak & (_CLIFF * self.support > self.support[strong].min() * settled))
 
     def tail(self) -> float:
         """The variance that the next few factors would explain, if the spectrum goes on falling as it ends."""
-        last = np.sort(self.explained)[:5]
+        if np.median(np.sort(self.support)[:_END]) < _WEAK:
+            return 0.0
+        last = np.sort(self.explained)[:_END]
         decay = (last[0] / last[-1]) ** (1 / max(len(last) - 1, 1))
         return float(last[0] * np.sum(decay ** np.arange(1, _TAIL + 1)))
 
@@ -82,6 +85,5 @@ def add_factors(sides: Sides, axis: int, vectors: Array, variance: float) -> Sid
     for side in sides:
         wider = side.transformed(np.eye(old, old + new))
         grown.append(replace(wider, prior=replace(wider.prior, covariance=wider.prior.covariance + spread)))
-    grown[axis].posterior.means[:, old:] = vectors * variance**0.25 * (1 - K.get("doubt", 0)) ** 0.5
-    grown[axis].posterior.variances[:, old:] = variance**0.5 * K.get("doubt", 0)
+    grown[axis].posterior.means[:, old:] = vectors * variance**0.25
     return grown[0], grown[1]

@@ -23,7 +23,7 @@ _PATTERN_SWEEP = 2  # pattern features come in after this sweep, the first with 
 _MATURE = 3  # sweeps before new factors are judged
 _ROUGHLY_SETTLED = 0.05  # the change below which the spectrum can be extrapolated
 _PROBE = 4  # factors tried again when the noise has fallen
-_POLISH_WORK = 1.1e9  # entries x width²: past this, full covariances cost more than they gain
+_POLISH_WORK = 2.5e9  # entries x width²: past this, full covariances cost more than they gain
 _POLISH_ITEMS = 1e8  # lines x width²: and past this, too much memory
 
 
@@ -111,7 +111,7 @@ def _more_factors(state: State, problem: Problem) -> int:
         worth = rank.Spectrum.of(state.sides, problem.lines).tail() / noise / (K.get("worth", 0.002) * _thrift(problem) ** 0.6)
         if worth > 1:
             width = state.widest + 1
-            return min((padded(width + width // 2) if worth > 2 else width + 8) - 1 - state.rank, room)
+            return min(padded(width + width // 2) - 1 - state.rank, room)
     if 100 * updates.LEAST_NOISE < noise < state.judged_noise / 2:  # factors that were lost in the noise may show now
         return min(_PROBE, room)
     return 0

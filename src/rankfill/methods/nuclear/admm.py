@@ -52,12 +52,19 @@ class Admm(Solver):
         self.step = 1 / most_repeats(self.places)
 
     def solve(
-        self, state: Iterate, penalty: float, tolerance: float, context: Context | None = None, stage: str = "solving"
+        self,
+        state: Iterate,
+        penalty: float,
+        tolerance: float,
+        context: Context | None = None,
+        stage: str = "solving",
+        most_rank: float = np.inf,
     ) -> Iterate:
         """The box binds in few cells, if any. Fence those that leave it, and solve again, until no others do."""
         while True:
             fences = 0 if state.fenced is None else state.fenced.shape[1]
-            state = super().solve(state, penalty, tolerance, context, f"{stage}, {fences} fenced" if fences else stage)
+            part = f"{stage}, {fences} fenced" if fences else stage
+            state = super().solve(state, penalty, tolerance, context, part, most_rank)
             strays = self._strays(state)
             if not strays.size:
                 return state
@@ -93,6 +100,7 @@ class Admm(Solver):
             pushes = weight * (np.clip(free, -self.max_abs, self.max_abs) - free)
             slack += np.abs(pushes) @ np.abs(np.abs(fitted[count:]) - self.max_abs)
             slopes = np.append(slopes, pushes)
+        slack = max(slack - 1e-15 * np.abs(fitted).sum(), 0.0)  # less what rounding leaves, for values far from zero
         before = slopes if state.slopes is None else before
 
         state, gain = sweep(

@@ -30,7 +30,8 @@ class BlockSettings:
     center: bool
     max_abs: float | None
     tolerance: float
-    judged: bool  # whether held-out residuals are wanted even if the penalty is given
+    room: float = 1.0  # see `follow_path`
+    judged: bool = False  # whether held-out residuals are wanted even if the penalty is given
 
 
 @record
@@ -123,7 +124,7 @@ def _factors(block: Block, shared: Sequence[Array]) -> tuple[Array, Array]:
 def _fit_block(entries: Entries, settings: BlockSettings, most_held: int, seed: int) -> Block | None:
     if not len(entries):
         return None
-    problem = admm_problem(LocalMatrix.of(entries), ABSOLUTE, settings.max_abs, seed)
+    problem = replace(admm_problem(LocalMatrix.of(entries), ABSOLUTE, settings.max_abs, seed), room=settings.room)
     if settings.judged or settings.penalty is None:
         solution = problem.tune(settings.penalty, settings.center, settings.tolerance, Context(seed))
     else:

@@ -27,6 +27,7 @@ from rankfill.methods.tuning import Holdout
 from rankfill.records import record
 
 _REFINEMENTS = 5  # as in the paper
+_START_ROOM = 0.25  # the blocks' ranks add up in the start, so each gets a share of the usual limit
 
 
 @record
@@ -125,7 +126,7 @@ class _Refiner:
 
     def first(self, counts: tuple[int, int], center: bool | None) -> Any:
         """BLADMC on the training cells. It need not be precise."""
-        settings = BlockSettings(None, center is None or bool(center), self.max_abs, ROUGH, False)
+        settings = BlockSettings(None, center is None or bool(center), self.max_abs, ROUGH, _START_ROOM)
         context = replace(self.context, seed=self.context.seed + 1)  # the blocks must hold out other cells
         return Grid.fit(self.holdout.train, counts, settings, context).assemble()
 

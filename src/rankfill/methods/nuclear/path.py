@@ -20,6 +20,7 @@ from rankfill.methods.point_model import PointModel
 from rankfill.methods.tuning import Holdout, Search, Trial
 
 RATIO = 0.75  # between neighbouring penalties on a path
+_FREE_NUMBERS = 4_000_000  # factors of this size are affordable however few the entries
 _LENGTH = 41  # penalties at most: the last is 1e-5 of the first, near the end of float32's digits
 
 
@@ -29,10 +30,24 @@ def path_from(first: float, solver: Solver) -> list[float]:
 
 
 def follow_path(
-    holdout: Holdout, solver: Solver, start: Iterate, penalties: list[float], context: Context, stage: str
+    holdout: Holdout,
+    solver: Solver,
+    start: Iterate,
+    penalties: list[float],
+    context: Context,
+    stage: str,
+    room: float = 1,
 ) -> Search:
-    """Fit each penalty from the fit before it, while the held-out error falls."""
-    return holdout.search(penalties, lambda penalty, last: solver.solve(last, penalty, ROUGH), start, context, stage)
+    """Fit each penalty from the fit before it, while the held-out error falls.
+
+    The path ends before the factors outgrow the data, or the share `room` of it, so memory follows the entries.
+    """
+    most_rank = room * max(holdout.train.size, _FREE_NUMBERS) / sum(holdout.train.shape)
+
+    def fit(penalty: float, last: Iterate) -> Iterate | None:
+        return solver.attempt(last, penalty, np.inf if last is start else most_rank)
+
+    return holdout.search(penalties, fit, start, context, stage)
 
 
 def for_all_cells(state: Iterate, train: Matrix, matrix: Matrix) -> Iterate:
@@ -56,6 +71,7 @@ class Problem:
     matrix: Matrix
     loss: Loss
     solver: Callable[[Matrix], Solver]
+    room: float = 1.0  # see `follow_path`
 
     def solve(self, penalty: float | None, center: bool | None, context: Context) -> Solution:
         """Choose whichever of the two settings is None, and fit."""
@@ -79,7 +95,7 @@ class Problem:
         solver = self.solver(holdout.train)
         start = solver.probe(self._start(holdout.train, center is None or center, context.seed))
         penalties = [penalty] if penalty else path_from(start.penalty, solver)
-        search = follow_path(holdout, solver, start, penalties, context, stage)
+        search = follow_path(holdout, solver, start, penalties, context, stage, self.room)
         if center is not None:
             return search
         plain = solver.solve(self._start(holdout.train, False, context.seed), search.chosen.setting, ROUGH)

@@ -37,15 +37,28 @@ class Solver(ABC):
             state, _ = self.advance(state, np.inf)
         return replace(state, penalty=max(state.ceiling, self.least_penalty))
 
+    def attempt(self, state: Iterate, penalty: float, most_rank: float) -> Iterate | None:
+        """A rough fit, or None as soon as its rank passes the limit."""
+        state = self.solve(state, penalty, ROUGH, most_rank=most_rank)
+        return state if state.rank <= most_rank else None
+
     def solve(
-        self, state: Iterate, penalty: float, tolerance: float, context: Context | None = None, stage: str = "solving"
+        self,
+        state: Iterate,
+        penalty: float,
+        tolerance: float,
+        context: Context | None = None,
+        stage: str = "solving",
+        most_rank: float = np.inf,
     ) -> Iterate:
         """Iterate from `state`. With a context, report progress and keep checkpoints."""
         context = context or Context()
         state = self.probe(state) if np.isinf(state.penalty) else state
         state, done, calm = context.checkpoint.load(stage) or (state, 0, 0)
         most = self.max_sweeps if tolerance < ROUGH else _TRIAL_SWEEPS
-        while calm < 2 and done < most:  # twice running, as a spare column takes a sweep to find its way
+        while (
+            calm < 2 and done < most and state.rank <= most_rank
+        ):  # twice running, as a spare column takes a sweep to find its way
             swept, excess = self.advance(state, max(penalty, _DESCENT * state.penalty))
             state, done = swept.resized(self.seed), done + 1
             settled = excess <= tolerance and state.penalty == penalty and len(state.singular) <= len(swept.singular)

@@ -12,7 +12,7 @@ Both lower the objective, and what they gain measures the gradient: it is zero o
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +36,7 @@ class Gain(NamedTuple):
     residual: float
 
 
-@dataclass(frozen=True, eq=False)
-class _Pass:
+class _Pass(NamedTuple):
     """What one shard gives back."""
 
     stepped: Array  # (lines, components): the new factors plus the gradient step
@@ -63,18 +62,19 @@ def _half_sweep(
     table, ridge, curvature = _regression(matrix, state, axis, penalty, weight)
     own, others = PerLine(offsets.lines[axis]), offsets.lines[1 - axis] + offsets.centre
     passes = matrix.map(axis, _descend, PerLine(factors), own, others, table, ridge, curvature, step)
-    loss, fall, total = sum(part.sums for part in passes)
+    stepped, shifts, *parts = zip(*passes, strict=True)
+    (loss, fall, total), moments, gram = (np.sum(part, axis=0) for part in parts)
 
     threshold = step * penalty / weight
-    left, singular, turn = thin_svd(np.concatenate([part.stepped for part in passes]), sum(p.gram for p in passes))
+    left, singular, turn = thin_svd(np.concatenate(stepped), gram)
     ceiling = float(singular[0] * weight / step)
     singular = np.where(singular - threshold > _ROUNDING * singular[0], singular - threshold, 0.0)
     right = state.bases[1 - axis] @ turn.astype(np.float32)
-    moves = _threshold_moves(sum(part.moments for part in passes), singular, state.rank, step, threshold)
+    moves = _threshold_moves(moments, singular, state.rank, step, threshold)
 
     objective = weight * loss + (penalty * state.singular.sum() if state.rank else 0.0)
     if offsets.ridges is not None:
-        offsets = _shifted(offsets, axis, np.concatenate([part.shifts for part in passes]), total, matrix)
+        offsets = _shifted(offsets, axis, np.concatenate(shifts), total, matrix)
         fall += total**2 / matrix.size / 2
     bases = (left, right) if axis == ROWS else (right, left)
     state = replace(state, offsets=offsets, bases=bases, singular=singular, ceiling=ceiling)

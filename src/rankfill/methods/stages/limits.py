@@ -37,13 +37,17 @@ class Limits:
         return values.clip(self.low[at], self.high[at], out=values)
 
 
-def shared_limits(columns: Columns, scale: tuple[float, float] | None) -> Limits | None:
-    """The ends of the rating scale if there is one, or else zero if nothing is negative."""
+def shared_limits(columns: Columns, scale: tuple[float, float] | None, dilution: float | None) -> Limits | None:
+    """The ends of the rating scale if there is one, or else zero if nothing is negative.
+
+    A bound such as "<10" opens its end of the scale. A series of dilutions shows nothing further out, so there the
+    limit is half a step beyond the bound.
+    """
     low, high = scale or (-np.inf, np.inf)
     if columns.open_below.any() or scale is None:
-        low = 0.0 if _never_negative(columns) else -np.inf
+        low = low / np.sqrt(dilution) if dilution else 0.0 if _never_negative(columns) else -np.inf
     if columns.open_above.any():
-        high = np.inf
+        high = high * np.sqrt(dilution) if dilution else np.inf
     return None if (low, high) == (-np.inf, np.inf) else Limits.between(low, high)
 
 

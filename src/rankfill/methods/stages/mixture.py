@@ -11,12 +11,12 @@ from scipy import sparse
 
 from rankfill.entries import Array
 from rankfill.linalg.gaussian import Conditionals, condition, invert
-from rankfill.methods.stages.screen import Screen, Screened, row_scale
+from rankfill.methods.stages.screen import ROW_TAILS, Screen, Screened, log_t_kernel, row_scale
 from rankfill.records import record
 
-_PRIOR_ROWS = 20  # a component's covariance is shrunk to the whole table's, which weighs as much as this many rows
+_PRIOR_ROWS = 15  # a component's covariance is shrunk to a prior that weighs as much as this many rows
+_WHOLE = 0.1  # that prior is the mixture's pooled covariance, moved this far to the whole table's
 _NEAREST, _NEAR_ENOUGH = 3, 1.0  # a row meets each mixture's nearest components, and any this little further
-_FREEDOM = 8.0  # of the components' t densities, so that a remote row is shared rather than given to the widest
 _CLUSTER_STEPS = 2  # of k-means. Rough, differing clusters average better than converged ones
 
 
@@ -45,15 +45,14 @@ class Mixtures:
         shares = self._responsibilities(pairs, given, counts) / (len(self.edges) - 1)
         average = sparse.csc_array((shares, pairs.rows, np.arange(len(shares) + 1)), (len(table), len(shares)))
         means = average @ given.means
-        spreads = given.variances * row_scale(given.distances, counts[pairs.rows], _FREEDOM)[:, None]
+        spreads = given.variances * row_scale(given.distances, counts[pairs.rows], ROW_TAILS)[:, None]
         spreads += (given.means - means[pairs.rows]) ** 2
         return means, average @ spreads
 
     def _responsibilities(self, pairs: _Pairs, given: Conditionals, counts: Array) -> Array:
         """Each pair's posterior probability within its mixture, under the multivariate t density."""
-        misfit = (_FREEDOM + counts[pairs.rows]) * np.log1p(given.distances.clip(0) / _FREEDOM)
         odds = np.full((len(self.centres), len(counts)), -np.inf)
-        odds[pairs] = self.log_heights[pairs.components] - (given.log_determinants + misfit) / 2
+        odds[pairs] = self.log_heights[pairs.components] + log_t_kernel(given, counts[pairs.rows])
         for start, stop in pairwise(self.edges):
             mixture = odds[start:stop]
             np.exp(mixture - mixture.max(0), out=mixture)
@@ -71,7 +70,7 @@ def fit_mixtures(
     pairs = _nearby(rows.table, anchors, edges)
     weights, completed = members[pairs], filled[pairs.rows]
     hidden = np.multiply.outer(np.bincount(pairs.components, weights, len(anchors)), gap_covariance)
-    mixtures = Mixtures(edges, anchors, *_components(pairs, weights, completed, hidden, screen))
+    mixtures = Mixtures(edges, anchors, *_components(pairs, weights, completed, hidden, edges, screen))
     for _ in range(steps):
         given = condition(rows.table, pairs.rows, mixtures.centres, mixtures.precisions, pairs.components, weights)
         before = np.bincount(pairs.components, weights, len(anchors))
@@ -80,22 +79,26 @@ def fit_mixtures(
         growth = np.bincount(pairs.components, weights, len(anchors)) / before.clip(1.0)
         np.copyto(completed, given.means, where=gaps[pairs.rows])
         hidden = given.gap_covariances * growth[:, None, None]
-        mixtures = Mixtures(edges, anchors, *_components(pairs, weights, completed, hidden, screen))
+        mixtures = Mixtures(edges, anchors, *_components(pairs, weights, completed, hidden, edges, screen))
     return mixtures
 
 
 def _components(
-    pairs: _Pairs, weights: Array, completed: Array, hidden: Array, screen: Screen
+    pairs: _Pairs, weights: Array, completed: Array, hidden: Array, edges: Array, screen: Screen
 ) -> tuple[Array, Array, Array]:
     """The M step: each component's centre, precision and log height. `hidden` is its summed covariance of gaps."""
     sizes = np.bincount(pairs.components, weights, len(hidden))
-    centres, scatters = np.empty(hidden.shape[:2]), hidden + _PRIOR_ROWS * screen.covariance
+    centres, scatters = np.empty(hidden.shape[:2]), hidden.copy()
     for component, ends in enumerate(pairwise(np.searchsorted(pairs.components, np.arange(len(hidden) + 1)))):
         share, rows = weights[slice(*ends)], completed[slice(*ends)]
         centres[component] = (share @ rows + screen.centre) / (sizes[component] + 1)
         offsets = (rows - centres[component]) * np.sqrt(share)[:, None]
         scatters[component] += offsets.T @ offsets
-    covariances = scatters / (sizes + _PRIOR_ROWS)[:, None, None]
+    prior = np.empty_like(scatters)
+    for start, stop in pairwise(edges):
+        within = scatters[start:stop].sum(0) / sizes[start:stop].sum()
+        prior[start:stop] = within + _WHOLE * (screen.covariance - within)
+    covariances = (scatters + _PRIOR_ROWS * prior) / (sizes + _PRIOR_ROWS)[:, None, None]
     return centres, invert(covariances), np.log1p(sizes) - np.linalg.slogdet(covariances)[1] / 2
 
 

@@ -15,7 +15,9 @@ from rankfill.methods.stages.censoring import within_bounds
 from rankfill.methods.stages.series import Series
 from rankfill.records import record
 
-_SHARPNESS = 3  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
+_SHARPNESS = 2  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
+_USUAL = 2.0  # times a column's mean variance at observed cells: what a noisier spell can explain
+_SPIKE = 0.25  # of its column's range: how far a spike stands out from both neighbours
 _WILDEST = 6.0  # standard deviations: a larger residual is passed on to its neighbours at this size
 _TINY = np.finfo(float).tiny
 
@@ -31,6 +33,7 @@ class OrderedRows:
     inner: Model
     times: Array  # of the rows, in typical steps
     residuals: Series  # of the inner model, in its standard deviations
+    usual_variances: Array  # (cols,): of the inner model at observed cells, at most
     levels: Series
 
     @property
@@ -65,7 +68,9 @@ class OrderedRows:
         placed = (rows >= 0) & (cols >= 0)
         rows, cols = rows[placed], cols[placed]
         score, left = self.residuals.at(self.times, rows, cols)
-        across, across_variance = means[placed] + score * np.sqrt(variances[placed]), variances[placed] * left
+        # Neighbours' residuals say nothing of the doubt that comes from this row having more gaps than theirs.
+        carried = np.minimum(variances[placed], self.usual_variances[cols])
+        across, across_variance = means[placed] + score * np.sqrt(carried), variances[placed] - (1 - left) * carried
         offset, left = self.levels.at(self.times, rows, cols)
         along, along_variance = self.levels.means[cols] + offset, self.levels.variances[cols] * left
         with np.errstate(over="ignore"):  # a column that is white noise has 1 left, and no weight
@@ -75,16 +80,36 @@ class OrderedRows:
         return means, variances
 
 
+def _trusted(entries: Entries, inner: Model) -> Array:
+    """Which of these entries, in order of column and row, may inform their neighbours.
+
+    A value that its row cannot explain is still trusted if it is no spike, and not far beyond its column's range.
+    """
+    cols, values, sound = entries.cols, entries.values, inner.suspicion(entries) < 0.5
+    least, greatest = np.full(entries.shape[COLS], np.inf), np.full(entries.shape[COLS], -np.inf)
+    np.minimum.at(least, cols[sound], values[sound])
+    np.maximum.at(greatest, cols[sound], values[sound])
+    rise = np.diff(values, prepend=values[0], append=values[-1])
+    rise[1:-1][cols[1:] != cols[:-1]] = np.nan
+    rise[[0, -1]] = np.nan
+    is_smooth = np.sign(rise[:-1]) == np.sign(rise[1:])
+    is_smooth |= np.fmin(np.abs(rise[:-1]), np.abs(rise[1:])) < _SPIKE * (greatest - least)[cols]
+    return sound | (is_smooth & (values > (2 * least - greatest)[cols]) & (values < (2 * greatest - least)[cols]))
+
+
 def refine_order(matrix: Matrix, inner: Model, times: Array) -> OrderedRows | None:
     """The refined model, or None if no column is correlated in time. Gross errors inform no neighbour."""
     steps = np.diff(times)
     times = (times - times[0]) / (np.median(steps[steps > 0]) if steps.any() else 1.0)
-    entries = matrix.entries()
-    by_column = sort_lines(entries.take(inner.suspicion(entries) < 0.5), COLS, matrix.threads)
+    by_column = sort_lines(matrix.entries(), COLS, matrix.threads)
+    by_column = by_column.keep(_trusted(by_column.entries(), inner))
     entries = by_column.entries()
     deviations = np.sqrt(inner.variance(entries.rows, entries.cols).clip(_TINY))
     predicted = inner.predict(entries.rows, entries.cols)
     values = within_bounds(entries.values, entries.censoring, predicted)
     scores = ((values - predicted) / deviations).clip(-_WILDEST, _WILDEST)
     residuals, levels = (Series.fit(by_column.pointers, entries.rows, part, times) for part in (scores, values))
-    return OrderedRows(inner, times, residuals, levels) if residuals.shares.any() or levels.shares.any() else None
+    if not (residuals.shares.any() or levels.shares.any()):
+        return None
+    usual = np.bincount(entries.cols, deviations**2, matrix.shape[COLS]) / by_column.counts().clip(1)
+    return OrderedRows(inner, times, residuals, _USUAL * usual, levels)

@@ -56,7 +56,7 @@ def prepare(matrix: Matrix, scale: str, log: bool | str, seed: int) -> Preparati
         chosen = np.full(matrix.shape[COLS], log)
     if not chosen.any():
         return plain
-    logged = _with_logarithms(matrix, survey, columns, chosen, scale)
+    logged = _with_logarithms(matrix, survey, columns, chosen, scale if table else "shared")
     return logged if log != "auto" or _is_better(matrix, logged, plain, seed) else plain
 
 
@@ -65,7 +65,7 @@ def _is_table(matrix: Matrix, survey: Survey, scale: str) -> bool:
 
 
 def _limits(table: bool, columns: Columns, survey: Survey) -> Limits | None:
-    return column_limits(columns) if table else shared_limits(columns, survey.ends)
+    return column_limits(columns) if table else shared_limits(columns, survey.ends, survey.dilution)
 
 
 def _spans_decades(survey: Survey) -> bool:

@@ -25,6 +25,8 @@ def is_table(matrix: Matrix, survey: Survey | None = None) -> bool:
     """
     survey = survey or Survey.of(matrix)
     columns = survey.columns
+    if survey.dilution is not None:
+        return False
     if _columns_differ(columns):
         return True
     n_rows, n_cols = matrix.shape

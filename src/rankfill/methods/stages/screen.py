@@ -14,7 +14,8 @@ from rankfill.linalg.gaussian import Conditionals, condition, invert
 from rankfill.methods.stages.censoring import within_bounds
 from rankfill.records import record
 
-_ROW_FREEDOM = 20.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
+ROW_TAILS = 8.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
+_ROW_FREEDOM = 20.0  # the same when judging one cell; higher, so that two errors in a row do not excuse each other
 _WARY_TAILS = 25.0  # degrees of freedom of an ordinary cell's residual, when choosing which cells to predict from
 REAL_TAILS = 6.0  # the same when calling a cell wrong: real tables have heavy tails, and extremes are no errors
 _GROSS_SCALE, _BANDS = 4.0, 12  # gross errors start as Cauchy; the rate in each of its equal bands is then learned
@@ -66,7 +67,7 @@ class Screen:
         variances = variances + self.slack[cols]
         peak = math.exp(math.lgamma((tails + 1) / 2) - math.lgamma(tails / 2)) / math.sqrt(tails * math.pi)
         density = peak * (1 + (values - means) ** 2 / (tails * variances)) ** (-(tails + 1) / 2)
-        gross = self.error_rates[_band(values)] / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
+        gross = self._gross_density(values)
         return gross / (gross + density / np.sqrt(variances))
 
     def clean(self, table: Array, censoring: Array | None = None) -> Screened:
@@ -77,8 +78,30 @@ class Screen:
         return found
 
     def _without_errors(self, table: Array) -> Screened:
-        """Revise each row, a round at a time, until it is settled."""
-        found = Screened(_without_far(table), np.empty_like(table), np.empty_like(table))
+        """Extremes that were set aside together cannot vouch for each other, so such rows also start from trust."""
+        found = self._settle(table, _without_far(table))
+        rows = np.flatnonzero((np.isnan(found.table) & ~np.isnan(table)).sum(1) > 1)
+        if len(rows):
+            stated = table[rows]
+            trusting = self._settle(stated, stated.copy())
+            better = self._log_density(stated, trusting.table) > self._log_density(stated, found.table[rows])
+            for whole, part in zip(found, trusting, strict=True):
+                whole[rows[better]] = part[better]
+        return found
+
+    def _log_density(self, table: Array, kept: Array) -> Array:
+        """Of each row, up to a constant, if the values that are not kept are gross errors."""
+        given, counts = self.condition(kept), (~np.isnan(kept)).sum(1)
+        errors = np.nansum(np.log(self._gross_density(table)), axis=1, where=np.isnan(kept))
+        volume = np.array([math.lgamma((ROW_TAILS + count) / 2) for count in counts])
+        return errors + volume - counts * math.log(ROW_TAILS * math.pi) / 2 + log_t_kernel(given, counts)
+
+    def _gross_density(self, values: Array) -> Array:
+        return self.error_rates[_band(values)] / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
+
+    def _settle(self, table: Array, start: Array) -> Screened:
+        """Revise each row, a round at a time, until it stays as it is."""
+        found = Screened(start, np.empty_like(table), np.empty_like(table))
         unsettled = np.arange(len(table))
         for remaining in reversed(range(_ROUNDS)):
             kept = found.table[unsettled]
@@ -133,6 +156,11 @@ def fit_screen(table: Array, censoring: Array | None, lumpy: Array, steps: int) 
         rates = np.bincount(bands, suspicion.ravel(), _BANDS) * _BANDS / n_values + _RAREST
         screen = replace(screen, centre=centre, covariance=covariance, error_rates=rates)
     return screen, given.gap_covariances[0] / n_rows
+
+
+def log_t_kernel(given: Conditionals, counts: Array) -> Array:
+    """The terms of a row's multivariate t log density that depend on the distribution's fit to it."""
+    return -(given.log_determinants + (ROW_TAILS + counts) * np.log1p(given.distances.clip(0) / ROW_TAILS)) / 2
 
 
 def row_scale(distances: Array, counts: Array, freedom: float) -> Array:

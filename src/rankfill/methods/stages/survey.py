@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from rankfill.methods.stages.columns import Columns
 from rankfill.methods.stages.limits import rating_scale
 
 _DESCRIBED, _EACH_AT_LEAST = 200_000, 24  # entries that describe the columns: in all, and of each
+_FEWEST_STEPS, _STEP_TOLERANCE = 4, 0.1  # in a series of dilutions; how far its rounded steps may differ
 _POOLED = 50_000  # values that describe the matrix as a whole
 
 
@@ -30,6 +32,15 @@ class Survey:
         columns = Columns.of(matrix, each)
         pooled = np.sort(np.concatenate(matrix.map(COLS, _every, 1 + matrix.size // _POOLED)))
         return cls(columns, pooled, rating_scale(pooled, columns.least.min(), columns.greatest.max()))
+
+    @cached_property
+    def dilution(self) -> float | None:
+        """The ratio of successive levels, if every value belongs to one series of dilutions such as 10, 20, 40."""
+        if self.ends is None or self.pooled[0] <= 0:
+            return None
+        steps = np.diff(np.log(np.unique(self.pooled)))
+        regular = len(steps) >= _FEWEST_STEPS and np.ptp(steps) < _STEP_TOLERANCE * steps.min()
+        return float(np.exp(steps.mean())) if regular else None
 
     def exact_columns(self, matrix: Matrix) -> Columns:
         """The columns' statistics from all their entries."""

@@ -24,7 +24,7 @@ MOST_CELLS = 30_000_000  # the refiner keeps 20 bytes a cell
 _FEWEST_ROWS, _FEWEST_VALUES, _LEAST_FILLED = 20, 5, 0.3  # in the table; in a column; as a share of the cells
 _MOST_COMPONENTS = 48
 _HELD_SHARE = 0.15
-_PRIOR_WEIGHT, _PRIOR_DOUBT = 0.75, 0.25  # the row model's weight where few cells are held out, and its spread
+_PRIOR_WEIGHT, _PRIOR_DOUBT = 0.9, 0.2  # the row model's weight where few cells are held out, and its spread
 _WORTHWHILE = 0.25  # below this weight the gain does not pay for the time
 _WIDENING_PRIOR = 50  # held-out cells that it takes to move the standard deviations halfway
 
@@ -131,7 +131,7 @@ def _trial(
     first /= 1 - ((factors.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
     scores = ((warped - means) / deviations)[sound & (warped != means)]
     widening = math.sqrt((scores @ scores + _WIDENING_PRIOR) / (len(scores) + _WIDENING_PRIOR))
-    return _best_weight(first[sound], second[sound]), widening
+    return _best_weight(first[sound], second[sound]), max(widening, 1.0)  # the quick model is the vaguer one
 
 
 def _best_weight(first: Array, second: Array) -> float:

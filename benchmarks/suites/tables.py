@@ -1,0 +1,56 @@
+"""Accuracy on real tables, clean and with gross errors, beside scikit-learn's imputers."""
+
+from __future__ import annotations
+
+from statistics import geometric_mean
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+
+from benchmarks.harness import Bench
+from benchmarks.real import spoil, table_error, tables
+from benchmarks.table_peers import PEERS, ours
+
+_DIRTY = 0.02
+
+
+def run(bench: Bench) -> None:
+    _compare(bench, "tables-accuracy", tables(bench.data))
+    _compare(bench, "tables-further", _further_tables(bench))
+
+
+def _further_tables(bench: Bench) -> dict[str, np.ndarray]:
+    digits = datasets.load_digits().data
+    parking = pd.read_csv(bench.data / "birmingham-parking" / "occupancy.csv.gz", header=None).replace(0, np.nan)
+    sales = pd.read_csv(bench.data / "prop99" / "california_prop99.csv", sep=";")
+    return {
+        "digits": digits[:, digits.std(0) > 1],
+        "iris": datasets.load_iris().data,
+        "parking": parking.T.dropna(how="all").to_numpy(),
+        "prop99": sales.pivot(index="State", columns="Year", values="PacksPerCapita").to_numpy(),
+    }
+
+
+def _compare(bench: Bench, name: str, found: dict[str, np.ndarray]) -> None:
+    lines, ratios = [], []
+    for title, table in found.items():
+        (clean, *peers), (dirty, *dirty_peers) = (
+            [table_error(fill(spoiled), spoiled, table) for fill in (ours, *PEERS.values())]
+            for spoiled in (spoil(table, 0.0), spoil(table, _DIRTY))
+        )
+        ratios.append(clean / min(peers))
+        figures = clean, *peers, ratios[-1], dirty, dirty / clean, min(dirty_peers)
+        lines.append([title, "{:,} x {}".format(*table.shape), *(f"{figure:.3f}" for figure in figures)])
+    lines.append(["geometric mean", *[""] * (2 + len(PEERS)), f"{geometric_mean(ratios):.3f}", "", "", ""])
+    header = [
+        "Table",
+        "Shape",
+        "rankfill",
+        *PEERS,
+        "Ours / best",
+        "rankfill, dirty",
+        "Dirty / clean",
+        "Best peer, dirty",
+    ]
+    bench.publish(name, header, lines)

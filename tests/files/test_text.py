@@ -1,0 +1,240 @@
+"""Delimited text as people save it: the same matrix from every form, and only the gaps changed on the way back."""
+
+import gzip
+import re
+
+import numpy as np
+import pytest
+
+import rankfill
+from rankfill.containers.base import Changes
+
+NAMES = ["site", "mass", "price", "share"]
+ROWS = [
+    ["Zoë", "1.5", "1200.25", "12"],
+    ["NA", "", "2200.5", "15"],
+    ["007", "2.25", "3100.75", ""],
+    ["Köln", "-3.5", "1900.5", "11"],
+    ["Bern", "4.75", "2500.25", "19"],
+]
+MATRIX = np.array([[float(cell or "nan") for cell in row[1:]] for row in ROWS])
+HEADER = "site,mass,price,share\n"
+
+
+def text(copies, delimiter=",", end="\n", number=str, gap="", cell=str, header=True):
+    body = [[row[0], *(number(value) if value else gap for value in row[1:])] for row in ROWS] * copies
+    return "".join(delimiter.join(map(cell, row)) + end for row in [NAMES] * header + body)
+
+
+def grouped(value, marks=",."):
+    return f"{float(value):,}".translate(str.maketrans(",.", marks))
+
+
+FORMS = {
+    "plain": text,
+    "semicolons": lambda n: text(n, ";"),
+    "tabs": lambda n: text(n, "\t"),
+    "double colons": lambda n: text(n, "::"),
+    "single spaces": lambda n: text(n, " "),
+    "aligned": lambda n: text(n, " ", gap="NaN", cell=lambda cell: cell.rjust(9)),
+    "padded": lambda n: text(n, ", "),
+    "padded quotes": lambda n: text(n, ", ", cell='"{}"'.format),
+    "decimal commas": lambda n: text(n, ";", number=lambda value: value.replace(".", ",")),
+    "thousands commas": lambda n: text(n, number=grouped, cell='"{}"'.format),
+    "thousands points": lambda n: text(n, ";", number=lambda value: grouped(value, ".,")),
+    "thousands spaces": lambda n: text(n, ";", number=lambda value: grouped(value, "\u00a0,")),
+    "currency": lambda n: text(n, number="${}".format),
+    "percent": lambda n: text(n, number="{} %".format),
+    "exponents": lambda n: text(n, number=lambda value: f"{float(value):.6e}"),
+    "crlf": lambda n: text(n, end="\r\n"),
+    "cr": lambda n: text(n, end="\r"),
+    "no last line end": lambda n: text(n)[:-1],
+    "trailing separators": lambda n: text(n, end=",,\n") + ",,,,,\n" * 3,
+    "blank lines": lambda n: text(n).replace("\nBern", "\n\n,,,\n  \nBern"),
+    "title": lambda n: 'Survey of 2024\nRows,5\n\n' + text(n),
+    "two header rows": lambda n: ",size,trade,\n" + text(n),
+    "units": lambda n: HEADER + ",kg,-,%\n" + text(n, header=False),
+    "no header": lambda n: text(n, header=False),
+    "title and no header": lambda n: "# exported\n# by hand\n" + text(n, header=False),
+    "years": lambda n: "site,2001,2002,2003\n" + text(n, header=False),
+    "header from R": lambda n: "mass,price,share\n" + text(n, header=False),
+    "total and notes": lambda n: text(n) + "Total,5,9000,57\n\nMeasured twice, by hand\n",
+    "line break in a label": lambda n: text(n).replace("Bern", '"Be\nrn"'),
+    "NUL in a label": lambda n: text(n).replace("Bern", "Bern\0"),
+    **{f"gap {gap}": (lambda n, gap=gap: text(n, gap=gap)) for gap in ("n/A", "NULL", "#DIV/0!", "?", "nan")},
+}
+ENCODED = {
+    "utf-8-sig": lambda form: form.encode("utf-8-sig"),
+    "utf-16": lambda form: form.encode("utf-16"),
+    "utf-16-be": lambda form: ("\ufeff" + form).encode("utf-16-be"),
+    "cp1252": lambda form: form.encode("cp1252"),
+}
+
+
+def read(tmp_path, content, name="table.csv", **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return rankfill.read(tmp_path / name, **options)
+
+
+def filled(data, tmp_path, value, name="out.csv"):
+    rows, cols = data.gaps()
+    data.rebuild(Changes(rows, cols, np.full(len(rows), value), np.full(len(rows), np.nan))).write(tmp_path / name)
+    return (tmp_path / name).read_bytes()
+
+
+@pytest.mark.parametrize("copies", [1, 30])  # the longer file goes through Arrow's parser
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_matrix_and_comes_back(tmp_path, form, copies):
+    content, expected = FORMS[form](copies), np.tile(MATRIX, (copies, 1))
+    data = read(tmp_path, content)
+    np.testing.assert_array_equal(data.observations.toarray(), expected)
+    assert data.observations.row_labels.values[:3].tolist() == ["Zoë", "NA", "007"]
+    assert filled(data, tmp_path, np.nan) == content.encode()
+    written = filled(data, tmp_path, 7.0)
+    np.testing.assert_array_equal(read(tmp_path, written).observations.toarray(), np.nan_to_num(expected, nan=7))
+    changed = [old for old, new in zip(content.splitlines(), written.decode().splitlines(), strict=True) if old != new]
+    assert len(changed) == 2 * copies
+
+
+@pytest.mark.parametrize("encoding", ENCODED)
+def test_the_encoding_is_kept(tmp_path, encoding):
+    data = read(tmp_path, ENCODED[encoding](text(1)))
+    assert data.observations.row_labels.values[0] == "Zoë"
+    assert filled(data, tmp_path, 7.0) == ENCODED[encoding](text(1, gap="7"))
+
+
+def test_gzip_in_and_out(tmp_path):
+    data = read(tmp_path, gzip.compress(text(1).encode()), "table.csv.gz")
+    assert gzip.decompress(filled(data, tmp_path, 7.0, "out.csv.gz")).decode() == text(1, gap="7")
+    assert filled(data, tmp_path, 7.0, "out.tsv").decode() == text(1, "\t", gap="7")
+
+
+@pytest.mark.parametrize(
+    ("cells", "fill"),
+    [
+        (["1200.50", "9100.25", "4000.00"], "1234.57"),
+        (['"$1,200.50"', '"$9,100.25"', '"$4,000.00"'], '"$1,234.57"'),
+        (["1.200,5 €", "9.100,2 €", "4.000,1 €"], "1.234,6 €"),
+        (["120%", "910%", "400%"], "1235%"),
+        (["1.20e3", "9.10e3", "4.00e3"], "1.23e+03"),
+        (["1234", "1235", "1237"], "1234.6"),
+    ],
+)
+def test_fills_are_written_like_their_column(tmp_path, cells, fill):
+    delimiter = ";" if "€" in fill else ","
+    lines = [f"{name}{delimiter}{cell}" for name, cell in zip("xabcd", ["value", *cells, ""], strict=True)]
+    written = filled(read(tmp_path, "\n".join(lines)), tmp_path, 1234.5678).decode()
+    assert written.splitlines() == [*lines[:-1], f"d{delimiter}{fill}"]
+
+
+def test_bounds_enter_as_bounds_and_come_back_as_typed(tmp_path):
+    content = "serum,a,b\nx,<10,>=1280\ny,> 50,*\nz,40,<.5\n"
+    data = read(tmp_path, content)
+    assert data.observations.values.tolist() == [10, 1280, 50, 40, 0.5]
+    assert data.observations.entries.censoring.tolist() == [-1, 1, 1, 0, -1]
+    assert filled(data, tmp_path, 20.0).decode() == content.replace("*", "20")
+
+
+def test_a_long_table_fills_its_empty_lines(tmp_path):
+    content = "when,item,user,stars\nmon,007,NA,4\ntue,7,NA,\nwed,7,bo,2\nthu,7,bo,3\nfri,7,NA,\n"
+    data = read(tmp_path, content, long="user,item,4")
+    assert (data.observations.rows.tolist(), data.observations.cols.tolist()) == (["NA", "bo", "bo"], ["007", "7", "7"])
+    assert filled(data, tmp_path, 1.5).decode() == content.replace(",\n", ",1.5\n")
+
+
+def test_variables_in_rows(tmp_path):
+    content = "Survey\n" + "".join(",".join(cells) + "\n" for cells in zip(NAMES, *ROWS, strict=True))
+    data = read(tmp_path, content, transpose=True, keep="price")
+    np.testing.assert_array_equal(data.observations.toarray(), MATRIX[:, [0, 2]])
+    assert filled(data, tmp_path, 7.0).decode() == content.replace(",,", ",7,")
+
+
+def test_ids_and_codes_pass_through(tmp_path):
+    data = read(tmp_path, "patient_id,zip,date,a\n17,01234,45300,1.5\n12,90210,45301,\n40,10001,45305,3\n")
+    assert data.passed_through == ("patient_id", "zip", "date")
+
+
+def test_a_line_of_bare_commas_is_a_row_where_there_are_no_labels(tmp_path):
+    assert filled(read(tmp_path, "a,b\n1,5\n,\n\n3,2\n,\n"), tmp_path, 7.0) == b"a,b\n1,5\n7,7\n\n3,2\n,\n"
+
+
+@pytest.mark.parametrize(
+    ("dates", "hours"),
+    [
+        (["2024-01-31T23:00", "2024-02-01T00:00", "2024-02-01T02:00"], [0, 1, 3]),
+        (["31/01/2024;23.00.00", "01/02/2024;00.00.00", "01/02/2024;02.00.00"], [0, 1, 3]),
+        (["1/2/2024 11:00 PM", "1/3/2024 12:00 AM", "1/3/2024 2:00 AM"], [0, 1, 3]),
+        (["3 Feb 2024", "2 Feb 2024", "31 Jan 2024"], [0, 24, 72]),
+        (["2024-01-02", "2024-01-01", "2024-01-03"], None),
+    ],
+)
+def test_sorted_dates_order_the_rows(tmp_path, dates, hours):
+    times = read(tmp_path, "".join(f"{date};{value};4\n" for date, value in zip(dates, "513", strict=True))).times
+    assert (times if times is None else (times / 3600).tolist()) == hours
+
+
+def ratings(code, first=None):
+    rng = np.random.default_rng(0)
+    table = np.where(rng.random((60, 6)) < 0.2, code, rng.integers(1, 6, (60, 6)))
+    table[:, 0] = table[:, 0] if first is None else first
+    return "".join(",".join(map(str, row)) + "\n" for row in table)
+
+
+LONG = "".join(f"{user},{item},{user * item % 5 + 1}\n" for user in range(3, 12) for item in (2, 5, 9))
+COUNTED = ratings(99, first=np.arange(60) % 30 + 75)
+STOPS = {
+    "code": (ratings(99), "--missing 99", {"missing": 99}),
+    "real code": (ratings(-200), "--missing none", {"missing": "none"}),
+    "minus one": (ratings(-1), "--missing -1", {"missing": "-1"}),
+    "long": (LONG, "--long 1,2,3", {"long": (1, 2, 3)}),
+    "narrow": (LONG, "--wide", {"wide": True}),
+    "typing slip": (text(1).replace("2.25", "7..2"), 'line 4, column "mass": "7..2"', {"missing": "7..2"}),
+    "late slip": (text(40) + "Ulm,1,2,x\n", 'line 202, column "share"', {"keep": "share"}),
+    "slip in the first line": ("oops,2.5,1\n3,4.5,2\n1,3.5,7\n", "line 1, column 1", {"missing": "oops"}),
+    "frequent word": ("a,b\nbdl,1\nbdl,5\nbdl,2\n4,3\n7,9\n", '--missing "bdl"', {"missing": "BDL"}),
+    "infinity": (text(1).replace("2.25", "inf"), "not a finite number", {"missing": "inf"}),
+    "decimal mark": ("a;b\n1,234;5\n2,500;7\n", "--decimal", {"decimal": ","}),
+    "mixed units": ("a,b\n12%,5\n0.15,7\n9%,2\n", "mixes", {"keep": 1}),
+    "numbers as names": ("901,305,707\n1,2,4\n3,1,2\n2,5,\n", "--header-rows 1", {"header_rows": 1}),
+    "truncated": (text(40)[:-12], "line 201 is ragged.*truncated", {"footer": 1}),
+    "long line": (text(1).replace("11\n", "11,3\n"), "line 5 is ragged", None),
+    "open quote": (text(40) + 'Ulm,1,2,"3\nBonn,1,2,3\n', "line 202: a quoted cell", None),
+    "empty": ("\n", "is empty", None),
+    "header only": (HEADER, "no line of data", None),
+    "cut gzip": (gzip.compress(text(40).encode())[:-30], "truncated", None),
+    "not text": (bytes(range(128, 256)), "--encoding", None),
+}
+
+
+@pytest.mark.parametrize("case", STOPS)
+def test_an_ambiguous_file_stops_and_its_option_settles_it(tmp_path, case):
+    content, message, remedy = STOPS[case]
+    with pytest.raises(rankfill.InputError, match=message):
+        read(tmp_path, content)
+    if remedy:
+        assert len(read(tmp_path, content, **remedy).observations) > 0
+
+
+def test_a_code_that_is_ordinary_in_one_column(tmp_path):
+    with pytest.raises(rankfill.InputError, match="ordinary value in column 1, where it stands 2 times"):
+        read(tmp_path, COUNTED, missing=99)
+    assert read(tmp_path, COUNTED, missing=99, keep=1).observations.values.max() == 5
+    assert np.count_nonzero(read(tmp_path, COUNTED, missing=99, missing_in="2-").observations.values == 99) == 2
+
+
+@pytest.mark.parametrize("levels", [[0, 0, 0, 50, 51, 53, 54], [-1, 0, 1], [10] * 9 + [20, 40, 80, 160], [0] * 9 + [100]])
+def test_ordinary_piles_are_no_codes(tmp_path, levels):
+    table = np.random.default_rng(1).choice(levels, (80, 12))
+    np.savetxt(tmp_path / "piles.txt", table, "%d")
+    np.testing.assert_array_equal(rankfill.read(tmp_path / "piles.txt").observations.toarray(), table)
+
+
+def test_a_repeated_name_cannot_be_chosen(tmp_path):
+    with pytest.raises(rankfill.InputError, match=re.escape('"a" names columns 1 and 2')):
+        read(tmp_path, "a,a,b\n1,2,3\n4,6,5\n", keep="a")
+
+
+def test_a_file_that_expands_too_far_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("rankfill.files.source.FREE_BYTES", 2**20)
+    with pytest.raises(rankfill.InputError, match="past the limit"):
+        read(tmp_path, gzip.compress(b"0," * 2**22))

@@ -1,0 +1,141 @@
+"""The refiners for tables and for ordered rows, against known truths and simple peers."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn.impute import KNNImputer
+
+from rankfill.methods.base import Context
+from rankfill.methods.robust_bayes import RobustBayes
+from rankfill.methods.stages.columns import Columns
+from rankfill.methods.stages.warp import Warp
+from rankfill.records import flatten, restore
+
+
+@pytest.fixture(scope="module")
+def curved(tables):
+    truth = tables.curved()
+    seen = tables.hide(truth)
+    return truth, seen, tables.fit(seen).model
+
+
+def test_curvature_is_captured(tables, curved):
+    truth, seen, model = curved
+    neighbours = KNNImputer().fit_transform(seen / truth.std(0)) * truth.std(0)
+    error = tables.error(tables.dense(model), seen, truth)
+    assert error < tables.error(neighbours, seen, truth)
+    assert error < 0.6 * tables.error(tables.dense(tables.fit(seen, refine=False).model), seen, truth)
+
+
+def test_a_noiseless_low_rank_table_is_left_to_the_factors(tables):
+    assert tables.fit(tables.hide(tables.low_rank(300, 30, noise=0))).details["refiner"] == "none"
+
+
+def test_gross_errors_are_found_and_cost_little(tables, curved):
+    truth, seen, clean = curved
+    bad = np.random.default_rng(5).random(seen.shape) < 0.02
+    spoiled = np.where(bad, 10 * seen, seen)
+    model = tables.fit(spoiled).model
+    flagged, wrong = model.suspicion(tables.entries(spoiled)) > 0.5, bad[~np.isnan(seen)]
+    assert flagged[wrong].all()
+    assert flagged[~wrong].mean() < 0.002
+    assert tables.error(tables.dense(model), seen, truth) < 1.2 * tables.error(tables.dense(clean), seen, truth)
+
+
+def test_an_extreme_that_its_row_vouches_for_is_kept(tables):
+    rng = np.random.default_rng(0)
+    size = rng.standard_normal((500, 1))
+    size[0] = 9
+    table = np.column_stack([size + 0.1 * rng.standard_normal((500, 4)), tables.curved(500)])
+    table[0, 3], table[1, 0] = np.nan, 9
+    fit, entries = tables.fit(table), tables.entries(table)
+    suspicion = fit.model.suspicion(entries)
+    assert fit.details["refiner"] == "table"
+    assert suspicion[entries.rows == 0].max() < 0.5 < suspicion[(entries.rows == 1) & (entries.cols == 0)]
+    assert tables.dense(fit.model)[0, 3] == pytest.approx(9, rel=0.15)
+
+
+def test_variances_and_draws_are_honest(tables, curved):
+    truth, seen, model = curved
+    held = tables.entries(np.where(np.isnan(seen), truth, np.nan))
+    assert 0.85 < np.mean(np.abs(model.standard_scores(held)) < 1.645) < 0.96
+    rng = np.random.default_rng(0)
+    draws = np.array([model.draw(held.rows, held.cols, rng) for _ in range(60)])
+    scores = (draws - model.predict(held.rows, held.cols)) / np.sqrt(model.variance(held.rows, held.cols))
+    assert abs(scores.mean()) < 0.03
+    assert 0.9 < scores.std() < 1.2
+
+
+def test_draws_keep_the_correlation_of_a_rows_gaps(tables, curved):
+    truth, _, model = curved
+    rows, cols, rng = np.int32([-1, -1]), np.int32([0, 2]), np.random.default_rng(0)
+    draws = np.array([model.draw(rows, cols, rng) for _ in range(300)])
+    assert np.corrcoef(draws.T)[0, 1] == pytest.approx(np.corrcoef(truth[:, 0], truth[:, 2])[0, 1], abs=0.1)
+
+
+def test_rows_fold_in_as_they_were_fitted_whatever_their_batch(tables, curved):
+    truth, seen, model = curved
+    batch = tables.dense(model.fold_in(tables.entries(seen[:50])))
+    np.testing.assert_allclose(tables.dense(model.fold_in(tables.entries(seen[7:8])))[0], batch[7], rtol=1e-6)
+    assert np.abs((batch - tables.dense(model)[:50]) / truth.std(0)).mean() < 0.02
+
+
+def test_an_unseen_row_gets_the_columns_means(curved):
+    truth, _, model = curved
+    assert np.abs((model.predict_rows(np.int32([-1]))[0] - truth.mean(0)) / truth.std(0)).max() < 0.15
+
+
+def test_threads_and_the_order_of_rows_change_little(tables, curved):
+    truth, seen, model = curved
+    threaded = RobustBayes().fit(tables.matrix(seen, threads=2), Context()).model
+    np.testing.assert_allclose(tables.dense(threaded), tables.dense(model), rtol=1e-9)
+    reversed_rows = tables.dense(tables.fit(seen[::-1]).model)[::-1]
+    assert np.abs((reversed_rows - tables.dense(model)) / truth.std(0)).mean() < 0.03
+
+
+def test_the_warp_bends_where_noise_grows_with_the_level(tables):
+    rng = np.random.default_rng(0)
+    level, noise = rng.lognormal(size=(3000, 1)), 0.1 * rng.standard_normal((3000, 1))
+    table = np.column_stack([level * (1 + noise), level + noise])
+    entries = tables.entries(table)
+    warp = Warp.fit(Columns.of(tables.matrix(table)), entries.cols, entries.values, level[entries.rows, 0])
+    assert warp.bend[0] < -0.6
+    assert warp.bend[1] == 0
+    values = np.linspace(-100, 100, 41)[:, None] * [1, 1]
+    np.testing.assert_allclose(warp.backward(warp.forward(values)), values, atol=1e-9)
+
+
+@pytest.fixture(scope="module")
+def sensors(tables):
+    """Five drifting sensors of one signal, at uneven times, with one sensor's long gaps and some empty rows."""
+    rng = np.random.default_rng(0)
+    times = np.cumsum(rng.uniform(0.5, 1.5, 1000))
+    drift = np.cumsum(0.03 * rng.standard_normal((1000, 5)), axis=0)
+    truth = np.sin(times / 4)[:, None] * rng.uniform(1, 2, 5) + drift + 0.02 * rng.standard_normal((1000, 5))
+    seen = truth.copy()
+    for gap, start in enumerate(range(30, 950, 60)):
+        seen[start : start + 24, gap % 5] = seen[start + 40] = np.nan
+    return times, truth, seen, tables.fit(seen, context=Context(times=times)).model
+
+
+def test_order_beats_interpolation_and_the_unordered_fit_in_both_kinds_of_gap(tables, sensors):
+    times, truth, seen, model = sensors
+    lines = np.column_stack([np.interp(times, times[~np.isnan(col)], col[~np.isnan(col)]) for col in seen.T])
+    fills = tables.dense(model), lines, tables.dense(tables.fit(seen).model)
+    empty = np.isnan(seen).all(1)
+    for rows in (empty, ~empty):
+        ours, *others = (tables.error(fill[rows], seen[rows], truth[rows]) for fill in fills)
+        assert ours < min(others)
+
+
+def test_order_does_no_harm_to_shuffled_rows(tables, curved):
+    _, seen, model = curved
+    ordered = tables.fit(seen, context=Context(times=np.arange(len(seen), dtype=float))).model
+    np.testing.assert_array_equal(tables.dense(ordered), tables.dense(model))
+
+
+def test_a_refined_model_is_stored_exactly(tables, sensors):
+    model, arrays = sensors[-1], {}
+    restored = restore(json.loads(json.dumps(flatten(model, arrays))), arrays)
+    np.testing.assert_array_equal(tables.dense(restored), tables.dense(model))

@@ -118,9 +118,13 @@ def test_new_rows(run):
 
 def test_features_give_a_new_user_a_prediction(run):
     rng = np.random.default_rng(0)
-    lines = (f"u{user},i{item},{2 + 2 * (user % 2) + rng.normal(0, 0.2):.2f}\n" for user in range(60) for item in range(8))
+    lines = (
+        f"u{user},i{item},{2 + 2 * (user % 2) + rng.normal(0, 0.2):.2f}\n" for user in range(60) for item in range(8)
+    )
     Path("long.csv").write_text("".join(lines))
-    Path("users.csv").write_text("user,mood\n" + "".join(f"u{user},{('sour', 'kind')[user % 2]}\n" for user in range(62)))
+    Path("users.csv").write_text(
+        "user,mood\n" + "".join(f"u{user},{('sour', 'kind')[user % 2]}\n" for user in range(62))
+    )
     Path("new.csv").write_text("user,item\nu60,i1\nu61,i1\n")
     lines = listed(run("complete long.csv --long 1,2,3 --row-features users.csv --at new.csv").out)
     np.testing.assert_allclose(lines.prediction, [2, 4], atol=0.6)

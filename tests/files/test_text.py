@@ -51,7 +51,7 @@ FORMS = {
     "no last line end": lambda n: text(n)[:-1],
     "trailing separators": lambda n: text(n, end=",,\n") + ",,,,,\n" * 3,
     "blank lines": lambda n: text(n).replace("\nBern", "\n\n,,,\n  \nBern"),
-    "title": lambda n: 'Survey of 2024\nRows,5\n\n' + text(n),
+    "title": lambda n: "Survey of 2024\nRows,5\n\n" + text(n),
     "two header rows": lambda n: ",size,trade,\n" + text(n),
     "units": lambda n: HEADER + ",kg,-,%\n" + text(n, header=False),
     "no header": lambda n: text(n, header=False),
@@ -222,7 +222,9 @@ def test_a_code_that_is_ordinary_in_one_column(tmp_path):
     assert np.count_nonzero(read(tmp_path, COUNTED, missing=99, missing_in="2-").observations.values == 99) == 2
 
 
-@pytest.mark.parametrize("levels", [[0, 0, 0, 50, 51, 53, 54], [-1, 0, 1], [10] * 9 + [20, 40, 80, 160], [0] * 9 + [100]])
+@pytest.mark.parametrize(
+    "levels", [[0, 0, 0, 50, 51, 53, 54], [-1, 0, 1], [10] * 9 + [20, 40, 80, 160], [0] * 9 + [100]]
+)
 def test_ordinary_piles_are_no_codes(tmp_path, levels):
     table = np.random.default_rng(1).choice(levels, (80, 12))
     np.savetxt(tmp_path / "piles.txt", table, "%d")

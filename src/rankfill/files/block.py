@@ -178,7 +178,9 @@ class Block:
             cell = self._text(wrong[0], col)
             more = f" (nor are {len(wrong) - 1:,} more cells of this column)" if len(wrong) > 1 else ""
             mark = ", or name the decimal mark with --decimal" if self.missing.kind(cell) is Kind.NUMBER else ""
-            number = "finite number" if parsed.unreadable is None or cell.lower().lstrip("+-") in _INFINITE else "number"
+            number = (
+                "finite number" if parsed.unreadable is None or cell.lower().lstrip("+-") in _INFINITE else "number"
+            )
             raise InputError(
                 f'{self.where(wrong[0], col)}: "{cell[:80]}" is not a {number}{more}. '
                 f'Fix the cell, or mark it as empty with --missing "{cell[:80]}"{mark}{other_remedy}.'

@@ -133,9 +133,10 @@ def _decoded(source: Source, encoding: str | None) -> tuple[bytes, str, bytes]:
 def _detected_encoding(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # With so few candidates, the best one is wanted however untidy the text looks.
-    best = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=np.inf, preemptive_behaviour=False).best()
-    return best.encoding if best else "utf_8"
+    # Tables are not prose, so how tidy the text looks says nothing: the strictest encoding that decodes it wins.
+    matches = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=np.inf, preemptive_behaviour=False)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    return next((name for name in _ENCODINGS if name in possible), "utf_8")
 
 
 def _detected_delimiter(lines: list[str]) -> str:

@@ -60,7 +60,7 @@ class Style:
         style = replace(self, prefix=prefix, suffix=suffix, grouping=grouping, mark=mark)
         if all(number.has_exponent for number in numbers):
             return replace(style, decimals=max(*places, 2), has_exponent=True)
-        return replace(style, shown=max(*places, self.decimals) if len(places) == 1 else None)
+        return replace(style, shown=max(*places, self.decimals) if len(places) == 1 and max(places) else None)
 
     def rounded(self, values: Array) -> Array:
         """The values as they will be written. Adding zero turns -0.0 into 0.0."""

@@ -61,7 +61,7 @@ def read_workbook(source: Source, options: Options) -> Grid:
 
 
 def _opened(source: Source) -> Any:
-    return CalamineWorkbook.from_filelike(io.BytesIO(source.data), load_merged_cells=False)
+    return CalamineWorkbook.from_filelike(io.BytesIO(source.data))
 
 
 def _check_archive(source: Source) -> bool:
@@ -92,7 +92,7 @@ def _worksheets(book: Any) -> list[str]:
 
 
 def _rows(book: Any, sheet: str) -> Rows:
-    return book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
 
 
 def _has_numbers(rows: Rows) -> bool:

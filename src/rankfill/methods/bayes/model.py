@@ -101,7 +101,7 @@ class Factors:
         for step in range(_FOLD_IN_STEPS):
             solved = steps.solve(shard, means, notes, design, prior, self.cols, likelihood, full, 1.0)
             means, notes[:, LEVERAGE] = solved.table[:, :width], steps.LEVERAGE_SHARE * solved.leverages
-            if step > 1:
+            if step > 1 and np.isfinite(dof):
                 notes[:, PRECISION] = (dof + counts) / (dof + solved.misfits / notes[:, PRECISION])
         return Posterior(solved.table, notes, width, full)
 

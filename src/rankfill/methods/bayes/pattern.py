@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -57,9 +58,8 @@ def find_patterns(matrix: Matrix, sides: Sides, rng: np.random.Generator) -> tup
     telling = [_is_telling(matrix, sides, axis) for axis in (0, 1)]
     if not any(telling):
         return None, None
-    short, vectors = leading_vectors(
-        lambda axis, basis: _mask_product(matrix, axis, basis), matrix.counts, _VECTORS, _ROUNDS, np.float32, rng
-    )
+    leading = leading_vectors(partial(_mask_product, matrix), matrix.counts, _VECTORS, _ROUNDS, np.float32, rng)
+    short, vectors = leading.axis, leading.vectors
     found: list[Pattern | None] = [None, None]
     for axis in (1 - short, short):
         counts, basis = matrix.counts[axis], (vectors / np.abs(vectors).max()).astype(np.float32)

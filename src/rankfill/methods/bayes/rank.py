@@ -13,6 +13,7 @@ from rankfill.methods.bayes.side import Sides
 
 _DEAD = 0.05  # a factor of pure noise has support 1 at most, and decays
 _WEAK = 2.0
+_FAINT = 0.5  # in a narrow matrix, a factor that fits noise can have much support, but little clarity in the short lines
 _CLIFF = 100.0  # a weak factor is noise if the strong ones stand this far above it; in a gentle slope it is real
 _END = 5  # the weakest factors, which show how the spectrum ends
 _TAIL = 8  # the number of unseen factors whose worth is extrapolated
@@ -44,23 +45,30 @@ def _root(moment: Array) -> Array:
 class Spectrum:
     """What each factor of aligned sides is worth, over the observed cells."""
 
-    support: Array  # the product of its signal-to-noise ratios on the two sides
+    clarity: Array  # (2, rank): its signal-to-noise ratio in a typical row, and in a typical column
     explained: Array  # variance
 
     @classmethod
     def of(cls, sides: Sides, lines: tuple[Lines, Lines]) -> Spectrum:
-        support = explained = np.ones(sides[0].posterior.width - 1)
+        signals, doubts = [], []
         for side, known in zip(sides, lines, strict=True):
-            signal = np.square(side.posterior.means[known.some, 1:]).mean(0, dtype=float)
-            explained, support = explained * signal, support * signal / side.posterior.variances[known.some, 1:].mean(0)
-        return cls(support, explained)
+            signals.append(np.square(side.posterior.means[known.some, 1:]).mean(0, dtype=float))
+            doubts.append(side.posterior.variances[known.some, 1:].mean(0))
+        return cls(np.divide(signals, doubts), np.prod(signals, axis=0))
+
+    @property
+    def support(self) -> Array:
+        return self.clarity.prod(0)
 
     def supported(self, settled: bool) -> Array:
-        """Which factors to keep."""
-        strong, weak = self.support >= _WEAK, (self.support > _DEAD) & (self.support < _WEAK)
-        if not strong.any():
-            return strong if settled else weak
-        return strong | (weak & (_CLIFF * self.support > self.support[strong].min() * settled))
+        """Which factors to keep. Until the fit has settled, only the dead are dropped."""
+        support = self.support
+        if not settled:
+            return support > _DEAD
+        strong = support >= _WEAK
+        clear = strong & (self.clarity.min(0) >= _FAINT)
+        weakest = support[clear if clear.any() else strong].min(initial=np.inf)
+        return support > max(_DEAD, weakest / _CLIFF)
 
     def tail(self) -> float:
         """The variance that the next few factors would explain, if the spectrum goes on falling as it ends."""

@@ -22,7 +22,9 @@ _FIRST_RANK = 15  # with the offset, one cache line
 _PATTERN_SWEEP = 2  # pattern features come in after this sweep, the first with factors
 _MATURE = 3  # sweeps before new factors are judged
 _ROUGHLY_SETTLED = 0.05  # the change below which the spectrum can be extrapolated
-_PROBE = 4  # factors tried again when the noise has fallen
+_WORTH = 0.002  # of the noise variance: what more factors must be expected to explain
+_PROBE = 8  # the most factors that one search of the residuals adds
+_QUIETER = 0.8  # the residuals are searched again when the noise variance has fallen to this share
 _POLISH_WORK = 2.5e9  # entries x width²: past this, full covariances cost more than they gain
 _POLISH_ITEMS = 1e8  # lines x width²: and past this, too much memory
 
@@ -43,13 +45,11 @@ def fit_factors(
         if state.sweeps == _PATTERN_SWEEP and not column_noise and K.get("pattern", 1):
             state = updates.add_patterns(state, problem)
             lines = _lines(state, problem)
-        if more := _more_factors(state, problem):
-            state = updates.widen(state, problem, more)
         state = _review(_sweep(state, problem, lines), problem)
         context.checkpoint.save("factors", state)
         context.progress("Fitting", state.sweeps, None)
         if K.get("verbose"):
-            print(state.sweeps, state.rank, state.polishing, state.dtype, f"change {state.change:.1e} noise {state.noise.typical:.4g} infl {state.inflation:.3f}", [f"{s.noise_dof:.3g}" for s in state.sides], K["verbose"](finish(state, problem)) if callable(K["verbose"]) else "", [f"{x:.2g}" for x in rank.Spectrum.of(state.sides, problem.lines).support[-4:]], state.noise.shares[:4].round(2), [p is not None for p in state.patterns])
+            print(state.sweeps, state.rank, state.polishing, state.dtype, f"change {state.change:.1e} noise {state.noise.typical:.4g} infl {state.inflation:.3f}", [f"{s.noise_dof:.3g}" for s in state.sides], K["verbose"](finish(state, problem)) if callable(K["verbose"]) else "", state.noise.shares[:4].round(2), [p is not None for p in state.patterns])
     return Fit(finish(state, problem), state.converged, state.sweeps)
 
 
@@ -80,38 +80,36 @@ def _tolerance(problem: Problem) -> float:
 
 
 def _review(state: State, problem: Problem) -> State:
-    """After a sweep: drop the factors that the data does not support, and see whether the fit is finished."""
+    """After a sweep: drop the factors that the data does not support, add those it asks for, or finish."""
+    if state.sweeps == 1 and problem.max_rank:
+        return updates.widen(state, problem, min(_FIRST_RANK, problem.max_rank))
     if state.age < _MATURE:
         return state
     tolerance = _tolerance(problem)
-    if state.polishing:
-        return replace(state, converged=state.change < tolerance)
     kept = rank.Spectrum.of(state.sides, problem.lines).supported(settled=state.change < 10 * tolerance)
-    if not state.judged_noise and (state.change < _ROUGHLY_SETTLED or not kept.all()):
-        state = replace(state, judged_noise=state.noise.typical)
     if not kept.all():
         return replace(state, sides=rank.keep_factors(state.sides, kept), change=max(state.change, 3 * tolerance))
+    if state.polishing:
+        return replace(state, converged=state.change < tolerance)
+    if state.change < _ROUGHLY_SETTLED and state.rank < problem.max_rank:
+        state = _grow(state, problem)
     squares = (state.rank + 1) ** 2
     polish = problem.matrix.size * squares < _POLISH_WORK and sum(problem.matrix.shape) * squares < _POLISH_ITEMS
-    polish = polish and state.rank > 0 and K.get("full", 1)
-    if state.change >= tolerance * (3 if polish else 1) or _more_factors(state, problem):
+    polish = polish and state.rank > 0
+    if state.age == 0 or state.change >= tolerance * (3 if polish else 1):
         return state
-    return replace(state, polishing=bool(polish), converged=not polish)
+    return replace(state, polishing=polish, converged=not polish)
 
 
-def _more_factors(state: State, problem: Problem) -> int:
-    """How many factors to add before the next sweep."""
-    room = problem.max_rank - state.rank
-    if state.sweeps == 1:
-        return min(_FIRST_RANK, room)
-    if room == 0 or state.polishing or state.age < _MATURE or state.change > _ROUGHLY_SETTLED:
-        return 0
-    noise = state.noise.typical
+def _grow(state: State, problem: Problem) -> State:
+    """Widen by half while nearly every factor survives and more would pay. Otherwise look for any that were lost."""
+    room, noise = problem.max_rank - state.rank, state.noise.typical
     if state.rank >= max(state.widest - 2, 1) and state.widest < problem.max_rank:
-        worth = rank.Spectrum.of(state.sides, problem.lines).tail() / noise / (K.get("worth", 0.002) * _thrift(problem) ** 0.6)
-        if worth > 1:
+        if rank.Spectrum.of(state.sides, problem.lines).tail() > noise * _WORTH * _thrift(problem) ** 0.6:
             width = state.widest + 1
-            return min(padded(width + width // 2) - 1 - state.rank, room)
-    if 100 * updates.LEAST_NOISE < noise < state.judged_noise / 2:  # factors that were lost in the noise may show now
-        return min(_PROBE, room)
-    return 0
+            return updates.widen(state, problem, min(padded(width + width // 2) - 1 - state.rank, room))
+        if state.rank == state.widest:
+            return state
+    if 100 * updates.LEAST_NOISE < noise < state.probed_noise * _QUIETER:
+        return updates.probe(state, problem, min(_PROBE, room))
+    return state

@@ -29,7 +29,7 @@ class State:
     change: float = np.inf  # the last sweep's mean squared change of predictions, over their posterior variance
     age: int = 0  # sweeps since factors were last added
     widest: int = 0  # the highest rank tried
-    judged_noise: float = 0.0  # the noise variance against which more factors were last found not to be worth it
+    probed_noise: float = np.inf  # the noise variance when the residuals were last searched for more factors
     polishing: bool = False  # the rank is fixed, and lines keep their full covariances
     converged: bool = False
 

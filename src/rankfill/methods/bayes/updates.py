@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from rankfill.entries import COLS, Array
 from rankfill.execution.matrix import PerLine
 from rankfill.linalg.sweep import LEVERAGE, PRECISION
-from rankfill.linalg.vectors import aligned
+from rankfill.linalg.vectors import LINE, aligned
 from rankfill.methods.bayes import rank, steps
 from rankfill.methods.bayes.features import Lines
 from rankfill.methods.bayes.knobs import K
@@ -18,12 +19,14 @@ from rankfill.methods.bayes.priors import learn_precisions, learn_prior, with_fe
 from rankfill.methods.bayes.problem import Problem
 from rankfill.methods.bayes.side import Posterior, Side
 from rankfill.methods.bayes.state import State
-from rankfill.methods.bayes.subspace import leading_vectors
+from rankfill.methods.bayes.subspace import Subspace, leading_vectors
 
 LEAST_NOISE = 1e-13  # variance, standardised. On noiseless data it would run to zero, and the systems be singular
 _SINGLE_PRECISION_NOISE = 1e-3  # below this variance, float32 would lose the prior beside the data
 _RELAXATION = 1.3  # alternating steps creep along valleys; going past each saves sweeps
-_START_ROUNDS = 2  # of subspace iteration; the sweeps that follow do the rest
+_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 12  # of subspace iteration; the sweeps that follow do the rest
+_LEAST_LEFT = 0.1  # of the noise, when new factors take their part
+_DEPTH = 250  # rounds x entries a line: the thinner the lines, the nearer the factors lie to the noise
 
 
 def likelihood(state: State, problem: Problem) -> steps.Likelihood:
@@ -50,7 +53,10 @@ def update_side(state: State, problem: Problem, lines: Lines, axis: int, fit: st
     notes, misfits = np.empty_like(old.posterior.notes), np.concatenate([part.misfits for part in parts])
     notes[:, LEVERAGE] = steps.LEVERAGE_SHARE * np.concatenate([part.leverages for part in parts])
     free = problem.column_noise and axis == COLS
-    notes[:, PRECISION], noise_dof = learn_precisions(misfits, old.posterior.notes[:, PRECISION], lines, free)
+    if free or not problem.grain:
+        notes[:, PRECISION], noise_dof = learn_precisions(misfits, old.posterior.notes[:, PRECISION], lines, free)
+    else:  # where most values tie, a line of nothing else would seem noiseless, and take all the weight
+        notes[:, PRECISION], noise_dof = 1, np.inf
 
     cross, square, covariances = (sum(sums) for sums in zip(*(part.sums for part in parts), strict=True))
     prior = learn_prior(old.prior, lines, cross, square, covariances / count)
@@ -83,6 +89,23 @@ def update_noise(state: State, problem: Problem) -> State:
 
 def widen(state: State, problem: Problem, number: int) -> State:
     """Add factors, from the leading singular vectors of the weighted residuals: a robust spectral start."""
+    found = _residual_subspace(state, problem, number)
+    return _with_factors(state, problem, found, number, state.noise.typical / (2 * number))
+
+
+def probe(state: State, problem: Problem, most: int) -> State:
+    """Add factors for the directions, if any, in which the residuals are plainly more than noise."""
+    found, noise = _residual_subspace(state, problem, most), state.noise.typical
+    shares = found.standing_out(*(len(lines.occupied) - state.rank for lines in problem.lines))
+    state = replace(state, probed_noise=noise)
+    if not len(shares):
+        return state
+    # Their part of the noise is handed to the new factors at once, or in a small matrix it would smother them.
+    quieter = replace(state.noise, variances=state.noise.variances * max(1 - shares.sum(), _LEAST_LEFT))
+    return _with_factors(replace(state, noise=quieter), problem, found, len(shares), noise * shares.mean())
+
+
+def _residual_subspace(state: State, problem: Problem, number: int) -> Subspace:
     fit = likelihood(state, problem)
 
     def product(axis: int, basis: Array) -> Array:
@@ -90,11 +113,18 @@ def widen(state: State, problem: Problem, number: int) -> State:
         lines = PerLine(own.means), PerLine(own.notes)
         return np.concatenate(problem.matrix.map(axis, steps.project_residuals, *lines, other, fit, basis))
 
+    depth = problem.matrix.size / math.sqrt(math.prod(len(lines.occupied) for lines in problem.lines))
+    most = min(_MOST_ROUNDS, _FEWEST_ROUNDS + min(problem.matrix.shape) // LINE)  # few lines are soon spanned
+    rounds = min(max(int(_DEPTH / depth), _FEWEST_ROUNDS), most)
     rng = np.random.default_rng([problem.seed, state.sweeps])
-    axis, vectors = leading_vectors(product, problem.matrix.counts, number, K.get("rounds", _START_ROUNDS), state.dtype, rng)
-    vectors /= np.sqrt(np.mean(vectors[problem.lines[axis].occupied] ** 2, 0))
-    sides = rank.add_factors(state.sides, axis, vectors, state.noise.typical / (2 * number))
-    return replace(state, sides=sides, age=0, widest=max(state.widest, state.rank + number), judged_noise=0.0)
+    return leading_vectors(product, problem.matrix.counts, number, rounds, state.dtype, rng)
+
+
+def _with_factors(state: State, problem: Problem, found: Subspace, number: int, variance: float) -> State:
+    vectors = found.vectors[:, :number]
+    vectors = vectors / np.sqrt(np.mean(vectors[problem.lines[found.axis].occupied] ** 2, 0))
+    sides = rank.add_factors(state.sides, found.axis, vectors, variance)
+    return replace(state, sides=sides, age=0, widest=max(state.widest, state.rank + number))
 
 
 def add_patterns(state: State, problem: Problem) -> State:

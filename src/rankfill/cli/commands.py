@@ -58,7 +58,7 @@ def predict(
     reading: Reading,
     running: Running,
     rows: Annotated[str | None, option(None, "New rows to fill, against the model's columns.", "FILE")] = None,
-    row_features: Annotated[str | None, option(None, "Facts about the new rows, with labels first.", "FILE")] = None,
+    row_features: Annotated[str | None, option(None, "Facts about the new rows, with their labels.", "FILE")] = None,
     seed: Annotated[int, option(None, "Fixes the draws of --imputations.", "N")] = 0,
 ) -> None:
     """Use a saved model on listed cells, new rows or top-n."""

@@ -82,8 +82,8 @@ class Fitting:
     ordered: Annotated[
         bool | None, _fit("Neighbouring rows inform each other. By default, if dated.", None, "--ordered/--unordered")
     ] = None
-    row_features: Annotated[str | None, _fit("Facts about the rows, with their labels first.", "FILE")] = None
-    col_features: Annotated[str | None, _fit("Facts about the columns, with their labels first.", "FILE")] = None
+    row_features: Annotated[str | None, _fit("Facts about the rows, with a column of their labels.", "FILE")] = None
+    col_features: Annotated[str | None, _fit("Facts about the columns, with a column of their labels.", "FILE")] = None
     seed: Annotated[int, _fit("Fixes every random choice.", "N")] = 0
     threads: Annotated[int | None, _fit("By default, one a core.", "N")] = None
 

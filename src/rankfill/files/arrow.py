@@ -108,14 +108,16 @@ def as_text(cells: Cells) -> Cells:
 
 
 def label_values(cells: Cells) -> Array:
-    """Labels in their own type, with text stripped and its accents composed. A missing one is an empty text."""
+    """Labels in their own type, with text stripped, accents composed and spaces plain. A missing one is ""."""
     if cells.null_count == 0 and pa.types.is_temporal(cells.type):
         return np.asarray(cells)
     if cells.null_count == 0 and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         values = to_numpy(cells)
         return values.astype(np.int64) if values.dtype.kind == "f" and (values % 1 == 0).all() else values
     texts = pc.utf8_trim_whitespace(as_text(cells)).to_pylist()
-    return np.fromiter((unicodedata.normalize("NFC", label) for label in texts), object, len(texts))
+    return np.fromiter(
+        (unicodedata.normalize("NFC", label).replace("\u00a0", " ") for label in texts), object, len(texts)
+    )
 
 
 def is_blank(cells: Cells) -> Array:

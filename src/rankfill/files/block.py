@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
+from rankfill.containers.columns import is_id_column
 from rankfill.entries import Array
 from rankfill.errors import InputError
 from rankfill.files import arrow
@@ -55,14 +56,18 @@ class Block:
         """A column's cells, as the file has them."""
         return arrow.take(self.grid.columns[col], self.layout.rows)
 
+    def own_name(self, col: int) -> str:
+        """A column's name in the header, which may be empty."""
+        return self.layout.names[col] if self.layout.names else ""
+
     def name(self, col: int) -> str:
         """A column's name, or its position from 1 if it has none."""
-        return (self.layout.names and self.layout.names[col]) or str(col + 1)
+        return self.own_name(col) or str(col + 1)
 
     def title(self, col: int) -> str:
         """A column as a message names it."""
         word = "row" if self.grid.turned else "column"
-        return f'{word} "{self.name(col)}"' if self.layout.names and self.layout.names[col] else f"{word} {col + 1}"
+        return f'{word} "{self.name(col)}"' if self.own_name(col) else f"{word} {col + 1}"
 
     def option(self, col: int) -> str:
         """A column as an option would choose it."""
@@ -126,7 +131,7 @@ class Block:
 
     def is_spacer(self, col: int) -> bool:
         """Whether a column has neither a name nor a cell."""
-        if self.grid.typed or (self.layout.names and self.layout.names[col]):
+        if self.grid.typed or self.own_name(col):
             return False
         return bool(arrow.is_blank(self.cells(col)).all())
 
@@ -141,6 +146,8 @@ class Block:
         if self.grid.typed and parsed.censoring is None:  # it was stored as text on purpose
             return None
         if parsed.unreadable is not None:
+            if is_id_column(self.name(col), parsed.values):
+                return None
             odd, numbers = arrow.take(cells, parsed.unreadable), parsed.values[~np.isnan(parsed.values)]
             if len(odd) > len(numbers) and pc.count_distinct(odd).as_py() >= len(np.unique(numbers)):
                 return None

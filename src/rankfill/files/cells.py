@@ -21,7 +21,7 @@ from rankfill.files.arrow import Cells
 from rankfill.files.options import Options, as_list
 
 _MISSING_WORDS = (
-    "na n/a n.a. n.a nan -nan +nan <na> null none nil missing nd n.d. n/d ? * - -- --- \u2013 \u2014 . .. ... \\n"
+    "na n/a n.a. n.a nan -nan +nan <na> null none nil missing nd n.d. n/d ? * : - -- --- \u2013 \u2014 . .. ... \\n"
 )
 _SPREADSHEET_ERRORS = "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #nv #wert!"
 MISSING = frozenset(["", *_MISSING_WORDS.split(), *_SPREADSHEET_ERRORS.split()])

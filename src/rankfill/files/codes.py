@@ -19,6 +19,8 @@ _FEWEST_OTHERS = 4  # values that give a column a range of its own
 _BULK = (0.02, 0.98)  # the quantiles between which a column's ordinary values lie
 _FAR_NINES, _FAR = 1.0, 3.0  # widths of that range, beyond it. Doubling titres reach 1 by themselves
 _FAR_NEGATIVE = 0.5  # a negative whole number among positive ones need not lie as far out
+_NEAR = 0.05  # of a number's size. However narrow the range, 99 is not far from 95
+_TOP_ANSWER = 5  # of a survey's scale, beside which 9 is a code
 _PILE_CELLS, _PILE_SHARE = 3, 0.01  # a code that is not all nines fills at least so much of its columns
 
 
@@ -66,7 +68,7 @@ def _is_far(sample: Array, column: Array, code: float, widths: float) -> bool:
     low, high = (low, high) if low < high else (others.min(), others.max())
     if code < 0 <= low and code % 1 == 0 and len(np.unique(others)) >= _FEWEST_OTHERS:
         widths = min(widths, _FAR_NEGATIVE)
-    return bool(max(low - code, code - high) > widths * (high - low))
+    return bool(max(low - code, code - high) > max(widths * (high - low), _NEAR * abs(code)))
 
 
 def _is_mostly_far(sample: Array, columns: Array, code: float, widths: float) -> bool:
@@ -95,7 +97,7 @@ def _refuse_codes(table: Array, name: str, missing: Missing) -> None:
     extremes = np.unique([np.fmin.reduce(table), np.fmax.reduce(table)])
     nines = [value for value in extremes.tolist() if _NINES.fullmatch(f"{value:.15g}")]
     for code in dict.fromkeys(nines + piles):
-        if code != 0 and code not in missing.numbers and _is_code(table, sample, code):
+        if code not in (0, 1) and code not in missing.numbers and _is_code(table, sample, code):
             raise InputError(
                 f"{name}: {code:.15g} stands in {np.count_nonzero(table == code):,} cells, far from the other values, "
                 f"and may mean missing. If it does, say --missing {code:.15g}; if it is real, say --missing none."
@@ -109,6 +111,8 @@ def _is_code(table: Array, sample: Array, code: float) -> bool:
         return counts.sum() > max(1, beside) and _is_mostly_far(sample, _sample(table[:, counts > 0]), code, _FAR_NINES)
     columns = sample[:, (sample == code).any(0)]
     others = _others(columns, code)
+    if code == 9 and len(others) > len(columns) and np.isin(others, range(_TOP_ANSWER + 1)).all():
+        return True
     is_tail = code > 0 and np.count_nonzero(others >= code / 2) >= np.count_nonzero(columns == code) / 2
     if np.mean(columns == code) < _PILE_SHARE or is_tail:
         return False

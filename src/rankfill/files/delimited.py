@@ -27,7 +27,8 @@ from rankfill.files.source import Source
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _MARKS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 _DOUBLE_COLON = "\x1f"  # stands in for "::", because the parsers take one character
-_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": '"|"', " ": "spaces", _DOUBLE_COLON: '"::"'}
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", _DOUBLE_COLON: '"::"', "|": '"|"', " ": "spaces"}
+_FEWEST_LINES = 3  # that hold a delimiter. In fewer, it is part of a title or of a name
 _SAMPLE_BYTES, _SAMPLE_LINES = 2**15, 60  # shown to the dialect detector, which is slow
 _HEAD = 100  # lines that may be titles, and so of any width
 _BATCH = 100_000  # lines held as Python objects at a time
@@ -125,6 +126,10 @@ def _decoded(source: Source, encoding: str | None) -> tuple[bytes, str, bytes]:
         data = data if is_ascii and encoding == "utf_8" else data.decode(encoding).encode()
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{source.name} cannot be decoded: {error}. Name its encoding with --encoding.") from None
+    if b"\0" in data[:4]:
+        raise InputError(
+            f"{source.name} is not text, or lacks a byte-order mark. Name its --encoding, such as utf-16le."
+        )
     if not data or data.isspace():
         raise InputError(f"{source.name} is empty. Export the table again.")
     return data, encoding, mark
@@ -140,11 +145,19 @@ def _detected_encoding(data: bytes) -> str:
 
 
 def _detected_delimiter(lines: list[str]) -> str:
+    """The detector chooses among the delimiters that several lines hold. Most files leave it no choice."""
+    lines = [line.replace("::", _DOUBLE_COLON).replace("\0", "") for line in lines]
+    counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
+    if 2 * max(counts["\t"], counts[";"]) > len(lines):  # beside these, spaces only part words
+        del counts[" "]
+    common = [delimiter for delimiter, count in counts.items() if count >= min(_FEWEST_LINES, len(lines) / 2)]
+    likeliest = max(common, key=counts.__getitem__, default=",")
+    if len(common) < 2:
+        return likeliest
     from clevercsv import Detector
 
-    sample = "\n".join(lines).replace("::", _DOUBLE_COLON).replace("\0", "")
-    dialect = Detector().detect(sample, delimiters=list(_DELIMITERS))
-    return (dialect and dialect.delimiter) or ","
+    dialect = Detector().detect("\n".join(lines), delimiters=common)
+    return (dialect and dialect.delimiter) or likeliest
 
 
 def _is_aligned(lines: list[str]) -> bool:

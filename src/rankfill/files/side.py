@@ -17,6 +17,7 @@ from rankfill.files.grid import Grid
 from rankfill.files.long import LongFile, read_ids
 from rankfill.files.options import Choice, Options
 from rankfill.files.reading import read_grid
+from rankfill.files.survey import has_digit
 from rankfill.labels import Labels
 
 _BY_LABEL = Options(long=(1, 2), footer=0)  # as in a long table, a line of numbers is data, and so is every last line
@@ -35,21 +36,29 @@ def read_wanted(path: str, choice: Choice, known: Sequence[Labels | None], data:
     """Read a list of cells. Unless chosen, its columns are those of the long table `data`, or else the first two."""
     grid = read_grid(path, Options())
     block = _keyed_block(grid, known)
-    cols = block.choose(choice, "--at-columns")[:2] or _like(block, data) or [0, 1]
-    if len(set(cols)) < 2 or max(cols) >= block.width:
+    cols = block.choose(choice, "--at-columns")[:2] or _like(block, data) or _used(block)[:2]
+    if len(set(cols)) < 2:
         raise InputError(f"{grid.name} must give a row and a column on each line. Name both with --at-columns.")
     names = [block.name(col) for col in cols] if block.layout.names else None
     delimiter = grid.origin.delimiter if isinstance(grid.origin, Text) and grid.origin.delimiter in ",;" else "\t"
     return Wanted(tuple(read_ids(block, col) for col in cols), names, delimiter)
 
 
+def _used(block: Block) -> list[int]:
+    return [col for col in range(block.width) if not block.is_spacer(col)]
+
+
 def _like(block: Block, data: object) -> list[int]:
-    if not isinstance(data, LongFile):
-        return []
-    names, own = [data.block.name(col) for col in data.columns[:2]], block.layout.names or []
-    if data.block.layout.names and set(names) <= set(own):
-        return [own.index(name) for name in names]
-    return data.columns[:2] if block.width == data.block.width else []
+    """The columns with the names of a long table's ids, or in their places. Failing that, unnamed ones are an index."""
+    own = [name.casefold() for name in block.layout.names or []]
+    if isinstance(data, LongFile):
+        names = [data.block.own_name(col).casefold() for col in data.columns[:2]]
+        if all(names) and set(names) <= set(own):
+            return [own.index(name) for name in names]
+        if block.width == data.block.width:
+            return data.columns[:2]
+    named = [col for col, name in enumerate(own) if name]
+    return named[:2] if len(named) > 1 else []
 
 
 def _keyed_block(grid: Grid, known: Sequence[Labels | None]) -> Block:
@@ -57,23 +66,30 @@ def _keyed_block(grid: Grid, known: Sequence[Labels | None]) -> Block:
     if grid.typed:
         return Block.of(grid, Options())
     first = grid.texts(np.arange(1))[0]
-    is_data = any(not set(first[:2]).isdisjoint(map(str, labels.values.tolist())) for labels in known if labels)
-    is_words = all(first) and len(first) == len(grid.columns) > 1 and not any(map(str.isdigit, "".join(first)))
-    rows = 0 if is_data and not _names_over_numbers(grid) else 1 if is_words and grid.height > 1 else None
-    rows = rows if grid.height > 1 else 0
+    is_data = any(not _spellings(labels).keys().isdisjoint(first[:2]) for labels in known if labels)
+    is_words = all(first) and len(first) == len(grid.columns) > 1 and not has_digit("".join(first))
+    rows = 0 if is_data and not _names_over_numbers(grid) else 1 if is_words else None if grid.height > 1 else 0
     return Block.of(grid, replace(_BY_LABEL, header_rows=rows))
 
 
 def _names_over_numbers(grid: Grid) -> bool:
     """Whether there is a header with no number in it, though one of its names is also a label."""
     header = Block.of(grid, _BY_LABEL).layout.header if grid.height > 1 else []
-    return bool(header) and not any(map(str.isdigit, "".join(header[0])))
+    return bool(header) and not has_digit("".join(header[0]))
+
+
+def _spellings(known: Labels) -> dict[str, Any]:
+    """Each label by its text. pandas writes the id 7 as "7.0" once its column has held a gap."""
+    spelled = {str(label): label for label in known.values.tolist()}
+    others = {f"{text}.0": label for text, label in spelled.items() if text.isdecimal()}
+    others |= {text[:-2]: label for text, label in spelled.items() if text.endswith(".0")}
+    return others | spelled
 
 
 def typed_like(asked: Array, known: Labels | None, length: int, what: str) -> Array:
     """Labels from a file as a model takes them. Where it has none, they are positions from 1 to `length`."""
     if known is not None and known.values.dtype == object:
-        spelled = {str(label): label for label in known.values.tolist()}
+        spelled = _spellings(known)
         return np.fromiter((spelled.get(text, text) for text in map(str, asked.tolist())), object, len(asked))
     if known is not None and (asked.dtype != object or known.values.dtype.kind in "Mm"):
         return asked
@@ -96,17 +112,26 @@ def _as_number(label: Any) -> Any:
 
 
 def read_features(path: str, known: Labels | None) -> Any:
-    """A pandas frame of features, by the labels in the file's first column. Without `known`, its lines are in order."""
+    """A pandas frame of features, by the labels in one of the file's columns. Without `known`, its lines are in order."""
     import pandas as pd
 
     block = _keyed_block(read_grid(path, Options()), [known])
+    key = None if known is None else _key_column(block, known)
     columns = {}
-    for col in range(known is not None, block.width):
+    for col in (col for col in _used(block) if col != key):
         parsed = block.measure(col)
         texts = [] if parsed else [cell.strip() for cell in arrow.as_text(block.cells(col)).to_pylist()]
         name = block.name(col) if block.name(col) not in columns else f"{block.name(col)} ({col + 1})"
         columns[name] = parsed.values if parsed else [cell or None for cell in texts]
-    if known is None:
+    if known is None or key is None:
         return pd.DataFrame(columns)
-    codes, labels = read_ids(block, 0)
+    codes, labels = read_ids(block, key)
     return pd.DataFrame(columns, index=typed_like(labels.values, known, len(known), "line")[codes])
+
+
+def _key_column(block: Block, known: Labels) -> int:
+    """Of the columns that repeat no cell, the one with the most known labels; else the first. An index has no name."""
+    spelled, used = _spellings(known), _used(block)
+    distinct = {col: labels.tolist() for col in used if len(labels := block.labels(col)[1]) == block.height}
+    counts = {col: count for col, labels in distinct.items() if (count := sum(str(one) in spelled for one in labels))}
+    return max(counts, key=lambda col: (counts[col], bool(block.own_name(col))), default=used[0])

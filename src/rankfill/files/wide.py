@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -30,6 +31,8 @@ _THREADED_HEIGHT = 20_000  # rows; shorter columns are read before a thread has 
 _LONG_WIDTH = 10  # a table with more columns is not taken for a long one
 _REPEATING = 2 / 3  # at most so many distinct ids a line, in a long table's id columns
 _DISTINCT_PAIRS, _NAMED_PAIRS = 0.98, 0.5  # of its lines: where ids are numbers, and where both are text
+_SHORT_TABLE = 300  # lines
+_LONG_NAME = re.compile(r"(?i)^([ij]|rows?|cols?|columns?|values?)$|user|item|movie|product|customer|rating")
 
 
 class WideFile(Container):
@@ -59,7 +62,7 @@ class WideFile(Container):
         entries = dense_entries(table, ~np.isnan(table), self._censoring)
         self.times, dated = _times(block, passed)
         self.observations = Observations.of(entries, _row_labels(block, passed, dated, options), names)
-        self.passed_through = tuple(block.name(col) if block.layout.names else f"column {col + 1}" for col in passed)
+        self.passed_through = tuple(block.own_name(col) or f"column {col + 1}" for col in passed)
         self.notes = (block.note("a wide table" + " with its variables in the rows" * options.transpose),)
 
     def gaps(self) -> tuple[Array, Array]:
@@ -73,16 +76,18 @@ def _classify(block: Block, options: Options) -> tuple[dict[int, Parsed], list[i
     """The columns of the matrix, read, and those that pass through. Empty columns at the side are neither."""
     kept = {*block.choose(options.keep, "--keep"), *block.choose(options.labels, "--labels"), *_stored_index(block)}
     chosen = set(block.choose(options.columns, "--columns"))
-    used = [col for col in range(block.width) if not block.is_spacer(col)]
-    if used and not block.layout.names and not block.grid.turned:
+    used, names = [col for col in range(block.width) if not block.is_spacer(col)], block.layout.names
+    if used and not names and not block.grid.turned:
         used = list(range(used[0], used[-1] + 1))
+    if len(used) > 1 and names and not names[used[0]] and not chosen:  # pandas and R leave row labels unnamed
+        kept.add(used[0])
 
     def read(col: int) -> Parsed | None:
         if col in kept or (col not in chosen and (chosen or block.name(col).lower() in _DATE_NAMES)):
             return None
         remedy = f", or leave the column alone with --keep {col + 1}"
         parsed = block.numbers(col) if chosen else block.measure(col, remedy)
-        may_be_id = not chosen and (block.layout.names or not block.grid.typed)
+        may_be_id = not chosen and (names or not block.grid.typed)
         return None if parsed and may_be_id and is_id_column(block.name(col), parsed.values) else parsed
 
     columns = run_all(read, used, usable_cores() if block.height > _THREADED_HEIGHT else 1)
@@ -154,9 +159,18 @@ def _refuse_long(block: Block, measured: dict[int, Parsed], passed: list[int]) -
             continue
         keys = np.sort(coded[pair[0]][0].astype(np.int64) * block.height + coded[pair[1]][0])
         share = (1 + np.count_nonzero(np.diff(keys))) / block.height
-        if share >= (_NAMED_PAIRS if len(measured) == 1 else _DISTINCT_PAIRS):
+        is_distinct = share >= (_NAMED_PAIRS if len(measured) == 1 else _DISTINCT_PAIRS)
+        if is_distinct and not (set(pair) <= set(measured) and _are_measurements(block, pair, coded)):
             raise InputError(
                 f"{block.grid.name} looks like a long table, with one line a cell: {block.title(pair[0])} and "
                 f"{block.title(pair[1])} repeat, and together pick out a line. If so, say --long "
                 f"{','.join(map(block.option, (*pair, values[0])))} (row, column, value); if not, say --wide."
             )
+
+
+def _are_measurements(block: Block, pair: tuple[int, int], coded: dict[int, tuple[Array, Array]]) -> bool:
+    """In a short table, heights and weights pair up distinctly by chance. Ids come in runs, or are named as such."""
+    names = block.layout.names
+    if not names or block.height > _SHORT_TABLE or any(_LONG_NAME.search(name) for name in names):
+        return False
+    return all(np.count_nonzero(np.diff(coded[col][0])) >= len(coded[col][1]) for col in pair)

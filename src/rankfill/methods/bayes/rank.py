@@ -67,8 +67,9 @@ class Spectrum:
             return support > _DEAD
         strong = support >= _WEAK
         clear = strong & (self.clarity.min(0) >= _FAINT)
-        weakest = support[clear if clear.any() else strong].min(initial=np.inf)
-        return support > max(_DEAD, weakest / _CLIFF)
+        if clear.any() and support[clear].min() > _CLIFF * support[~clear].max(initial=0):
+            return clear
+        return support > max(_DEAD, support[strong].min(initial=np.inf) / _CLIFF)
 
     def tail(self) -> float:
         """The variance that the next few factors would explain, if the spectrum goes on falling as it ends."""

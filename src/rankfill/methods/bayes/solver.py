@@ -19,7 +19,7 @@ from rankfill.methods.bayes.state import State
 
 MAX_SWEEPS = 500
 _FIRST_RANK = 15  # with the offset, one cache line
-_PATTERN_SWEEP = 2  # pattern features come in after this sweep, the first with factors
+_PATTERN_SWEEP = 4  # pattern features come in after this sweep, when there are factors for them to predict
 _MATURE = 3  # sweeps before new factors are judged
 _ROUGHLY_SETTLED = 0.05  # the change below which the spectrum can be extrapolated
 _WORTH = 0.002  # of the noise variance: what more factors must be expected to explain
@@ -41,11 +41,13 @@ def fit_factors(
     problem = Problem.of(matrix, context, column_noise, max_rank)
     state: State = context.checkpoint.load("factors") or State.first(problem)
     lines = _lines(state, problem)
-    while not state.converged and state.sweeps < (max_iter or MAX_SWEEPS):
-        if state.sweeps == _PATTERN_SWEEP and not column_noise and K.get("pattern", 1):
+    most_sweeps = max_iter or MAX_SWEEPS
+    while not state.converged and state.sweeps < most_sweeps:
+        state = _sweep(state, problem, lines)
+        if state.sweeps == _PATTERN_SWEEP and state.sweeps < most_sweeps and not column_noise:
             state = updates.add_patterns(state, problem)
             lines = _lines(state, problem)
-        state = _review(_sweep(state, problem, lines), problem)
+        state = _review(state, problem)
         context.checkpoint.save("factors", state)
         context.progress("Fitting", state.sweeps, None)
         if K.get("verbose"):

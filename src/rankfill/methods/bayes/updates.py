@@ -134,4 +134,5 @@ def add_patterns(state: State, problem: Problem) -> State:
         if pattern is not None:
             side = state.sides[axis]
             state = state.with_side(axis, replace(side, prior=with_features(side.prior, len(pattern.given.centre))))
+            state = replace(state, age=1)  # factors are judged only once the features have had their say
     return replace(state, patterns=patterns)

@@ -15,6 +15,7 @@ from rankfill.cluster import Parquet, Written, write_predictions
 from rankfill.execution import local as local_module
 from rankfill.execution.cluster import shuffle
 
+SHAPE = 60, 40
 METHODS = [
     rankfill.RobustBayes(max_rank=2, max_iter=6),
     rankfill.Spectral(rank=2),
@@ -26,15 +27,19 @@ METHODS = [
 
 @pytest.fixture(autouse=True)
 def many_shards(monkeypatch):
-    """Data this small would make one shard, and use one worker."""
+    """Data this small would make one shard, and use one worker. Blocks stay whole, as workers are not patched."""
+
+    def cut(counts):
+        return [0, len(counts) // 2, len(counts)] if len(counts) in SHAPE else [0, len(counts)]
+
     for module in (local_module, shuffle):
-        monkeypatch.setattr(module, "cut", lambda counts: np.linspace(0, len(counts), 3).astype(int).tolist())
+        monkeypatch.setattr(module, "cut", cut)
 
 
 @pytest.fixture(scope="module")
 def frame():
     rng = np.random.default_rng(1)
-    truth = rng.standard_normal((60, 2)) @ rng.standard_normal((2, 40))
+    truth = rng.standard_normal((SHAPE[0], 2)) @ rng.standard_normal((2, SHAPE[1]))
     rows, cols = np.nonzero(rng.random(truth.shape) < 0.6)
     values = truth[rows, cols] + 0.3 * rng.standard_normal(len(rows))
     return pd.DataFrame({"user": [f"u{row}" for row in rows], "item": cols, "rating": values}).sample(

@@ -178,7 +178,7 @@ def test_a_fit_resumes_where_it_was_interrupted(method):
     broken.limit = whole.saves * 2 // 3
     with pytest.raises(Interrupted):
         fit(method, entries, checkpoint=broken)
-    np.testing.assert_allclose(dense(fit(method, entries, checkpoint=broken)), dense(expected), atol=1e-4)
+    np.testing.assert_array_equal(dense(fit(method, entries, checkpoint=broken)), dense(expected))
     assert broken.saves == whole.saves
 
 
@@ -191,6 +191,7 @@ def awkward():
         "one cell": np.array([[3.0]]),
         "one observed cell": np.array([[np.nan, 3.0], [np.nan, np.nan]]),
         "one row": np.array([[1.0, np.nan, 2, 3]]),
+        "two cells": np.array([[-4.196, 5.345]]),
         "one column": np.array([[1.0, np.nan, 2, 3]]).T,
         "zeros": gaps,
         "constant": gaps + 7,

@@ -38,8 +38,6 @@ class Admm(Solver):
     def __init__(self, entries: Entries, loss: Loss, max_abs: float | None, threads: int, seed: int) -> None:
         super().__init__(seed)
         self.entries, self.loss, self.max_abs, self.threads = entries, loss, max_abs, threads
-        if loss.quantile is not None:  # below the loss's slope, a penalty lets the fit pass through every cell
-            self.least_penalty = 1.1 * 2 * min(loss.quantile, 1 - loss.quantile)
         self._lay_out(None)
 
     def _lay_out(self, fenced: Array | None) -> None:

@@ -66,7 +66,8 @@ class BLADMC:
 
         if self.center is not None:
             return fit(bool(self.center), PRECISE)
-        return fit(min((True, False), key=lambda center: ABSOLUTE.error(fit(center, ROUGH).held()[1])), PRECISE)
+        centred, plain = fit(True, PRECISE), fit(False, ROUGH)
+        return fit(False, PRECISE) if ABSOLUTE.error(plain.held()[1]) < ABSOLUTE.error(centred.held()[1]) else centred
 
 
 def _describe(grid: Grid) -> tuple[dict[str, Any], ...]:

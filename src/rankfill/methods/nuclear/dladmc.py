@@ -15,7 +15,7 @@ from rankfill.methods.nuclear.bladmc import block_counts, check_blocks
 from rankfill.methods.nuclear.blocks import BlockSettings, Grid
 from rankfill.methods.nuclear.iterate import Iterate
 from rankfill.methods.nuclear.ladmc import admm_problem, check_box
-from rankfill.methods.nuclear.path import RATIO, Problem, follow_path, for_all_cells, path_from
+from rankfill.methods.nuclear.path import RATIO, Problem, follow_path, for_all_cells
 from rankfill.methods.nuclear.pseudo import Density, pseudo_data
 from rankfill.methods.nuclear.solver import PRECISE, ROUGH, LeastSquares
 from rankfill.methods.pipeline import Pipeline
@@ -162,11 +162,12 @@ class _Refiner:
         # The pseudo noise is 1 / (2 f(0)), so the last penalty carries over in proportion. Begin a little above it.
         first = last.state.penalty * last.density.at_zero / density.at_zero / RATIO
         solver = problem.solver(problem.matrix)
-        search = follow_path(holdout, solver, last.state, path_from(first, solver), self.context, stage)
+        search = follow_path(holdout, solver, last.state, problem.path_from(first), self.context, stage)
         return _Round(number, density, search.best)
 
     def _problem(self, matrix: Matrix, previous: Any, density: Density) -> Problem:
         pseudo, seed = matrix.derive(pseudo_data, previous, density), self.context.seed
+        slope = 1 / (2 * density.at_zero)  # the size of every pseudo residual
         if self.max_abs is not None:
-            return admm_problem(pseudo, SQUARED, self.max_abs, seed)
-        return Problem(pseudo, SQUARED, partial(LeastSquares, repeats=self.repeats, seed=seed))
+            return replace(admm_problem(pseudo, SQUARED, self.max_abs, seed), slope=slope)
+        return Problem(pseudo, SQUARED, partial(LeastSquares, repeats=self.repeats, seed=seed), slope)

@@ -51,7 +51,8 @@ class LADMC:
 
 def admm_problem(matrix: Matrix, loss: Loss, max_abs: float | None, seed: int) -> Problem:
     """The problem whose solvers bring the entries to this machine."""
-    return Problem(matrix, loss, lambda part: Admm(part.entries(), loss, max_abs, part.threads, seed))
+    slope = 0.0 if loss.quantile is None else 2 * min(loss.quantile, 1 - loss.quantile)
+    return Problem(matrix, loss, lambda part: Admm(part.entries(), loss, max_abs, part.threads, seed), slope)
 
 
 def check_box(method: Any, shape: tuple[int, int]) -> None:

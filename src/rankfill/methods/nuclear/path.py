@@ -14,7 +14,7 @@ from rankfill.methods.base import Context, Fit
 from rankfill.methods.losses import Loss
 from rankfill.methods.nuclear.iterate import Iterate
 from rankfill.methods.nuclear.offsets import Offsets, fit_offsets
-from rankfill.methods.nuclear.solver import PRECISE, ROUGH, Solver
+from rankfill.methods.nuclear.solver import LEAST_PENALTY, PRECISE, ROUGH, Solver
 from rankfill.methods.pipeline import Pipeline
 from rankfill.methods.point_model import PointModel
 from rankfill.methods.tuning import Holdout, Search, Trial
@@ -22,11 +22,7 @@ from rankfill.methods.tuning import Holdout, Search, Trial
 RATIO = 0.75  # between neighbouring penalties on a path
 _FREE_NUMBERS = 4_000_000  # factors of this size are affordable however few the entries
 _LENGTH = 41  # penalties at most: the last is 1e-5 of the first, near the end of float32's digits
-
-
-def path_from(first: float, solver: Solver) -> list[float]:
-    """Falling penalties."""
-    return np.unique(np.maximum(first * RATIO ** np.arange(_LENGTH), solver.least_penalty))[::-1].tolist()
+_OVER_SLOPE = 1.1  # a penalty below the loss's slope lets the fit pass through every cell, so a path stays above it
 
 
 def follow_path(
@@ -71,7 +67,13 @@ class Problem:
     matrix: Matrix
     loss: Loss
     solver: Callable[[Matrix], Solver]
+    slope: float = 0.0  # the least pull of one cell on the fit, where that does not fade with its residual
     room: float = 1.0  # see `follow_path`
+
+    def path_from(self, first: float) -> list[float]:
+        """Falling penalties."""
+        least = max(_OVER_SLOPE * self.slope, LEAST_PENALTY)
+        return np.unique(np.maximum(first * RATIO ** np.arange(_LENGTH), least))[::-1].tolist()
 
     def solve(self, penalty: float | None, center: bool | None, context: Context) -> Solution:
         """Choose whichever of the two settings is None, and fit."""
@@ -94,7 +96,7 @@ class Problem:
         """Follow the path, or try the one penalty given. A fit without offsets then competes at the best penalty."""
         solver = self.solver(holdout.train)
         start = solver.probe(self._start(holdout.train, center is None or center, context.seed))
-        penalties = [penalty] if penalty else path_from(start.penalty, solver)
+        penalties = [penalty] if penalty else self.path_from(start.penalty)
         search = follow_path(holdout, solver, start, penalties, context, stage, self.room)
         if center is not None:
             return search

@@ -20,9 +20,10 @@ _LEAST_SIZE = 1e-5  # in scales, for a fit with no residual
 # passes through many cells, and only rounding would say which way each of them is pushed by a whole step.
 _TIE = 0.05
 
-# f(0) times the median absolute residual is 0.27 for normal noise, 0.32 for Cauchy and 0.35 for Laplace. The kernel
-# can go negative, and a start that has seen the held-out cells puts a spike at zero, so the estimate is kept near.
-_DENSITY_RANGE = 0.1, 0.6
+# f(0) times the median absolute residual is 0.27 for normal noise, 0.32 for Cauchy, and at least 0.25 for any noise
+# whose mode is zero. The kernel's estimate can be far lower, which makes a step overshoot, and a start that has seen
+# the held-out cells puts a spike at zero.
+_DENSITY_RANGE = 0.25, 0.6
 
 
 @record

@@ -13,6 +13,8 @@ from rankfill.methods.nuclear.iterate import Iterate
 from rankfill.methods.nuclear.sweep import sweep
 
 ROUGH, PRECISE = 1e-3, 1e-5  # relative excess of the objective: for a trial of a penalty, and for a result
+LEAST_PENALTY = 1e-6  # on a path; reached where the offsets leave nothing to fit
+_CALM = 2  # settled sweeps in a row end a solve, as a spare column takes a sweep to find its way
 _DESCENT = 0.6  # the most that the penalty falls in a sweep; a sudden fall lets in components that must then die out
 _PROBES = 4  # sweeps of subspace iteration, to find the penalty at which the first component enters
 _TRIAL_SWEEPS = 60  # a rough fit that needs more is at a hopeless setting
@@ -22,7 +24,6 @@ class Solver(ABC):
     """Minimises a loss on one matrix plus a penalty times the nuclear norm."""
 
     max_sweeps: int
-    least_penalty = 1e-6  # on a path; reached where the offsets leave nothing to fit
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
@@ -35,7 +36,7 @@ class Solver(ABC):
         """From a start of rank 0, find about the least penalty that keeps it so, and make that its penalty."""
         for _ in range(_PROBES):
             state, _ = self.advance(state, np.inf)
-        return replace(state, penalty=max(state.ceiling, self.least_penalty))
+        return replace(state, penalty=max(state.ceiling, LEAST_PENALTY))
 
     def attempt(self, state: Iterate, penalty: float, most_rank: float) -> Iterate | None:
         """A rough fit, or None as soon as its rank passes the limit."""
@@ -56,16 +57,14 @@ class Solver(ABC):
         state = self.probe(state) if np.isinf(state.penalty) else state
         state, done, calm = context.checkpoint.load(stage) or (state, 0, 0)
         most = self.max_sweeps if tolerance < ROUGH else _TRIAL_SWEEPS
-        while (
-            calm < 2 and done < most and state.rank <= most_rank
-        ):  # twice running, as a spare column takes a sweep to find its way
+        while calm < _CALM and done < most and state.rank <= most_rank:
             swept, excess = self.advance(state, max(penalty, _DESCENT * state.penalty))
             state, done = swept.resized(self.seed), done + 1
             settled = excess <= tolerance and state.penalty == penalty and len(state.singular) <= len(swept.singular)
             calm = calm + 1 if settled else 0
             context.checkpoint.save(stage, (state, done, calm))
             context.progress(stage, done, None)
-        return replace(state, converged=calm == 2)
+        return replace(state, converged=calm == _CALM)
 
 
 class LeastSquares(Solver):

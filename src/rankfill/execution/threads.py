@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -50,7 +50,8 @@ class _BlasLimit:
         self.reset()
 
     def reset(self) -> None:
-        self.lock, self.holders, self.undo = threading.Lock(), 0, ExitStack()
+        self.lock, self.holders = threading.Lock(), 0
+        self.undo: AbstractContextManager[object] = nullcontext()
 
 
 _limit = _BlasLimit()
@@ -64,7 +65,9 @@ def serial_blas() -> Iterator[None]:
     """Keep BLAS to one thread. Its own threads would compete with ours, and change the rounding."""
     with _limit.lock:
         if _limit.holders == 0:
-            _limit.undo.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _limit.undo = _controller().limit(limits=1, user_api="blas")
+            with _controller().limit():  # leaving this lets another thread lift the limit, as the last holder may be
+                pass
         _limit.holders += 1
     try:
         yield
@@ -72,4 +75,5 @@ def serial_blas() -> Iterator[None]:
         with _limit.lock:
             _limit.holders -= 1
             if _limit.holders == 0:
-                _limit.undo.close()
+                with _limit.undo:  # leaving it puts the old limits back
+                    pass

@@ -39,15 +39,19 @@ def _residuals(
     numbers: Array,
     design: Array,
     work: Array,
+    wanted: tuple[Array, int],
 ) -> None:
-    """Copy a chunk's vectors into `design`, with 1 for the offset, and note each entry's residual."""
+    """Copy a chunk's vectors into `design`, with 1 for the offset, and note each entry's residual.
+
+    `wanted` is the table, and the slot in it, that the caller reads next for the same entries.
+    """
     _, others, values, _ = shard
     slots, stride, last = design.shape[1], other.shape[1], len(others) - 1
     centre, inverse_scale, offset = item(numbers, CENTRE), item(numbers, INVERSE_SCALE), item(own, slots)
     for entry in range(count):
         coming = np.intp(item(others, min(start + entry + _AHEAD, last)))
         prefetch(other, coming * stride)
-        prefetch(other, coming * stride + slots)
+        prefetch(wanted[0], coming * wanted[0].shape[1] + wanted[1])
         prefetch(notes, 2 * coming)
         line = np.intp(item(others, start + entry))
         vector = load(other, line * stride)
@@ -263,7 +267,7 @@ def solve_lines(
             mass = misfit = 0.0
             while start < stop:
                 count = min(CHUNK, stop - start)
-                _residuals(shard, start, count, own, other, other_notes, numbers, design, work)
+                _residuals(shard, start, count, own, other, other_notes, numbers, design, work, (other, slots))
                 sums = _weigh(shard, start, count, notes, line, curve, work)
                 _add_rows(other, slots, others, start, count, work, _WEIGHT, spread)
                 _add_gram(design, work, count, width, gram)
@@ -312,7 +316,7 @@ def project_lines(
         while start < stop:
             count = min(CHUNK, stop - start)
             if len(curve):
-                _residuals(shard, start, count, own, other_side[0], other_side[1], numbers, design, work)
+                _residuals(shard, start, count, own, other_side[0], other_side[1], numbers, design, work, (basis, np.intp(0)))
                 _weigh(shard, start, count, own_side[1], line, curve, work)
             _add_rows(basis, 0, others, start, count, work, _PULL, out[line])
             start += count

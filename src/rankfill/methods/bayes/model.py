@@ -20,7 +20,8 @@ from rankfill.methods.lowrank import LowRank
 from rankfill.methods.noise import Noise
 from rankfill.records import record
 
-_FOLD_IN_STEPS = 8  # of reweighting; a fixed number, so that no row's result depends on its batch
+_FOLD_IN_STEPS = 10  # of reweighting; a fixed number, so that no row's result depends on its batch
+_COOLING_STEPS = 6  # of those, in which the noise narrows from the values' whole spread to its own
 _BLOCK = 4_000_000  # items in a temporary table of lines
 
 
@@ -93,15 +94,17 @@ class Factors:
         return replace(self, rows=with_cold_lines(self._solve_rows(shard, design), counts == 0, given, priors.cold))
 
     def _solve_rows(self, shard: Shard, design: Array) -> Posterior:
-        """Start from the prior with all its doubt, and shed that step by step, so that no good entry is lost."""
+        """Start with wide noise: against the true noise, every entry of a row that is not yet fitted looks wrong."""
         prior, dof, counts = self.row_priors.warm, self.row_priors.noise_dof, shard.counts()
         dtype, width, full = self.rows.table.dtype, self.rows.width, self.rows.full
         likelihood = steps.Likelihood(self.centre, self.scale, self.noise.curve(self.inflation, dtype))
-        means, notes = (design @ prior.coefficients).astype(dtype), np.ones((len(counts), 2), dtype)
+        means, notes = (design @ prior.coefficients).astype(dtype), np.zeros((len(counts), 2), dtype)
         for step in range(_FOLD_IN_STEPS):
+            if step <= _COOLING_STEPS:
+                notes[:, PRECISION] = min(self.noise.typical, 1.0) ** (1 - step / _COOLING_STEPS)
             solved = steps.solve(shard, means, notes, design, prior, self.cols, likelihood, full, 1.0)
             means, notes[:, LEVERAGE] = solved.table[:, :width], steps.LEVERAGE_SHARE * solved.leverages
-            if step > 1 and np.isfinite(dof):
+            if step >= _COOLING_STEPS and np.isfinite(dof):
                 notes[:, PRECISION] = (dof + counts) / (dof + solved.misfits / notes[:, PRECISION])
         return Posterior(solved.table, notes, width, full)
 

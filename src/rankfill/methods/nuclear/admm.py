@@ -21,6 +21,7 @@ from rankfill.methods.nuclear.iterate import Iterate
 from rankfill.methods.nuclear.solver import Solver
 from rankfill.methods.nuclear.sweep import sweep
 from rankfill.methods.products import most_repeats
+from rankfill.methods.scaling import SAMPLE
 
 MAX_BOX_CELLS = 4_000_000  # the box is checked on the whole fit, and may have to be enforced in any cell
 
@@ -28,6 +29,8 @@ _BALANCE = 100  # the excess is about the slack plus this many times a sweep's g
 _NUDGE, _STIFFNESS_RANGE = 1.1, (0.02, 50.0)
 _LEAST_RESIDUAL = 0.05  # in scales; without a floor the step would grow without end on exact data
 _FAR = 10.0  # typical residuals; the loss beyond this does not loosen the stopping rule
+_WILD = 1e6  # typical residuals; beyond this a residual's rounding would pass for slack
+_ROUNDING = 1e-15  # of a fitted value: the slack that float64 leaves, which counts for values far from zero
 
 
 class Admm(Solver):
@@ -92,27 +95,33 @@ class Admm(Solver):
 
         before = np.zeros(len(fitted)) if state.slopes is None else state.slopes
         slopes = self.loss.ascend(before[:count], residuals, weight, censoring)
-        slack = self._slack(np.clip(residuals, -1e6 * typical, 1e6 * typical), slopes)
+        loss, slack = self._loss_and_slack(fitted[:count], slopes, typical)
         if self.max_abs is not None:
             free = fitted[count:] - before[count:] / weight
             pushes = weight * (np.clip(free, -self.max_abs, self.max_abs) - free)
             slack += np.abs(pushes) @ np.abs(np.abs(fitted[count:]) - self.max_abs)
             slopes = np.append(slopes, pushes)
-        slack = max(slack - 1e-15 * np.abs(fitted).sum(), 0.0)  # less what rounding leaves, for values far from zero
         before = slopes if state.slopes is None else before
 
-        state, gain = sweep(
-            self._with_values(fitted + (2 * slopes - before) / weight), state, penalty, self.step, weight
-        )
-        loss = self.loss.of(np.clip(residuals, -_FAR * typical, _FAR * typical), censoring).sum()
+        targets = self._with_values(fitted + (2 * slopes - before) / weight)
+        state, gain = sweep(targets, state, penalty, self.step, weight)
         objective = loss + (penalty * state.singular.sum() if state.rank else 0.0) + 1e-3 * _LEAST_RESIDUAL * count
         stiffness = _balanced(state.stiffness, slack, gain.residual) if penalty < np.inf else state.stiffness
         return replace(state, slopes=slopes, stiffness=stiffness), (slack + _BALANCE * gain.residual) / objective
 
-    def _slack(self, residuals: Array, slopes: Array) -> float:
-        """The loss's share of the duality gap: zero if each slope is one that the loss has at its residual."""
+    def _loss_and_slack(self, fitted: Array, slopes: Array, typical: float) -> tuple[float, float]:
+        """The loss, and its share of the duality gap: zero if each slope is one that the loss has at its residual.
+
+        Both are sums of terms above zero, so on a large matrix a sample gives them.
+        """
+        some = slice(None, None, len(fitted) // SAMPLE + 1)
+        entries, fitted, slopes = self.entries.take(some), fitted[some], slopes[some]
+        residuals = np.clip(entries.values - fitted, -_WILD * typical, _WILD * typical)
+        loss = self.loss.of(np.clip(residuals, -_FAR * typical, _FAR * typical), entries.censoring).sum()
         conjugate = 0.0 if self.loss.robust else slopes**2 / 2
-        return float(np.sum(self.loss.of(residuals, self.entries.censoring) + conjugate - slopes * residuals))
+        slack = np.sum(self.loss.of(residuals, entries.censoring) + conjugate - slopes * residuals)
+        rounding = _ROUNDING * np.abs(fitted).sum()
+        return some.step * float(loss), some.step * max(float(slack - rounding), 0.0)
 
     def _with_values(self, values: Array) -> Matrix:
         matrix = self.places.derive(_taken, values)

@@ -30,7 +30,7 @@ class BlockSettings:
     center: bool
     max_abs: float | None
     tolerance: float
-    room: float = 1.0  # see `follow_path`
+    room: float = 1.0  # see `Problem`
     judged: bool = False  # whether held-out residuals are wanted even if the penalty is given
 
 
@@ -58,7 +58,7 @@ class Grid:
     def fit(cls, matrix: Matrix, counts: tuple[int, int], settings: BlockSettings, context: Context) -> Grid:
         """Cut the matrix into `counts` blocks of nearly equal shape, and fit them in parallel."""
         rows, cols = ([size * i // n for i in range(n + 1)] for size, n in zip(matrix.shape, counts, strict=True))
-        stage = f"{'trying' if settings.tolerance == ROUGH else 'fitting'} blocks{' with offsets' * settings.center}"
+        stage = f"{'trying' if settings.tolerance >= ROUGH else 'fitting'} blocks{' with offsets' * settings.center}"
         context.progress(stage, 0, 1)
         fits = context.checkpoint.load(stage)
         if fits is None:
@@ -124,7 +124,8 @@ def _factors(block: Block, shared: Sequence[Array]) -> tuple[Array, Array]:
 def _fit_block(entries: Entries, settings: BlockSettings, most_held: int, seed: int) -> Block | None:
     if not len(entries):
         return None
-    problem = replace(admm_problem(LocalMatrix.of(entries), ABSOLUTE, settings.max_abs, seed), room=settings.room)
+    problem = admm_problem(LocalMatrix.of(entries), ABSOLUTE, settings.max_abs, seed)
+    problem = replace(problem, room=settings.room, rough=max(settings.tolerance, ROUGH))
     if settings.judged or settings.penalty is None:
         solution = problem.tune(settings.penalty, settings.center, settings.tolerance, Context(seed))
     else:

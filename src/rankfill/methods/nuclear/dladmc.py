@@ -15,9 +15,9 @@ from rankfill.methods.nuclear.bladmc import block_counts, check_blocks
 from rankfill.methods.nuclear.blocks import BlockSettings, Grid
 from rankfill.methods.nuclear.iterate import Iterate
 from rankfill.methods.nuclear.ladmc import admm_problem, check_box
-from rankfill.methods.nuclear.path import RATIO, Problem, follow_path, for_all_cells
+from rankfill.methods.nuclear.path import RATIO, Problem, for_all_cells
 from rankfill.methods.nuclear.pseudo import Density, pseudo_data
-from rankfill.methods.nuclear.solver import PRECISE, ROUGH, LeastSquares
+from rankfill.methods.nuclear.solver import PRECISE, LeastSquares
 from rankfill.methods.pipeline import Pipeline
 from rankfill.methods.point_model import PointModel
 from rankfill.methods.products import most_repeats
@@ -27,6 +27,7 @@ from rankfill.methods.tuning import Holdout
 from rankfill.records import record
 
 _REFINEMENTS = 5  # as in the paper
+_START_TOLERANCE = 1e-2  # the rounds forget a finer start
 _START_ROOM = 0.25  # the blocks' ranks add up in the start, so each gets a share of the usual limit
 
 
@@ -125,8 +126,8 @@ class _Refiner:
     context: Context
 
     def first(self, counts: tuple[int, int], center: bool | None) -> Any:
-        """BLADMC on the training cells. It need not be precise."""
-        settings = BlockSettings(None, center is None or bool(center), self.max_abs, ROUGH, _START_ROOM)
+        """BLADMC on the training cells."""
+        settings = BlockSettings(None, center is None or bool(center), self.max_abs, _START_TOLERANCE, _START_ROOM)
         context = replace(self.context, seed=self.context.seed + 1)  # the blocks must hold out other cells
         return Grid.fit(self.holdout.train, counts, settings, context).assemble()
 
@@ -162,7 +163,7 @@ class _Refiner:
         # The pseudo noise is 1 / (2 f(0)), so the last penalty carries over in proportion. Begin a little above it.
         first = last.state.penalty * last.density.at_zero / density.at_zero / RATIO
         solver = problem.solver(problem.matrix)
-        search = follow_path(holdout, solver, last.state, problem.path_from(first), self.context, stage)
+        search = problem.follow(holdout, solver, last.state, problem.path_from(first), self.context, stage)
         return _Round(number, density, search.best)
 
     def _problem(self, matrix: Matrix, previous: Any, density: Density) -> Problem:

@@ -25,27 +25,6 @@ _LENGTH = 41  # penalties at most: the last is 1e-5 of the first, near the end o
 _OVER_SLOPE = 1.1  # a penalty below the loss's slope lets the fit pass through every cell, so a path stays above it
 
 
-def follow_path(
-    holdout: Holdout,
-    solver: Solver,
-    start: Iterate,
-    penalties: list[float],
-    context: Context,
-    stage: str,
-    room: float = 1,
-) -> Search:
-    """Fit each penalty from the fit before it, while the held-out error falls.
-
-    The path ends before the factors outgrow the data, or the share `room` of it, so memory follows the entries.
-    """
-    most_rank = room * max(holdout.train.size, _FREE_NUMBERS) / sum(holdout.train.shape)
-
-    def fit(penalty: float, last: Iterate) -> Iterate | None:
-        return solver.attempt(last, penalty, np.inf if last is start else most_rank)
-
-    return holdout.search(penalties, fit, start, context, stage)
-
-
 def for_all_cells(state: Iterate, train: Matrix, matrix: Matrix) -> Iterate:
     """A trial fit as the start of the fit to every cell. The noise's norm, and so the penalty, grows as a root."""
     return replace(state, penalty=state.penalty * (matrix.size / train.size) ** 0.5, slopes=None, fenced=None)
@@ -68,12 +47,8 @@ class Problem:
     loss: Loss
     solver: Callable[[Matrix], Solver]
     slope: float = 0.0  # the least pull of one cell on the fit, where that does not fade with its residual
-    room: float = 1.0  # see `follow_path`
-
-    def path_from(self, first: float) -> list[float]:
-        """Falling penalties."""
-        least = max(_OVER_SLOPE * self.slope, LEAST_PENALTY)
-        return np.unique(np.maximum(first * RATIO ** np.arange(_LENGTH), least))[::-1].tolist()
+    room: float = 1.0  # the factors on a path may hold this many numbers for each entry, so memory follows the entries
+    rough: float = ROUGH  # the tolerance of a trial
 
     def solve(self, penalty: float | None, center: bool | None, context: Context) -> Solution:
         """Choose whichever of the two settings is None, and fit."""
@@ -97,11 +72,29 @@ class Problem:
         solver = self.solver(holdout.train)
         start = solver.probe(self._start(holdout.train, center is None or center, context.seed))
         penalties = [penalty] if penalty else self.path_from(start.penalty)
-        search = follow_path(holdout, solver, start, penalties, context, stage, self.room)
+        search = self.follow(holdout, solver, start, penalties, context, stage)
         if center is not None:
             return search
-        plain = solver.solve(self._start(holdout.train, False, context.seed), search.chosen.setting, ROUGH)
+        plain = solver.solve(self._start(holdout.train, False, context.seed), search.chosen.setting, self.rough)
         return replace(search, best=plain) if holdout.gain(plain.linear, search.best.linear) > 0 else search
+
+    def path_from(self, first: float) -> list[float]:
+        """Falling penalties."""
+        least = max(_OVER_SLOPE * self.slope, LEAST_PENALTY)
+        return np.unique(np.maximum(first * RATIO ** np.arange(_LENGTH), least))[::-1].tolist()
+
+    def follow(
+        self, holdout: Holdout, solver: Solver, start: Iterate, penalties: list[float], context: Context, stage: str
+    ) -> Search:
+        """Fit each penalty from the fit before it, while the held-out error falls and the factors have room."""
+        most_rank = self.room * max(holdout.train.size, _FREE_NUMBERS) / sum(holdout.train.shape)
+
+        def fit(penalty: float, last: Iterate) -> Iterate | None:
+            limit = np.inf if last is start else most_rank
+            state = solver.solve(last, penalty, self.rough, most_rank=limit)
+            return state if state.rank <= limit else None
+
+        return holdout.search(penalties, fit, start, context, stage)
 
     def _start(self, matrix: Matrix, center: bool, seed: int) -> Iterate:
         offsets = fit_offsets(matrix, seed, robust=self.loss.robust) if center else Offsets.none(matrix.shape)

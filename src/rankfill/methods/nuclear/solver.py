@@ -38,11 +38,6 @@ class Solver(ABC):
             state, _ = self.advance(state, np.inf)
         return replace(state, penalty=max(state.ceiling, LEAST_PENALTY))
 
-    def attempt(self, state: Iterate, penalty: float, most_rank: float) -> Iterate | None:
-        """A rough fit, or None as soon as its rank passes the limit."""
-        state = self.solve(state, penalty, ROUGH, most_rank=most_rank)
-        return state if state.rank <= most_rank else None
-
     def solve(
         self,
         state: Iterate,
@@ -52,7 +47,7 @@ class Solver(ABC):
         stage: str = "solving",
         most_rank: float = np.inf,
     ) -> Iterate:
-        """Iterate from `state`. With a context, report progress and keep checkpoints."""
+        """Iterate from `state`. It stops once the rank passes `most_rank`. A context gets progress and checkpoints."""
         context = context or Context()
         state = self.probe(state) if np.isinf(state.penalty) else state
         state, done, calm = context.checkpoint.load(stage) or (state, 0, 0)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from rankfill.execution.shard import sort_lines
 from rankfill.methods.base import Model
 from rankfill.methods.lowrank import LowRank
 from rankfill.methods.stages.censoring import within_bounds
+from rankfill.methods.stages.seasons import Seasons
 from rankfill.methods.stages.series import Series
 from rankfill.records import record
 
 _SHARPNESS = 2  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
 _USUAL = 2.0  # times a column's mean variance at observed cells: what a noisier spell can explain
-_SPIKE = 0.25  # of its column's range: how far a spike stands out from both neighbours
+_SPIKE = 0.4  # a spike lies this far from its neighbours' mean, as a share of its distance from its row's prediction
 _WILDEST = 6.0  # standard deviations: a larger residual is passed on to its neighbours at this size
 _TINY = np.finfo(float).tiny
 
@@ -34,7 +36,8 @@ class OrderedRows:
     times: Array  # of the rows, in typical steps
     residuals: Series  # of the inner model, in its standard deviations
     usual_variances: Array  # (cols,): of the inner model at observed cells, at most
-    levels: Series
+    seasons: Seasons
+    levels: Series  # of the values, less their seasons
 
     @property
     def linear(self) -> LowRank:
@@ -63,6 +66,11 @@ class OrderedRows:
         """New rows have no place in time, so only the inner model serves them."""
         return self.inner.fold_in(entries, features)
 
+    @cached_property
+    def _informative(self) -> Array:
+        """Whether a column's own values say anything about each other."""
+        return self.levels.shares.any(1) | self.seasons.courses.any(1)
+
     def _moments(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         means, variances = self.inner.predict(rows, cols), self.inner.variance(rows, cols)
         placed = (rows >= 0) & (cols >= 0)
@@ -72,9 +80,10 @@ class OrderedRows:
         carried = np.minimum(variances[placed], self.usual_variances[cols])
         across, across_variance = means[placed] + score * np.sqrt(carried), variances[placed] - (1 - left) * carried
         offset, left = self.levels.at(self.times, rows, cols)
-        along, along_variance = self.levels.means[cols] + offset, self.levels.variances[cols] * left
-        with np.errstate(over="ignore"):  # a column that is white noise has 1 left, and no weight
-            weight = (1 - left) / (1 - left + (along_variance / across_variance.clip(_TINY)) ** _SHARPNESS).clip(_TINY)
+        along = self.levels.means[cols] + self.seasons.at(self.times[rows], cols) + offset
+        along_variance = self.levels.variances[cols] * left
+        with np.errstate(over="ignore"):
+            weight = self._informative[cols] / (1 + (along_variance / across_variance.clip(_TINY)) ** _SHARPNESS)
         means[placed] = across + weight * (along - across)
         variances[placed] = across_variance + weight * (along_variance - across_variance)
         return means, variances
@@ -89,18 +98,15 @@ def _trusted(entries: Entries, inner: Model) -> Array:
     least, greatest = np.full(entries.shape[COLS], np.inf), np.full(entries.shape[COLS], -np.inf)
     np.minimum.at(least, cols[sound], values[sound])
     np.maximum.at(greatest, cols[sound], values[sound])
-    rise = np.diff(values, prepend=values[0], append=values[-1])
-    rise[1:-1][cols[1:] != cols[:-1]] = np.nan
-    rise[[0, -1]] = np.nan
-    is_smooth = np.sign(rise[:-1]) == np.sign(rise[1:])
-    is_smooth |= np.fmin(np.abs(rise[:-1]), np.abs(rise[1:])) < _SPIKE * (greatest - least)[cols]
+    predicted = inner.predict(entries.rows, cols)
+    around = np.convolve(values, [0.5, 0, 0.5])[1:-1]
+    is_smooth = np.abs(values - around) < _SPIKE * np.abs(values - predicted)
     return sound | (is_smooth & (values > (2 * least - greatest)[cols]) & (values < (2 * greatest - least)[cols]))
 
 
 def refine_order(matrix: Matrix, inner: Model, times: Array) -> OrderedRows | None:
     """The refined model, or None if no column is correlated in time. Gross errors inform no neighbour."""
-    steps = np.diff(times)
-    times = (times - times[0]) / (np.median(steps[steps > 0]) if steps.any() else 1.0)
+    times = _in_steps(times)
     by_column = sort_lines(matrix.entries(), COLS, matrix.threads)
     by_column = by_column.keep(_trusted(by_column.entries(), inner))
     entries = by_column.entries()
@@ -108,8 +114,19 @@ def refine_order(matrix: Matrix, inner: Model, times: Array) -> OrderedRows | No
     predicted = inner.predict(entries.rows, entries.cols)
     values = within_bounds(entries.values, entries.censoring, predicted)
     scores = ((values - predicted) / deviations).clip(-_WILDEST, _WILDEST)
+    seasons = Seasons.fit(replace(entries, values=values), times)
+    values = values - seasons.at(times[entries.rows], entries.cols)
     residuals, levels = (Series.fit(by_column.pointers, entries.rows, part, times) for part in (scores, values))
-    if not (residuals.shares.any() or levels.shares.any()):
+    if not (residuals.shares.any() or levels.shares.any() or seasons.courses.any()):
         return None
     usual = np.bincount(entries.cols, deviations**2, matrix.shape[COLS]) / by_column.counts().clip(1)
-    return OrderedRows(inner, times, residuals, _USUAL * usual, levels)
+    return OrderedRows(inner, times, residuals, _USUAL * usual, seasons, levels)
+
+
+def _in_steps(times: Array) -> Array:
+    """From zero, in the mean of the ordinary steps: months differ in length, yet twelve of them must make a year."""
+    steps = np.diff(np.unique(times))
+    if not len(steps):
+        return times - times[0]
+    usual = np.quantile(steps, 0.5, method="lower")
+    return (times - times[0]) / steps[np.abs(steps - usual) < usual / 2].mean()

@@ -21,6 +21,7 @@ REAL_TAILS = 6.0  # the same when calling a cell wrong: real tables have heavy t
 _GROSS_SCALE, _BANDS = 4.0, 12  # gross errors start as Cauchy; the rate in each of its equal bands is then learned
 _FIRST_DOUBT = 4.0  # a value this far out in its column is set aside until its row vouches for it
 _RAREST = 1e-4  # the least share of gross errors that is assumed
+_COMMONEST = 0.25  # and the greatest, in any band: else a value that most cells share would pass for an error
 _PRIOR_ROWS = 20  # the prior on the covariance weighs as much as this many rows, plus one a column
 _RIDGE = 1e-6  # keeps the covariance of duplicated columns invertible
 _BOUND_ROUNDS = 2  # of moving bounds. Many more would let a row of bounds drift without end
@@ -153,8 +154,8 @@ def fit_screen(table: Array, censoring: Array | None, lumpy: Array, steps: int) 
         centre = filled.mean(0)
         filled -= centre
         covariance = _shrunk(filled.T @ filled + given.gap_covariances[0], n_rows, 1 / np.diag(screen._precisions[0]))
-        rates = np.bincount(bands, suspicion.ravel(), _BANDS) * _BANDS / n_values + _RAREST
-        screen = replace(screen, centre=centre, covariance=covariance, error_rates=rates)
+        rates = np.bincount(bands, suspicion.ravel(), _BANDS) * _BANDS / n_values
+        screen = replace(screen, centre=centre, covariance=covariance, error_rates=rates.clip(max=_COMMONEST) + _RAREST)
     return screen, given.gap_covariances[0] / n_rows
 
 

@@ -1,4 +1,4 @@
-"""Each column as a series in time, with a correlation learned from its variogram."""
+"""Each column as a series in time, with a correlation learned from its roughness at several lags."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from rankfill.entries import Array
 from rankfill.linalg.kriging import LENGTHS, correlations, krige
 from rankfill.records import record
 
-_LAGS = np.array([1, 2, 3, 4, 6, 9, 14, 24, 48, 96, 192])  # in values, at which the variogram is measured
-_PAIRS = 4000  # of values, at each lag
+_LAGS = np.array([1, 2, 3, 4, 6, 9, 14, 24, 48, 96, 192])  # in values, at which a series' roughness is measured
+_TRIPLES = 300  # of times, at each lag, that stand for the spacing of all
+_WHOLE = 0.1  # the weight of the series' whole variance in the fit, where that of a lag is one over the lag
 _SIGNIFICANT = 3.0  # standard errors of correlation between successive values, below which a series is white noise
 _LEAST_NOISE = 1e-6  # the share of white noise that keeps kriging well posed
 
@@ -40,7 +41,8 @@ class Series:
         for col, (start, stop) in enumerate(pairwise(pointers.tolist())):
             part = offsets[start:stop]
             if part[1:] @ part[:-1] > _SIGNIFICANT * np.sqrt(len(part)) * variances[col] > 0:
-                shares[col] = _fit_shares(times[rows[start:stop]], part / np.sqrt(variances[col]))
+                found = _fit_variances(times[rows[start:stop]], part / np.sqrt(variances[col]))
+                shares[col], variances[col] = found[:-1] / found.sum(), variances[col] * found.sum()
         return cls(pointers, rows, offsets, means, variances, shares)
 
     def at(self, times: Array, rows: Array, cols: Array) -> tuple[Array, Array]:
@@ -48,19 +50,25 @@ class Series:
         return krige(self.pointers, self.rows, self.offsets, self.shares, times, rows, cols)
 
 
-def _fit_shares(times: Array, scores: Array) -> Array:
-    """Match the variogram in relative terms, and best at short lags, with shares that are not negative."""
+def _fit_variances(times: Array, scores: Array) -> Array:
+    """The variance of each component, and last of the white noise, that best explain the misses of interpolation.
+
+    At each lag, a value is compared with the straight line between the values that far before and after it. Unlike the
+    plain variogram, that shows how smooth the series is and how noisy, however steeply it moves.
+    """
     from scipy.optimize import nnls
 
-    lags, stride = _LAGS[len(scores) > 2 * _LAGS], 1 + len(scores) // _PAIRS
-    measured = np.array([np.mean((scores[lag:] - scores[:-lag]) ** 2) / 2 for lag in lags])
-    modelled = []
-    for lag in lags:
-        spans, counts = np.unique((times[lag:] - times[:-lag])[::stride], return_counts=True)
-        modelled.append(1 - counts @ correlations(spans) / counts.sum())
-    design = np.ones((len(lags) + 1, 2 * len(LENGTHS) + 1))  # a last line for the variance, a last column for noise
-    design[:-1, :-1] = modelled
-    target = np.append(measured, 1.0)
-    weights = np.append(lags**-0.5, 1.0) / target.clip(_LEAST_NOISE)
-    found = nnls(design * weights[:, None], target * weights, maxiter=1000)[0]
-    return found[:-1] / found.sum() * (1 - _LEAST_NOISE)
+    lags = _LAGS[len(scores) > 3 * _LAGS]
+    design, target = np.ones((len(lags) + 1, 2 * len(LENGTHS) + 1)), np.ones(len(lags) + 1)  # last, the whole variance
+    for line, lag in enumerate(lags):
+        back, ahead = times[lag:-lag] - times[: -2 * lag], times[2 * lag :] - times[lag:-lag]
+        later = np.divide(back, back + ahead, out=np.full(len(back), 0.5), where=back + ahead > 0)
+        target[line] = np.mean((scores[lag:-lag] - (1 - later) * scores[: -2 * lag] - later * scores[2 * lag :]) ** 2)
+        back, ahead, later = (part[:: 1 + len(back) // _TRIPLES] for part in (back, ahead, later))
+        weights = 2 * np.concatenate([1 - later, later, later * (later - 1)]) / len(later)
+        design[line] = weights.sum()
+        design[line, :-1] -= weights @ correlations(np.concatenate([back, ahead, back + ahead]))
+    trust = np.append(1 / lags, _WHOLE) ** 0.5 / target.clip(_LEAST_NOISE)
+    found = nnls(design * trust[:, None], target * trust, maxiter=1000)[0]
+    found[-1] += _LEAST_NOISE * (1 + found.sum())
+    return found

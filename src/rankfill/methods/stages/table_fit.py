@@ -22,22 +22,27 @@ from rankfill.methods.stages.warp import Warp
 MOST_COLUMNS = 256  # a row costs about the cube of this
 MOST_CELLS = 30_000_000  # the refiner keeps 20 bytes a cell
 _FEWEST_ROWS, _FEWEST_VALUES, _LEAST_FILLED = 20, 5, 0.3  # in the table; in a column; as a share of the cells
+_AMPLE = 3  # values in a column, for each column, with which a covariance is well determined
+_MOST_WORK = 4000  # multiplications for each value, that are spent on a covariance which is not
 _MOST_COMPONENTS = 48
 _HELD_SHARE = 0.15
-_PRIOR_WEIGHT, _PRIOR_DOUBT = 0.9, 0.2  # the row model's weight where few cells are held out, and its spread
+_WINS = 0.32, 0.52  # the shares of cells at which the row model is the closer, for a prior weight of 0 and of 1
+_PRIOR_DOUBT = 0.25  # the spread of that prior
 _WORTHWHILE = 0.25  # below this weight the gain does not pay for the time
+_ALIKE = 0.01  # nor does it where the two models differ by this share of the squared misses
 _WIDENING_PRIOR = 50  # held-out cells that it takes to move the standard deviations halfway
 
 
 @dataclass(frozen=True)
 class _Effort:
-    cells: int  # the rows that are fitted hold about this many cells
+    rows: int  # the most that are fitted
+    cells: int  # and the most cells that they may hold
     screen_steps: int
     mixture_steps: int
     coarseness: tuple[int, ...]  # one mixture for each, with this many times fewer components than the rows allow
 
 
-_TRIAL, _FINAL = _Effort(100_000, 5, 1, (3,)), _Effort(500_000, 10, 3, (1, 2, 4))
+_TRIAL, _FINAL = _Effort(4000, 100_000, 5, 1, (3,)), _Effort(20_000, 500_000, 10, 3, (1, 2, 4))
 
 
 def refine_table(matrix: Matrix, factors: Model, context: Context) -> RefinedTable | None:
@@ -62,7 +67,9 @@ def _is_suited(matrix: Matrix) -> bool:
     if not 2 <= n_cols <= MOST_COLUMNS or n_rows * n_cols > MOST_CELLS:
         return False
     used_rows, used_cols = map(np.count_nonzero, matrix.counts)
-    return bool(used_rows >= _FEWEST_ROWS and matrix.size >= _LEAST_FILLED * used_rows * used_cols)
+    values = matrix.size / used_rows
+    promising = matrix.size >= _AMPLE * used_cols**2 or (n_cols - values) ** 2 * n_cols <= _MOST_WORK * values
+    return bool(used_rows >= _FEWEST_ROWS and values >= _LEAST_FILLED * used_cols and promising)
 
 
 def _solve_shard(shard: Shard, model: RowModel, known: Array) -> SolvedRows:
@@ -83,7 +90,7 @@ class _Sample:
 
     @classmethod
     def of(cls, matrix: Matrix, factors: Model, effort: _Effort, rng: np.random.Generator) -> _Sample:
-        rows, entries = sample_rows(matrix, effort.cells // matrix.shape[COLS], rng)
+        rows, entries = sample_rows(matrix, min(effort.rows, effort.cells // matrix.shape[COLS]), rng)
         columns, measured = describe(sort_lines(entries, COLS)), entries.measured()
         predicted = factors.predict(rows[measured.rows].astype(np.int32), measured.cols)
         warp = Warp.fit(columns, measured.cols, measured.values, predicted)
@@ -127,19 +134,27 @@ def _trial(
         (within_bounds(held.values, held.censoring, predicted) - predicted) / sample.warp.scale[held.cols]
         for predicted in (folded.predict(*cells), solved.expected[cells])
     )
-    # The column factors have seen the held-out cells. Dividing by 1 - leverage undoes that, as in a regression.
-    first /= 1 - ((factors.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
+    # The column factors have seen the held-out cells that they trust. Dividing by 1 - leverage undoes that.
+    trust = 1 - folded.suspicion(held)
+    first /= 1 - trust * ((factors.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
     scores = ((warped - means) / deviations)[sound & (warped != means)]
     widening = math.sqrt((scores @ scores + _WIDENING_PRIOR) / (len(scores) + _WIDENING_PRIOR))
-    return _best_weight(first[sound], second[sound]), max(widening, 1.0)  # the quick model is the vaguer one
+    judged = sound | (trust > 0.5)  # to leave out what only one model calls wrong would hide that model's misses
+    weight = _best_weight(first[judged], second[judged], len(entries) / sample.known.sum() ** 2)
+    return weight, max(widening, 1.0)  # the quick model is the vaguer one
 
 
-def _best_weight(first: Array, second: Array) -> float:
-    """The weight on the second of two models that minimises the squared misses, drawn to a prior by its own error."""
+def _best_weight(first: Array, second: Array, support: float) -> float:
+    """The weight on the second of two models that minimises the squared misses, drawn to a prior by its own error.
+
+    The prior counts wins, which a few gross errors cannot sway. It is lower where the covariance has little
+    `support`, in values for each of its items.
+    """
     gain = first - second
     evidence = gain @ gain
-    if evidence == 0:
+    if evidence <= _ALIKE * (first @ first):
         return 0.0
     best = first @ gain / evidence
     doubt = np.sum((gain * (first - best * gain) / evidence) ** 2)
-    return float(np.clip((best * _PRIOR_DOUBT**2 + _PRIOR_WEIGHT * doubt) / (_PRIOR_DOUBT**2 + doubt), 0, 1))
+    prior = np.interp(np.mean((np.abs(second) < np.abs(first))[gain != 0]), _WINS, (0, support / (1 + support)))
+    return float(np.clip((best * _PRIOR_DOUBT**2 + prior * doubt) / (_PRIOR_DOUBT**2 + doubt), 0, 1))

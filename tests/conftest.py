@@ -1,7 +1,10 @@
 """Settings for the whole suite."""
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 # The same examples on every run, no files left behind, and no deadline, because the first call compiles kernels.
-settings.register_profile("rankfill", derandomize=True, database=None, deadline=None)
+# A failing example is not shrunk: each trial is a fit, and shrinking would take minutes.
+settings.register_profile(
+    "rankfill", derandomize=True, database=None, deadline=None, phases=[Phase.explicit, Phase.generate]
+)
 settings.load_profile("rankfill")

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import os
 from functools import partial
 from typing import Any
 
 from rankfill import storage
 from rankfill.checkpoints import resumable
+from rankfill.checks import checked_bounds, whole_number
 from rankfill.cluster import released_on_error
 from rankfill.completion import Completion
 from rankfill.containers.features import Features, read_features
-from rankfill.dataset import Dataset, open_dataset, whole_number
+from rankfill.dataset import Dataset, open_dataset
 from rankfill.entries import COLS, ROWS, Array
-from rankfill.errors import InputError
 from rankfill.execution.threads import serial_blas
 from rankfill.methods.base import Context, Method
 from rankfill.methods.registry import RobustBayes, resolve
@@ -60,7 +59,7 @@ def complete(
         InputError: The data or an option is unusable. The message gives the cause, the place and the remedy.
     """
     method = resolve(method)
-    context = Context(seed=whole_number("seed", seed, least=0), bounds=_checked_bounds(bounds))
+    context = Context(seed=whole_number("seed", seed, least=0), bounds=checked_bounds(bounds))
     dataset = open_dataset(data, threads, client)
     times = dataset.times(ordered)
     notes: tuple[str, ...] = ()
@@ -81,7 +80,7 @@ def complete(
     passed_through, read = (container.passed_through, container.notes) if container else ((), ())
     settings = _settings(method, context)
     fitted = Fitted(fit, method.name, settings, dataset.labels, features[ROWS], passed_through, read + notes)
-    return Completion(fitted, dataset, partial(calibrate, fitted.model, dataset.matrix, method, context))
+    return Completion(fitted, dataset, partial(calibrate, fit, dataset.matrix, method, context))
 
 
 def load(path: str | os.PathLike[str]) -> Completion:
@@ -91,20 +90,6 @@ def load(path: str | os.PathLike[str]) -> Completion:
     """
     saved = storage.read(path)
     return Completion(saved.fitted, saved, saved.calibrated)
-
-
-def _checked_bounds(bounds: Any) -> tuple[float, float] | None:
-    if bounds is None:
-        return None
-    try:
-        low, high = (
-            float(end if end is not None else far) for end, far in zip(bounds, (-math.inf, math.inf), strict=True)
-        )
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not low < high:
-        raise InputError(f"bounds must be (low, high) with low below high, and None for no limit, not {bounds!r}.")
-    return low, high
 
 
 def _with_features(dataset: Dataset, given: tuple[Any, Any], is_ordered: bool) -> tuple[Dataset, list[Features | None]]:

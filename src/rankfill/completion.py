@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from rankfill import storage
+from rankfill.checks import probability, whole_number
 from rankfill.containers.base import Changes, Container
-from rankfill.dataset import Dataset, whole_number
+from rankfill.dataset import Dataset
 from rankfill.entries import COLS, ROWS, UNSEEN, Array
 from rankfill.errors import InputError
 from rankfill.execution.threads import serial_blas, usable_cores
@@ -77,12 +78,12 @@ class Completion:
 
     @property
     def row_labels(self) -> Labels | None:
-        """The rows' labels (`.values`), in the order of `svd`. None where rows are positions."""
+        """The rows' labels, in the order of `svd`. None where rows are positions."""
         return self._fitted.labels[ROWS]
 
     @property
     def col_labels(self) -> Labels | None:
-        """The columns' labels (`.values`), in the order of `svd`. None where columns are positions."""
+        """The columns' labels, in the order of `svd`. None where columns are positions."""
         return self._fitted.labels[COLS]
 
     @property
@@ -127,7 +128,7 @@ class Completion:
 
         The first call refits the model without some cells, to calibrate on them.
         """
-        level, (rows, cols) = _probability("level", level), self.positions(rows, cols)
+        level, (rows, cols) = probability("level", level), self.positions(rows, cols)
         calibration = self._calibrated[0]
         both = partial(ends, self.model, calibration, calibration.multiples(level))
         low, high = in_pieces(both, (rows.ravel(), cols.ravel()), self._threads, each=(2,))
@@ -231,9 +232,8 @@ class Completion:
     def _outliers(self, threshold: float) -> Outliers:
         if threshold == LIKELY:
             return self.suspects
-        return find_outliers(
-            self.model, self._data("outliers").matrix, _probability("threshold", threshold, closed=True)
-        )
+        threshold = probability("threshold", threshold, closed=True)
+        return find_outliers(self.model, self._data("outliers").matrix, threshold)
 
     def _at(self, function: Callable[[Array, Array], Array], rows: Array, cols: Array) -> Array:
         return in_pieces(function, (rows.ravel(), cols.ravel()), self._threads).reshape(rows.shape)
@@ -262,16 +262,7 @@ class Completion:
         if replace_outliers:
             wrong = self._outliers(LIKELY if replace_outliers is True else replace_outliers)
             own_cols = wrong.cols if columns is None else Labels(columns).find(wrong.cols)
-            rows, cols, replaced = (
-                np.append(rows, wrong.rows),
-                np.append(cols, own_cols),
-                np.append(replaced, wrong.values),
-            )
+            rows, cols = np.append(rows, wrong.rows), np.append(cols, own_cols)
+            replaced = np.append(replaced, wrong.values)
         fitted_cols = cols if columns is None else columns[cols]
         return [container.rebuild(Changes(rows, cols, fill(rows, fitted_cols), replaced)) for fill in fills]
-
-
-def _probability(name: str, value: Any, closed: bool = False) -> float:
-    if not isinstance(value, int | float | np.number) or not (0 <= value <= 1 if closed else 0 < value < 1):
-        raise InputError(f"{name} must be a probability between 0 and 1, such as 0.9, not {value!r}.")
-    return float(value)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.checks import whole_number
 from rankfill.containers import wrap
 from rankfill.containers.base import Container
 from rankfill.entries import COLS, ROWS, Array
@@ -74,10 +75,3 @@ def open_dataset(data: Any, threads: int | None = None, client: Any = None) -> D
         )
     matrix = LocalMatrix.of(observations.entries, threads)
     return Dataset(matrix if client is None else cluster.distribute(matrix, client), *observations.labels, container)
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    """Check an option that counts something."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value < 2**62:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
-    return int(value)

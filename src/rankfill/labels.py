@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -25,6 +28,8 @@ def label_array(labels: Any) -> Array:
         return label_array([labels]).reshape(())
     items = list(labels)
     kinds = set(map(type, items))
+    if kinds == {list} and len(set(map(len, items))) == 1:  # a list cannot be a label, so this is a table of them
+        return label_array(chain.from_iterable(items)).reshape(len(items), -1)
     if kinds and all(issubclass(kind, int | float | np.number | np.datetime64) for kind in kinds):
         array = np.array(items)
         if array.dtype.kind != "f" or np.abs(array).max() < 2**53:  # else whole numbers may have been rounded
@@ -41,6 +46,15 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self._given)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values)
+
+    def __getitem__(self, positions: Any) -> Any:
+        return self.values[positions]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.values, dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"Labels({self.values!r})"
@@ -67,6 +81,9 @@ class Labels:
 
     def positions(self, asked: Any) -> Array:
         """Where each label lies (int32, in the shape asked), or -1 for one that is not here."""
+        if (coded := _coded(asked)) is not None:
+            codes, distinct = coded
+            return _looked_up(self.positions(distinct), codes, 0)
         labels = self.as_asked(asked)
         flat = labels.ravel()
         found = self.find(flat)
@@ -74,6 +91,7 @@ class Labels:
             self._refuse_repeats(flat, found)
         if found.min(initial=0) == UNSEEN:
             self._refuse_lookalikes(flat[found == UNSEEN])
+            self._refuse_positions(flat)
         return found.reshape(labels.shape)
 
     def find(self, labels: Array) -> Array:
@@ -106,11 +124,7 @@ class Labels:
     @cached_property
     def _index(self) -> tuple[Any, Array]:
         """The distinct labels, and where each first stands, followed by -1."""
-        import pandas as pd
-
-        index = (
-            pd.Index(self._given, tupleize_cols=False) if isinstance(self._given, np.ndarray) else self._given
-        ).to_flat_index()
+        index = _as_index(self.values)
         firsts = np.flatnonzero(~index.duplicated())
         return index[firsts], np.append(firsts, UNSEEN).astype(np.int32)
 
@@ -133,6 +147,9 @@ class Labels:
         """7 is not "7". Whoever asks for one and has the other has made a slip, and has not met a new label."""
         if unseen.dtype != object and self.values.dtype != object:
             return
+        index = self._index[0]
+        if index.inferred_type in ("datetime64", "period") and _like(index, unseen).dtype == object:
+            raise InputError(f"The labels are dates, such as {shown(self[0])}, and some of those asked for are not.")
         suspects = list(dict.fromkeys(unseen.tolist()))
         twins = [_twin(label) for label in suspects]
         for label, twin, place in zip(suspects, twins, self.find(label_array(twins)), strict=True):
@@ -141,6 +158,16 @@ class Labels:
                     f"The label {label!r} is unknown, but {twin!r} is known: one is text and the other a number. "
                     "Give the labels in the type that the data has."
                 )
+
+    def _refuse_positions(self, asked: Array) -> None:
+        """Where no label is a number, numbers that could be positions are meant as such, and are no new labels."""
+        if asked.dtype.kind not in "iu" or self.values.dtype.kind not in "OMm":
+            return
+        if asked.min() >= 0 and asked.max() < len(self) and not any(isinstance(label, Real) for label in self):
+            raise InputError(
+                f"{asked[0]} looks like a position, but the data has labels such as {shown(self[0])}. "
+                "Give labels, or ask fit.by_position()."
+            )
 
 
 def shown(label: Any) -> str:
@@ -152,18 +179,15 @@ def shown(label: Any) -> str:
 
 def encode(ids: Any) -> tuple[Array, Labels]:
     """Number the distinct ids in sorted order, so that the order of the observations does not matter."""
-    if hasattr(ids, "to_arrow"):
-        ids = ids.to_arrow()
-    if hasattr(ids, "null_count") and ids.null_count == 0 and str(ids.type) in ("string", "large_string"):
-        codes, distinct = _factorize_arrow(ids)
-    else:
-        is_extension = hasattr(ids, "factorize") and not isinstance(ids.dtype, np.dtype)
-        ids = ids if is_extension else label_array(ids.to_pandas() if hasattr(ids, "null_count") else ids)
+    coded = _coded(ids)
+    if coded is None:
+        ids = label_array(ids)
         if ids.ndim != 1:
             raise InputError(f"Labels must be one flat sequence, but these have the shape {ids.shape}.")
-        if not is_extension and _is_compact(ids):
+        if _is_compact(ids):
             return _encode_compact(ids)
-        codes, distinct = _factorize(ids)
+        coded = _factorize(ids)
+    codes, distinct = coded
     order = _sorted_order(distinct)
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order), dtype=np.int32)
@@ -203,16 +227,29 @@ def _factorize(ids: Any) -> tuple[Array, Array]:
     return codes, label_array(distinct)
 
 
-def _factorize_arrow(ids: Any) -> tuple[Array, Array]:
-    encoded = ids.dictionary_encode()
-    encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
-    return np.asarray(encoded.indices), label_array(encoded.dictionary)
+def _coded(ids: Any) -> tuple[Array, Array] | None:
+    """Each id's code and the distinct ids, for a column of text or categories that its own library can number.
+
+    That is many times quicker than making a Python object of each id. None for anything else, or if an id is empty.
+    """
+    if hasattr(ids, "to_arrow"):
+        ids = ids.to_arrow()
+    if hasattr(ids, "dictionary_encode") and str(ids.type) in ("string", "large_string") and ids.null_count == 0:
+        encoded = ids.dictionary_encode()
+        encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
+        return np.asarray(encoded.indices), label_array(encoded.dictionary)
+    if hasattr(ids, "factorize") and not isinstance(ids.dtype, np.dtype):
+        codes, distinct = ids.factorize()
+        return (codes, label_array(distinct)) if codes.min(initial=0) == 0 else None
+    return None
 
 
 def _sorted_order(distinct: Array) -> Array:
     if distinct.dtype != object:
         return np.argsort(distinct)
     items = distinct.tolist()
+    if all(isinstance(item, str) and item.isdecimal() for item in items):  # ids from a file: "2" comes before "10"
+        items = [(len(item), item) for item in items]
     with suppress(TypeError):
         return np.array(sorted(range(len(items)), key=items.__getitem__), int)
     return np.array(sorted(range(len(items)), key=lambda i: (type(items[i]).__name__, str(items[i]))), int)
@@ -222,10 +259,19 @@ def _like(index: Any, labels: Array) -> Any:
     """The labels as an index to look up. Dates may be asked for as text."""
     import pandas as pd
 
-    if isinstance(index, pd.DatetimeIndex) and labels.dtype == object:
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and labels.dtype == object:
         with suppress(ValueError, TypeError):
-            return pd.DatetimeIndex(labels, tz=index.tz)
-    return pd.Index(labels, tupleize_cols=False)
+            is_period = isinstance(index, pd.PeriodIndex)
+            return pd.PeriodIndex(labels, freq=index.freq) if is_period else pd.DatetimeIndex(labels, tz=index.tz)
+    return _as_index(labels)
+
+
+def _as_index(labels: Array) -> Any:
+    """Text stays as Python's own strings, which remember their hashes. pandas would convert it at every look-up."""
+    import pandas as pd
+
+    is_text = len(labels) > 0 and isinstance(labels[0], str)
+    return pd.Index(labels, dtype=object if is_text else None, copy=False, tupleize_cols=False)
 
 
 def _twin(label: Any) -> Any:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
+import reprlib
 from typing import Any
 
 import numpy as np
 
 from rankfill.entries import ABOVE, BELOW, COLS, MEASURED, ROWS, Array, Entries
 from rankfill.errors import InputError
-from rankfill.labels import Labels, encode, shown
+from rankfill.labels import Labels, encode, label_array, shown
 
 AXIS_NAMES = ("row", "column")
 MAX_EMPTY_LINES = 10_000_000  # a line costs hundreds of bytes in a fit, whether or not it holds an observation
@@ -147,12 +148,14 @@ def working_values(values: Array, copy: bool | None = None) -> Array:
 
 def whole_numbers(positions: Any, axis: int) -> Array:
     """Positions as an array of integers. It may be the caller's own."""
-    array = np.asarray(positions)
+    array = label_array(positions)
+    if array.dtype == object:
+        array = label_array(array.ravel().tolist()).reshape(array.shape) if array.size else array.astype(int)
     if array.dtype.kind == "f" and (np.abs(array) < 2**62).all() and (array == np.floor(array)).all():
         return array.astype(np.int64)
     if array.dtype.kind not in "iu":
         raise InputError(
-            f"The {AXIS_NAMES[axis]} positions must be whole numbers from 0, and these {array.dtype} values are not. "
+            f"The {AXIS_NAMES[axis]} positions must be whole numbers from 0, not {reprlib.repr(positions)}. "
             "To use labels, start from Observations.from_labels or a data frame."
         )
     return array

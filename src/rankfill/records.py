@@ -18,8 +18,11 @@ _KINDS: dict[str, type] = {}
 def record(kind: T) -> T:
     """Let a dataclass be stored. Its name and the names of its fields become part of the file format.
 
+    Its module does not, so it may move. The stored models in the tests fail if one of theirs is renamed.
     Fields may hold numbers, text, None, numeric arrays, other records, and tuples or str-keyed dicts of these.
     """
+    if _KINDS.setdefault(kind.__name__, kind).__module__ != kind.__module__:
+        raise TypeError(f"Two records are called {kind.__name__}, and a file could not tell them apart")
     _KINDS[kind.__name__] = kind
     return kind
 

@@ -12,6 +12,7 @@ TEXT_WIDTH = 100  # characters in a line of prose
 
 _PLAIN_SIZES = (1e-4, 1e15)  # outside these, a number is written with an exponent
 _MAX_DIGITS = 15
+_NAMED = 8  # names in a list, before "and 5 more"
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -46,6 +47,17 @@ def percent(share: float | None) -> str:
     if 0 < abs(share) < 0.1:
         return number(100 * share, 2) + "%"
     return f"{share:.1%}" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "2,000 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names in quotes, and how many more there are."""
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(f'"{name}"' for name in names[:_NAMED]) + more
 
 
 def text_table(lines: Sequence[Sequence[str]]) -> str:

@@ -167,3 +167,9 @@ def test_id_columns(name, values, expected):
 def test_bounds_are_parsed():
     texts = ["<10", " >= 1.5e3", "≤.5", "10", "<", "<ten", "<inf"]
     assert list(map(parse_bound, texts)) == [(10, -1), (1500, 1), (0.5, -1), None, None, None, None]
+
+
+def test_a_filled_arrow_table_goes_back_to_pandas():
+    frame = pd.DataFrame({"count": pd.array([1, None, 4, 2], "Int8"), "size": [1.5, 2.5, 3.7, 2.1]}, list("wxyz"))
+    filled = rankfill.complete(pa.Table.from_pandas(frame)).filled()
+    assert filled.to_pandas()["count"].to_dict() == dict(zip("wxyz", filled["count"].to_pylist(), strict=True))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 
 import rankfill
 from rankfill import InputError, Observations
@@ -111,6 +112,24 @@ def test_a_label_with_features_and_no_observation_gets_a_real_prediction(describ
     assert len(fit.filled()) == 150 * 20
     fit.save(tmp_path / "model.npz")
     np.testing.assert_array_equal(rankfill.load(tmp_path / "model.npz").predict(*cells), fit.predict(*cells))
+
+
+@pytest.mark.parametrize("cell", ["|".join, list])
+def test_a_feature_may_hold_several_levels_in_a_cell(cell):
+    rng = np.random.default_rng(0)
+    has = rng.random((120, 8)) < 0.5  # so that hardly any combination recurs
+    genres = pd.DataFrame({"genres": [cell(np.array(list("abcdefgh"))[line]) for line in has]})
+    truth = (has - 0.5) @ rng.standard_normal((8, 2)) @ rng.standard_normal((2, 20))
+    table = truth + 0.1 * rng.standard_normal(truth.shape)
+    table[100:] = np.nan
+    assert rms(rankfill.complete(table, row_features=genres).filled()[100:] - truth[100:]) < 0.2 * truth.std()
+
+
+def test_one_row_may_be_a_mapping_or_a_flat_sparse_array(fit):
+    row = np.where(np.arange(16) < 5, low_rank(1)[1][0], np.nan)
+    expected = fit.fold_in(row).top(0, 3)
+    for form in ({f"c{col:02}": row[col] for col in range(5)}, sparse.coo_array(np.nan_to_num(row))):
+        np.testing.assert_array_equal(fit.fold_in(form).top(0, 3).scores, expected.scores)
 
 
 def test_new_rows_bring_their_features_to_a_loaded_model(described, tmp_path):

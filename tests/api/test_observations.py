@@ -151,3 +151,49 @@ def test_a_huge_sparse_matrix_is_not_filled():
     matrix = sparse.coo_array(([1.0, 2.0], ([0, 499_999], [0, 19_999])))
     with pytest.raises(InputError, match=r"500,000 x 20,000.*predict"):
         wrap(matrix).gaps()
+
+
+@pytest.fixture(scope="module")
+def lettered():
+    return rankfill.complete(pd.DataFrame(low_rank(shape=(4, 3))[0], list("wxyz"), list("abc")), "spectral")
+
+
+@pytest.mark.parametrize(
+    "form", [tuple, iter, np.array, pd.Series, pd.Index, pd.Categorical, pl.Series, pa.array], ids=repr
+)
+def test_labels_may_be_asked_for_in_any_sequence(lettered, form):
+    assert lettered.positions(form(["z", "new", "w", "z"]), "b")[0].tolist() == [3, -1, 0, 3]
+
+
+def test_nested_lists_of_labels_broadcast(lettered):
+    rows, cols = lettered.positions([["x"], ["w"]], list(lettered.col_labels))
+    assert (rows.tolist(), cols.tolist()) == ([[1, 1, 1], [0, 0, 0]], [[0, 1, 2]] * 2)
+
+
+@pytest.mark.parametrize("cells", [([0, 1], ["a", "b"]), (["w", "x"], [0, 1])])
+def test_positions_are_not_taken_for_new_labels(lettered, cells):
+    with pytest.raises(InputError, match="looks like a position"):
+        lettered.predict(*cells)
+
+
+def test_positions_may_be_objects_but_not_ragged(lettered):
+    fit = lettered.by_position()
+    assert fit.positions(pd.Series([2, 1], dtype=object), 0)[0].tolist() == [2, 1]
+    with pytest.raises(InputError, match="whole numbers"):
+        fit.predict([[0, 1], [2]], 0)
+
+
+def test_ids_typed_as_text_are_in_the_order_of_their_numbers():
+    assert list(encode(["10", "2", "007", "1"])[1]) == ["1", "2", "10", "007"]
+
+
+@pytest.mark.parametrize("index", [pd.date_range("2020", periods=4), pd.period_range("2020", periods=4, freq="D")])
+def test_dates_may_be_asked_for_as_text_that_is_all_dates(index):
+    assert Labels(index).positions(["2020-01-03", "1999-01-01"]).tolist() == [2, -1]
+    with pytest.raises(InputError, match="are dates"):
+        Labels(index).positions(["2020-01-03", "soon"])
+
+
+def test_the_index_that_pandas_leaves_in_an_arrow_table_passes_through():
+    table = pa.Table.from_pandas(pd.DataFrame(low_rank(shape=(4, 3))[0], [9, 2, 70, 5]))
+    assert wrap(table).passed_through == ("__index_level_0__",)

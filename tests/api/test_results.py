@@ -8,6 +8,8 @@ import pytest
 
 import rankfill
 from rankfill import InputError, Observations
+from rankfill.methods.losses import SQUARED
+from rankfill.methods.tuning import Holdout
 from rankfill.results import cells, ranking
 from tests.contract.support import CONTAINERS, as_array, everywhere, low_rank, rms, standard_fit, triplets
 
@@ -61,6 +63,18 @@ def test_only_the_first_interval_pays_for_the_refits():
     assert [fits[0] - size for size in fits[1:]] == [len(part.entries) for part in fit.held_out()]
 
 
+def test_a_refit_has_cells_left_to_tune_itself_on():
+    held = []
+
+    class Watched(rankfill.Spectral):
+        def fit(self, matrix, context):
+            held.append(len(Holdout.of(matrix, SQUARED, context.seed).held))
+            return super().fit(matrix, context)
+
+    rankfill.evaluate(low_rank()[0], Watched(rank=2))
+    assert min(held) > held[0] / 2
+
+
 def test_a_level_past_the_held_out_cells_still_widens_the_interval():
     widths = [np.ptp(standard_fit("robust-bayes").interval(0, 0, level)) for level in (0.9, 0.999, 0.99999)]
     assert widths[0] < widths[1] < widths[2] < np.inf
@@ -111,7 +125,7 @@ def test_top_equals_a_dense_sort_however_the_work_is_cut(monkeypatch):
     monkeypatch.setattr(ranking, "_BLOCK", 1000)
     cols, best = fit.top(rows, 5)
     np.testing.assert_array_equal(cols, np.argsort(-scores, axis=1)[:, :5])
-    np.testing.assert_allclose(best, -np.sort(-scores, axis=1)[:, :5])
+    np.testing.assert_array_equal(best, -np.sort(-scores, axis=1)[:, :5])
 
 
 def test_top_ranks_scores_that_a_limit_made_equal():

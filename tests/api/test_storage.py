@@ -11,9 +11,11 @@ import pytest
 
 import rankfill
 from rankfill import InputError
+from rankfill.records import record
 from tests.contract.support import everywhere, low_rank, standard_fit
 
 STORED = Path(__file__).with_name("stored")
+EXPECTED = json.loads((STORED / "expected.json").read_text())
 
 
 @pytest.fixture
@@ -37,12 +39,21 @@ def test_a_new_process_gets_the_same_bits(path):
     assert json.loads(printed) == everywhere(standard_fit("robust-bayes")).tolist()
 
 
-@pytest.mark.parametrize("name", ["ratings", "table", "soft-impute"])
+@pytest.mark.parametrize("name", EXPECTED)
 def test_version_1_files_still_give_their_predictions(name):
-    fit, expected = rankfill.load(STORED / f"{name}.npz"), json.loads((STORED / "expected.json").read_text())[name]
+    """Users have such files. If a record or a field must change, teach `archive` its old form: never remake these."""
+    fit, expected = rankfill.load(STORED / f"{name}.npz"), EXPECTED[name]
     cells = expected["rows"], expected["cols"]
     np.testing.assert_allclose(fit.predict(*cells), expected["predicted"], rtol=1e-6)
     np.testing.assert_allclose(fit.interval(*cells), expected["interval"], rtol=1e-6)
+    assert fit.top(cells[0][0], 1).cols.tolist() == expected["top"]
+    new_row = fit.fold_in(dict(expected["new_row"]))
+    np.testing.assert_allclose(new_row.predict(0, cells[1]), expected["folded"], rtol=1e-3)
+
+
+def test_two_records_cannot_share_a_name():
+    with pytest.raises(TypeError, match="Two records"):
+        record(type("Saved", (), {}))
 
 
 @pytest.mark.parametrize(

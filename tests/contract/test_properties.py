@@ -31,7 +31,7 @@ def test_any_small_matrix_comes_back_whole_and_tame(method, table, kind):
 
 
 @settings(max_examples=8)
-@given(seed=SEEDS, factor=st.sampled_from([1e-12, 1e-3, -7.0, 1e12]), shift=st.sampled_from([0.0, 3.0, -1e6]))
+@given(seed=SEEDS, factor=st.sampled_from([1e-12, 1e-3, -7.0, 1e12]), shift=st.sampled_from([0.0, 100.0, -1e6]))
 def test_scaling_and_shifting_all_values_does_the_same_to_the_answer(seed, factor, shift):
     table, _ = low_rank(seed)
     moved = everywhere(rankfill.complete(factor * (table + shift))) / factor - shift

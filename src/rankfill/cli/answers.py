@@ -17,7 +17,7 @@ from rankfill.files.output import is_stream, output_ending, write_list
 from rankfill.files.side import Wanted, read_wanted
 from rankfill.files.source import PARQUET, ending_of
 from rankfill.labels import Labels
-from rankfill.results.summary import counted
+from rankfill.wording import counted
 
 Stage = Callable[[Any], Any]
 

@@ -12,7 +12,7 @@ BOUND_SIGNS = {"<=": BELOW, ">=": ABOVE, "<": BELOW, ">": ABOVE, "≤": BELOW, "
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _BOUND = re.compile(rf"\s*({'|'.join(BOUND_SIGNS)})\s*({NUMBER})\s*")
 _ID_NAME = re.compile(
-    r"(?i:(?:.*[\W_])?(?:id|uid|identifier)|id[\W_].*|unnamed: 0)|.*[a-z](?:Id|ID)"
+    r"(?i:(?:.*[\W_])?(?:id|uid|identifier)|id[\W_].*|unnamed: 0|__index_level_\d+__)|.*[a-z](?:Id|ID)"
     r"|(?i:(?:subject|sample|patient|participant|case|record|row|serial)[\W_]*(?:id|number|no\.?|nr\.?|#))"
 )
 _SHORTEST_COUNT = 5  # fewer numbers in a row may count upward by chance

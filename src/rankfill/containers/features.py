@@ -14,6 +14,7 @@ from rankfill.labels import Labels, label_array, shown
 from rankfill.records import record
 
 MAX_LEVELS = 64  # of one categorical feature, most frequent first; each costs a column of the regression
+_SEPARATOR = "|"  # between the levels in one cell, as MovieLens writes genres
 _FAR = 5.0  # standard deviations; a feature counts up to here, so that a typing error cannot throw a prediction
 
 
@@ -33,7 +34,10 @@ class Numeric:
 @record
 @dataclass(frozen=True, eq=False)
 class Categorical:
-    """A feature with one centred indicator for each level that recurs. A missing one is the mean of them all."""
+    """A feature with one centred indicator for each level that recurs. A missing one is the mean of them all.
+
+    A cell may hold several levels, as a list or as "Action|Comedy".
+    """
 
     name: str
     levels: tuple[str, ...]
@@ -42,9 +46,11 @@ class Categorical:
     def encode(self, column: Any) -> Array:
         import pandas as pd
 
-        codes = pd.Index(self.levels, dtype=object).get_indexer(column.astype(str))
-        indicators = (codes[:, None] == np.arange(len(self.levels))) - self.shares
-        return 2 * indicators * column.notna().to_numpy()[:, None]  # an even split then has unit variance
+        levels = _levels(column)
+        indicators = np.zeros((len(column), len(self.levels) + 1))  # the last is for any other level
+        indicators[levels.index, pd.Index(self.levels, dtype=object).get_indexer(levels)] = 1
+        centred = indicators[:, :-1] - self.shares
+        return 2 * centred * column.notna().to_numpy()[:, None]  # an even split then has unit variance
 
 
 @record
@@ -94,7 +100,11 @@ def _as_frame(given: Any, option: str) -> Any:
         raise InputError(f"{option} must be a data frame or an array, with one line a label ({error}).") from None
     if frame.empty:
         raise InputError(f"{option} holds no feature. Give at least one column, or leave the option out.")
-    return frame.infer_objects().set_axis([str(name) for name in frame.columns], axis=1)
+    frame = frame.infer_objects().set_axis([str(name) for name in frame.columns], axis=1)
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f'{option} has several columns called "{repeated}". Give each a name of its own.')
+    return frame
 
 
 def _keyed(given: Any, labels: Labels | None, length: int, option: str, names: list[str]) -> tuple[Any, Labels | None]:
@@ -149,10 +159,16 @@ def _encoder(name: str, column: Any, option: str) -> Numeric | Categorical | Non
             raise InputError(f'{option}, column "{name}": a value is infinite. Correct it, or leave it empty.')
         numbers = numbers[~np.isnan(numbers)]
         return Numeric(name, float(numbers.mean()), float(numbers.std())) if len(numbers) and np.ptp(numbers) else None
-    counts = column.dropna().astype(str).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    counts = _levels(column).value_counts().sort_index().sort_values(ascending=False, kind="stable")
     kept = counts[counts > 1].iloc[:MAX_LEVELS]
     is_telling = len(kept) > 0 and len(counts) > 1
-    return Categorical(name, tuple(kept.index), kept.to_numpy(float) / counts.sum()) if is_telling else None
+    return Categorical(name, tuple(kept.index), kept.to_numpy(float) / column.count()) if is_telling else None
+
+
+def _levels(column: Any) -> Any:
+    """Each level in each cell as text, indexed by the cell's position."""
+    listed = column.reset_index(drop=True).astype(object).explode().dropna()
+    return listed.astype(str).str.split(_SEPARATOR, regex=False).explode()
 
 
 def _numbers(column: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,7 +57,18 @@ class Sheet:
             return native
         fields = [field.with_type(column.type) for field, column in zip(self._schema, native.columns, strict=True)]
         library = nw.get_native_namespace(self._frame)
-        return type(native).from_arrays(native.columns, schema=library.schema(fields, self._schema.metadata))
+        return type(native).from_arrays(native.columns, schema=library.schema(fields, self._metadata(fields)))
+
+    def _metadata(self, fields: list[Any]) -> Any:
+        """Arrow's notes. pandas keeps each column's type there, and would cast fills back to whole numbers."""
+        schema: Any = self._schema
+        floated = {new.name for new, old in zip(fields, schema, strict=True) if new.type != old.type}
+        if not (floated and (notes := schema.pandas_metadata)):
+            return schema.metadata
+        for column in notes["columns"]:
+            if column["field_name"] in floated:
+                column.update(pandas_type="float64", numpy_type="float64")
+        return {**schema.metadata, b"pandas": json.dumps(notes)}
 
 
 class PandasSheet(Sheet):

@@ -16,8 +16,7 @@ from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 from rankfill.methods.pipeline import Pipeline
 from rankfill.observations import AXIS_NAMES, named
-from rankfill.results.summary import counted
-from rankfill.wording import number, percent, plain_label
+from rankfill.wording import counted, number, percent, plain_label
 
 _FAINT = 0.15  # a pattern of this size, beside noise of size 1, would lower the error by 1%
 _UNREFINED = 0.6  # a refiner that leaves less of the variance has found a pattern that the factors missed

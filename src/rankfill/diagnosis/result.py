@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from rankfill.entries import Array
-from rankfill.results.summary import counted
-from rankfill.wording import TEXT_WIDTH, number, percent, plain_label
+from rankfill.wording import TEXT_WIDTH, counted, number, percent, plain_label
 
 _ANSWERS = {
     "yes": "Yes, this matrix can be completed.",

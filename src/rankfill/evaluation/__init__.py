@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from rankfill.api import complete
-from rankfill.completion import _probability as probability
-from rankfill.dataset import Dataset, open_dataset, whole_number
+from rankfill.checks import probability, whole_number
+from rankfill.dataset import Dataset, open_dataset
 from rankfill.entries import COLS, ROWS, Entries
 from rankfill.errors import InputError
 from rankfill.evaluation.baselines import Baseline, baselines_for
@@ -21,7 +21,7 @@ from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Method
 from rankfill.methods.registry import METHODS, resolve
 from rankfill.observations import named
-from rankfill.results.summary import counted
+from rankfill.wording import counted
 
 __all__ = ["ColumnScores", "Comparison", "Evaluation", "Score", "evaluate"]
 

@@ -40,7 +40,8 @@ def offsets(matrix: Matrix, cells: Entries, is_table: bool) -> Array:
 
 
 def _standardised(shard: Shard, yardstick: Yardstick) -> Shard:
-    return replace(shard, values=yardstick.standardise(shard.values, shard.entries().cols))
+    values = yardstick.standardise(shard.values, shard.entries().cols)
+    return replace(shard, values=values.astype(shard.values.dtype, copy=False))
 
 
 def interpolation(matrix: Matrix, cells: Entries, times: Array) -> Array:

@@ -15,8 +15,7 @@ from rankfill.evaluation.scores import Attempt, Score, by_column, overall
 from rankfill.evaluation.yardstick import Yardstick
 from rankfill.labels import Labels
 from rankfill.observations import named
-from rankfill.results.summary import counted
-from rankfill.wording import TEXT_WIDTH, number, percent, plain_label, text_table
+from rankfill.wording import TEXT_WIDTH, counted, number, percent, plain_label, text_table
 
 LEVEL = 0.9  # of the intervals, by default
 _SHOWN = 40  # columns in the text

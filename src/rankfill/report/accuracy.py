@@ -12,8 +12,7 @@ from rankfill.report.chart import Axis, Chart
 from rankfill.report.check import FILLS, JUDGED, Check, best_guess, gain
 from rankfill.report.markup import Markup, bars, figure, label_text, section, table, tag
 from rankfill.report.subject import Subject, bulk
-from rankfill.results.summary import counted
-from rankfill.wording import number, percent
+from rankfill.wording import counted, number, percent
 
 GUESSES = {
     "column median": "each column's median",

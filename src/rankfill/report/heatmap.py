@@ -17,7 +17,7 @@ from rankfill.report.raster import image_uri
 from rankfill.wording import distinct_numbers
 
 _TALLEST, _TALLEST_CELL = 290, 28
-_NAME_LENGTH, _NAME_SPACING, _CHARACTER = 16, 17, 6.2  # characters; the room that a name needs across and along it
+_NAME_LENGTH, _NAME_SPACING, _CHARACTER = 19, 17, 6.2  # characters; the room that a name needs across and along it
 _SLANT = 0.71  # column names that have no room stand at 45 degrees
 _SMALLEST_RING = 6.0
 _DARK = 0.55  # the level from which white text reads better

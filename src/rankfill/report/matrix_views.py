@@ -11,8 +11,7 @@ from rankfill.report.heatmap import Heatmap, legend
 from rankfill.report.markup import Markup, bars, figure, label_text, section, tag
 from rankfill.report.raster import COVERAGE, VALUES
 from rankfill.report.subject import Subject, bulk
-from rankfill.results.summary import counted
-from rankfill.wording import distinct_numbers, percent
+from rankfill.wording import counted, distinct_numbers, percent
 
 _WINDOW = 58, 80  # rows and columns: few enough that a single cell can be seen
 _BLOCKS = 145, 190  # in the map of gaps

@@ -11,8 +11,7 @@ from rankfill.methods.noise import Noise
 from rankfill.report.chart import Axis, Chart
 from rankfill.report.check import Check
 from rankfill.report.markup import Markup, figure, section, tag
-from rankfill.results.summary import counted
-from rankfill.wording import percent
+from rankfill.wording import counted, percent
 
 _REACH = 5  # standard deviations on either side; the outermost bars hold all beyond
 _FEWEST = 20  # residuals that make a histogram

@@ -19,8 +19,8 @@ from rankfill.report.matrix_views import before_and_after, gaps
 from rankfill.report.model_views import model_views
 from rankfill.report.subject import Subject
 from rankfill.report.verdict import key_figures, verdict
-from rankfill.results.summary import Summary, counted
-from rankfill.wording import distinct_numbers, percent
+from rankfill.results.summary import Summary
+from rankfill.wording import counted, distinct_numbers, percent
 
 _WORST = 12  # suspect cells listed
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"  # the page may run and fetch nothing

@@ -36,10 +36,12 @@ class Fitted:
 
     @property
     def model(self) -> Pipeline:
+        """The model, which works by position."""
         return cast(Pipeline, self.fit.model)
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The number of rows and columns that the model knows."""
         return self.model.core.linear.shape
 
     def locate(self, axis: int, asked: Any) -> Array:

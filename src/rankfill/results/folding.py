@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -21,7 +21,7 @@ from rankfill.execution.threads import serial_blas
 from rankfill.labels import Labels, shown
 from rankfill.observations import Observations
 from rankfill.results.fitted import Fitted
-from rankfill.results.summary import counted
+from rankfill.wording import counted
 
 
 class _SortedOnDemand(LocalMatrix):
@@ -61,11 +61,14 @@ def fold_in(fitted: Fitted, new_rows: Any, row_features: Any, threads: int) -> t
 
 
 def _as_rows(data: Any) -> Any:
-    """One row may come flat, or as a pandas Series."""
+    """One row may come flat, as a pandas Series, or as a mapping from columns to values."""
+    if isinstance(data, Mapping) and not hasattr(data, "ndim"):  # one of SciPy's sparse formats is a dict too
+        given = {col: value for col, value in data.items() if value is not None and value == value}
+        return Observations.from_labels([0] * len(given), list(given), list(given.values()))
     if hasattr(type(data), "to_frame") and hasattr(type(data), "index") and not is_frame(data):
         return data.to_frame().T
-    if isinstance(data, np.ndarray):
-        return data[None] if data.ndim == 1 else data
+    if getattr(data, "ndim", None) == 1:
+        return data.reshape(1, -1)
     return [data] if isinstance(data, list | tuple) and data and np.ndim(data[0]) == 0 else data
 
 

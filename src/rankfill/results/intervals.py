@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,15 +18,18 @@ from rankfill.entries import COLS, ROWS, Array, Entries
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 from rankfill.execution.threads import serial_blas
-from rankfill.methods.base import Context, Method
+from rankfill.methods.base import Context, Fit, Method
 from rankfill.methods.pipeline import Pipeline
+from rankfill.methods.point_model import PointModel
 from rankfill.records import record
 
-_SHARE = 0.1  # of the cells, held out of each refit: more would make it unlike the real fit
-_ENOUGH = 2_500  # held-out cells, which pin a 90% interval's coverage to 0.6 points
+_SHARE = 0.05  # of the cells, held out of each refit: with more gone it errs more, and intervals come out too wide
+_SMALL, _SMALL_SHARE = 20_000, 0.1  # with fewer cells than this, having enough scores matters more
+_ENOUGH = 6_000  # held-out cells, which pin a 90% interval's coverage to 0.4 points
 _PLENTY = 100_000  # held-out cells; more add nothing
 _MAX_REFITS = 4  # of small data, which has too few cells to hold enough out at once
-_SEED = 2**41  # apart from the cells on which a method tunes itself
+_SEED = 2**43  # unlike the seeds of tuning and of `evaluate`: a split would find the cells of an equal seed gone
+_SPARE_FACTORS = 2  # beyond the fit's rank, without which a refit may settle on worse ones
 _FEW = 30  # scores; below this many, their spread is not believed to be narrower than the model's own
 _KEPT = 4_001  # quantiles of the scores
 _CAP = 0.95  # scores count toward a width up to this quantile of them, so that gross errors do not
@@ -41,7 +44,7 @@ class HeldOut:
 
     entries: Entries
     predicted: Array
-    scores: Array  # the residuals, in that fit's standard deviations
+    scores: Array  # the residuals, in standard deviations of the model that is calibrated
     traits: Array  # (cells, 6): of each one's row and column in that fit
     share: float
     seed: int
@@ -52,9 +55,7 @@ class HeldOut:
 class Calibration:
     """How many of the model's standard deviations an interval spans at each cell."""
 
-    row_traits: (
-        Array  # (rows + 1, 3): two measures of thinness, and log noisiness. The last line is for an unseen label
-    )
+    row_traits: Array  # (rows + 1, 3): two measures of thinness, and log noisiness; last, an unseen label's
     col_traits: Array  # (cols + 1, 3)
     cap: float  # on the size of a fitted cell's score
     typical: float  # their mean size
@@ -77,9 +78,8 @@ class Calibration:
     def multiples(self, level: float) -> tuple[float, float]:
         """The scores, over their widths, between which a share `level` of cells falls. They enclose zero."""
         tail = (1 - level) / 2
-        return -_upper_quantile(-self.quantiles[::-1], self.count, tail), _upper_quantile(
-            self.quantiles, self.count, tail
-        )
+        below, above = (_upper_quantile(side, self.count, tail) for side in (-self.quantiles[::-1], self.quantiles))
+        return -below, above
 
     def for_new_rows(self, model: Pipeline, matrix: Matrix) -> Calibration:
         """The same calibration, for rows that were folded in."""
@@ -88,20 +88,29 @@ class Calibration:
         return replace(self, row_traits=_line_traits(row_sums, matrix.counts[ROWS], self.typical))
 
 
-def calibrate(
-    model: Pipeline, matrix: Matrix, method: Method, context: Context
-) -> tuple[Calibration, tuple[HeldOut, ...]]:
+def calibrate(fit: Fit, matrix: Matrix, method: Method, context: Context) -> tuple[Calibration, tuple[HeldOut, ...]]:
     """Refit without some cells, and learn from their scores. Small data is refitted several times."""
-    share = min(_SHARE, _PLENTY / matrix.size)
-    seeds = range(
-        context.seed + _SEED, context.seed + _SEED + min(_MAX_REFITS, math.ceil(_ENOUGH / share / matrix.size))
-    )
+    model, method = cast(Pipeline, fit.model), _settled(method, fit)
+    share = _SMALL_SHARE if matrix.size < _SMALL else min(_SHARE, _PLENTY / matrix.size)
+    refits = min(_MAX_REFITS, math.ceil(_ENOUGH / share / matrix.size))
+    seeds = range(context.seed + _SEED, context.seed + _SEED + refits)
     with serial_blas():
-        parts = tuple(filter(None, (_held_out(matrix, method, context, share, seed) for seed in seeds)))
+        parts = tuple(filter(None, (_held_out(model, matrix, method, context, share, seed) for seed in seeds)))
         return _learned(_uncalibrated(model, matrix), parts), parts
 
 
-def _held_out(matrix: Matrix, method: Method, context: Context, share: float, seed: int) -> HeldOut | None:
+def _settled(method: Any, fit: Fit) -> Method:
+    """The method with the choices that the fit made, so that a refit is like it, and spends no time on tuning."""
+    rank, details = cast(Pipeline, fit.model).rank, fit.details
+    chosen = {name: details[name] for name in ("penalty", "center", "scale") if name in details}
+    chosen |= {"rank": rank or None, "max_rank": rank + _SPARE_FACTORS}
+    unset = {name: value for name, value in chosen.items() if getattr(method, name, False) in (None, "auto")}
+    return cast(Method, replace(method, **unset))
+
+
+def _held_out(
+    model: Pipeline, matrix: Matrix, method: Method, context: Context, share: float, seed: int
+) -> HeldOut | None:
     rest, held = matrix.split(share, seed)
     held = held.measured()
     if rest.size == 0 or len(held) == 0:
@@ -109,7 +118,21 @@ def _held_out(matrix: Matrix, method: Method, context: Context, share: float, se
     refit = cast(Pipeline, method.fit(rest, context).model)
     held = held.take(~np.isin(held.cols, refit.empty_columns))
     traits = _traits(_uncalibrated(refit, rest), held.rows, held.cols)
-    return HeldOut(held, refit.predict(held.rows, held.cols), refit.standard_scores(held), traits, share, seed)
+    scores = refit.standard_scores(held) * _relative_deviation(refit, model, held)
+    return HeldOut(held, refit.predict(held.rows, held.cols), scores, traits, share, seed)
+
+
+def _relative_deviation(refit: Pipeline, model: Pipeline, cells: Entries) -> float:
+    """What turns the refit's scores into the model's.
+
+    Error bars that are added to a point estimate afterwards differ in size between two fits that err alike.
+    """
+    if not isinstance(model.core, PointModel):
+        return 1.0
+    with np.errstate(all="ignore"):
+        ratios = refit.variance(cells.rows, cells.cols) / model.variance(cells.rows, cells.cols)
+    ratios = ratios[np.isfinite(ratios) & (ratios > 0)]
+    return float(np.sqrt(np.median(ratios))) if len(ratios) else 1.0
 
 
 def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:

@@ -14,6 +14,7 @@ from rankfill.execution.threads import serial_blas
 from rankfill.methods.pipeline import Pipeline
 
 LIKELY = 0.5  # the probability from which a cell is called an outlier, unless the caller gives another
+_DECIMALS = 6  # of a probability; the rest is rounding error, which must not decide which certain cell is worst
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ def find_outliers(model: Pipeline, matrix: Matrix, threshold: float) -> Outliers
 
 def _suspects(shard: Shard, model: Pipeline, threshold: float) -> tuple[Array, ...]:
     entries = shard.entries().measured()
-    probability = model.suspicion(entries)
+    probability = model.suspicion(entries).round(_DECIMALS)
     chosen = np.flatnonzero(probability >= threshold)
     found = entries.take(chosen)
     expected, distance = model.predict(found.rows, found.cols), np.abs(model.standard_scores(found))

@@ -11,10 +11,12 @@ from rankfill.entries import COLS, ROWS, UNSEEN, Array
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 from rankfill.execution.threads import run_all, serial_blas
+from rankfill.linalg.selection import select_best
 from rankfill.methods.base import Model
 from rankfill.records import record
 
-_BLOCK = 1 << 19  # scores at a time: 4 MB, which stays near the cache
+_BLOCK = 1 << 17  # scores at a time: 1 MB, which stays in the cache
+_FEWEST_ROWS = 8  # at a time, however wide: each block reads every column's factors
 
 
 class Top(NamedTuple):
@@ -63,40 +65,16 @@ def _others(shard: Shard) -> Array:
 
 
 def _rank_shard(shard: Shard, model: Model, wanted: Array, n: int) -> Top:
+    """Limits make the best scores equal, as at the top of a rating scale. The linear fit then tells them apart."""
     rows = wanted[slice(*np.searchsorted(wanted, [shard.start, shard.stop]))]
-    top = Top(np.empty((len(rows), n), np.int32), np.empty((len(rows), n)))
-    step = max(1, _BLOCK // shard.shape[COLS])
+    cols = np.empty((len(rows), n), np.int32)
+    (left, right), step = model.linear.sides, max(_FEWEST_ROWS, _BLOCK // shard.shape[COLS])
     for start in range(0, len(rows), step):
         part = slice(start, start + step)
+        lines = rows[part] - shard.start
+        observed = shard.pointers[lines], shard.pointers[lines + 1]
         scores = model.predict_rows(rows[part])
-        np.fmax(scores, -np.inf, out=scores)  # NaN, for an empty column of a table, would sort as the best
-        scores[_observed(shard, rows[part])] = -np.inf
-        top.cols[part], top.scores[part] = _best(scores, model, rows[part], n)
-    lacking = top.scores == -np.inf
-    top.cols[lacking], top.scores[lacking] = UNSEEN, np.nan
-    return top
-
-
-def _observed(shard: Shard, rows: Array) -> tuple[Array, Array]:
-    """The observed cells of these rows, with the rows numbered from 0."""
-    starts = shard.pointers[rows - shard.start]
-    counts = shard.pointers[rows - shard.start + 1] - starts
-    entries = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
-    return np.repeat(np.arange(len(rows)), counts), shard.others[entries]
-
-
-def _best(scores: Array, model: Model, rows: Array, n: int) -> tuple[Array, Array]:
-    """Limits make the best scores equal, as at the top of a rating scale. The linear fit then tells them apart."""
-    cols = _largest(scores, min(n + 1, scores.shape[1]))
-    best = np.take_along_axis(scores, cols, 1)
-    tied = np.flatnonzero((best[:, :1] == best[:, 1:2]).any(1) & (best[:, 0] > -np.inf))
-    if len(tied):
-        linear, highest = model.linear.predict_rows(rows[tied]), best[tied, :1]
-        lifted = np.where(scores[tied] == highest, highest + (linear - linear.min(1, keepdims=True)), scores[tied])
-        cols[tied] = _largest(lifted, cols.shape[1])
-    return cols[:, :n], best[:, :n]
-
-
-def _largest(scores: Array, n: int) -> Array:
-    cols = np.argpartition(scores, -n, axis=1)[:, -n:]
-    return np.take_along_axis(cols, np.lexsort((cols, -np.take_along_axis(scores, cols, 1))), 1)
+        cols[part] = select_best(scores, (left[rows[part]], right), observed, shard.others, n)
+    # A block's product rounds by its shape. These are the bits of `predict`, however the rows were cut into blocks.
+    scores = model.predict(np.repeat(rows, n), cols.ravel()).reshape(cols.shape)
+    return Top(cols, np.where(cols == UNSEEN, np.nan, scores))

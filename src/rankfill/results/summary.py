@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from rankfill.records import record
+from rankfill.wording import counted, listed
 
-_NAMED = 8  # names in a list, before "and 5 more"
 _SCALES = {"shared": "all cells share one scale", "columns": "each column has its own scale"}
 
 
@@ -62,14 +62,3 @@ class Summary:
         if self.left_empty:
             yield f"Left empty, because no value tells their unit: {listed(self.left_empty)}."
         yield f"{counted(self.outliers, 'observed cell')} {'looks' if self.outliers == 1 else 'look'} wrong."
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 row" or "2,000 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Sequence[str]) -> str:
-    """The first few names in quotes, and how many more there are."""
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(f'"{name}"' for name in names[:_NAMED]) + more

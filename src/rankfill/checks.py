@@ -1,0 +1,38 @@
+"""Checks on the options of the public calls."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rankfill.errors import InputError
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    """An option that counts something."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value < 2**62:
+        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+    return int(value)
+
+
+def probability(name: str, value: Any, closed: bool = False) -> float:
+    """An option between 0 and 1, which only if `closed` may be either."""
+    if not isinstance(value, int | float | np.number) or not (0 <= value <= 1 if closed else 0 < value < 1):
+        raise InputError(f"{name} must be a probability between 0 and 1, such as 0.9, not {value!r}.")
+    return float(value)
+
+
+def checked_bounds(bounds: Any) -> tuple[float, float] | None:
+    """The least and the greatest fill, with infinity for an end that is None."""
+    if bounds is None:
+        return None
+    try:
+        low, high = bounds
+        low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low < high:
+        raise InputError(f"bounds must be (low, high) with low below high, and None for no limit, not {bounds!r}.")
+    return low, high

@@ -173,3 +173,13 @@ def test_a_filled_arrow_table_goes_back_to_pandas():
     frame = pd.DataFrame({"count": pd.array([1, None, 4, 2], "Int8"), "size": [1.5, 2.5, 3.7, 2.1]}, list("wxyz"))
     filled = rankfill.complete(pa.Table.from_pandas(frame)).filled()
     assert filled.to_pandas()["count"].to_dict() == dict(zip("wxyz", filled["count"].to_pylist(), strict=True))
+
+
+@pytest.mark.parametrize("shape", [(4, 3), (5, 1), (6, 3)])
+def test_a_handful_of_rows_keep_their_units_apart(shape):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(3, 1, shape)).assign(income=rng.normal(5e4, 1e4, shape[0]))
+    frame.iloc[1, -1] = frame.iloc[2, 0] = np.nan
+    filled = rankfill.complete(frame).filled()
+    assert 2e4 < filled.iloc[1, -1] < 8e4
+    assert 0 < filled.iloc[2, 0] < 6

@@ -12,6 +12,7 @@ from rankfill.methods.stages.survey import Survey
 _TALL, _FULL = 3, 0.5  # a table's usual shape: this many rows a column, with this share of the cells observed
 _WIDER, _NARROWER, _APART = 10.0, 100.0, 15.0  # a column this many typical scales wide, narrow or away is foreign
 _THIN = 12  # with n observations those ratios are raised to the power 1 + (_THIN / n)^2, as chance does more
+_FEW_COLUMNS = 50  # among more, a short column may be all gross errors by chance
 _UNEVEN_SCALES = 0.8  # the spread of the columns' log scales beyond what a low-rank matrix shows by itself
 _UNEVEN_CENTRES = 2.0  # the spread of the columns' centres, in typical scales
 _SAME_ENDS = 0.1  # columns on one rating scale reach to within this share of its range from both ends
@@ -30,8 +31,18 @@ def is_table(matrix: Matrix, survey: Survey | None = None) -> bool:
     if _columns_differ(columns):
         return True
     n_rows, n_cols = matrix.shape
-    tall_and_full = n_rows >= _TALL * n_cols and matrix.size >= _FULL * n_rows * np.count_nonzero(columns.count)
-    return tall_and_full and not (survey.ends is not None and _share_the_scale(columns, *survey.ends))
+    if matrix.size < _FULL * n_rows * np.count_nonzero(columns.count):
+        return False
+    if n_rows < _TALL * n_cols:
+        return n_cols <= _FEW_COLUMNS and _ranges_lie_apart(columns)
+    return not (survey.ends is not None and _share_the_scale(columns, *survey.ends))
+
+
+def _ranges_lie_apart(columns: Columns) -> bool:
+    """Whether all of one column lies far above all of another. A handful of rows shows that, if little else."""
+    varying = columns.greatest > columns.least
+    low, high = columns.least[varying] / 2, columns.greatest[varying] / 2  # halves, whose differences cannot overflow
+    return bool(varying.any() and (low.max() - high.min()) / _APART > np.quantile(high - low, 0.5, method="lower"))
 
 
 def _share_the_scale(columns: Columns, low: float, high: float) -> bool:

@@ -104,7 +104,14 @@ class RefinedTable:
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> RefinedTable:
         solved = self.row_model.solve(*as_table(entries, 0, entries.shape[ROWS] + 1, self._known))
-        return replace(self, inner=self.inner.fold_in(entries, features), solved=solved)
+        folded = replace(self, inner=self.inner.fold_in(entries, features), solved=solved)
+        return folded if features is None else folded.with_row_features()
+
+    def with_row_features(self) -> RefinedTable:
+        """A row with no value has only its features to go on, and the factors alone know of those."""
+        cold, expected = np.flatnonzero(np.isnan(self.solved.kept).all(1)), self.solved.expected.copy()
+        expected[cold] = self.inner.predict_rows(cold)
+        return replace(self, solved=replace(self.solved, expected=expected))
 
     @cached_property
     def _known(self) -> Array:

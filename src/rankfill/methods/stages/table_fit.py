@@ -59,7 +59,8 @@ def refine_table(matrix: Matrix, factors: Model, context: Context) -> RefinedTab
     model = replace(sample.fit(sample.table, _FINAL, rng), widening=widening)
     parts = matrix.map(ROWS, _solve_shard, model, sample.known)
     solved = SolvedRows.join([*parts, model.solve(np.full((1, matrix.shape[COLS]), np.nan))])
-    return RefinedTable(factors, model, np.append(weight * sample.known, 0.0), solved)
+    refined = RefinedTable(factors, model, np.append(weight * sample.known, 0.0), solved)
+    return refined if context.features[ROWS] is None else refined.with_row_features()
 
 
 def _is_suited(matrix: Matrix) -> bool:

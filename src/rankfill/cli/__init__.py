@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -23,6 +25,7 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run a command, and exit with its status."""
     if args is None:
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNALLED + number))  # lets scratch files be removed
+        atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes longer than a small fit
     args = sys.argv[1:] if args is None else list(args)
     try:
         _app(in_panels=len(args) > 1 and "--help" in args)(args, prog_name="rankfill")

@@ -122,7 +122,7 @@ def label_values(cells: Cells) -> Array:
 
 def is_blank(cells: Cells) -> Array:
     """Which cells of a text column hold white space at most."""
-    return (to_numpy(pc.binary_length(cells)) == 0) | to_numpy(pc.utf8_is_space(cells))
+    return to_numpy(pc.or_(pc.equal(cells, text("")), pc.utf8_is_space(cells)))
 
 
 def _bits(mask: Array) -> Any:

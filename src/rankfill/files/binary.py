@@ -18,7 +18,7 @@ from rankfill.files import arrow
 from rankfill.files.block import Block
 from rankfill.files.cells import Missing
 from rankfill.files.codes import apply_missing
-from rankfill.files.grid import Grid, check_shape
+from rankfill.files.grid import DenseMarket, Grid, check_shape
 from rankfill.files.options import Options
 from rankfill.files.source import MAX_BYTES, Source, check_unpacked_size, open_archive, parsing
 from rankfill.files.table import Table
@@ -122,12 +122,12 @@ def _check_body(source: Source, expected: int, field: str) -> None:
         )
 
 
-def array_grid(name: str, array: Array, note: str) -> Grid:
+def array_grid(name: str, array: Array, origin: DenseMarket | None = None) -> Grid:
     """A dense array's columns."""
     if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {array.dtype} of shape {array.shape}. Give real numbers in rows and columns.")
     array = array.astype(float) if array.dtype.kind == "b" or array.dtype.itemsize > 8 else array
-    return Grid(name, [arrow.from_numpy(column) for column in array.T], note, typed=True)
+    return Grid(name, [arrow.from_numpy(column) for column in array.T], "a dense array", origin, typed=True)
 
 
 class SparseFile(Container):
@@ -145,5 +145,5 @@ class SparseFile(Container):
 
     def rebuild(self, changes: Changes) -> Table:
         table = self.observations.toarray()
-        block = Block.of(array_grid(self._name, table, "sparse"), Options())
+        block = Block.of(array_grid(self._name, table), Options())
         return Table(block, range(block.width), table, None, changes)

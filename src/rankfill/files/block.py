@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankfill.containers.columns import is_id_column
@@ -21,7 +22,7 @@ from rankfill.files.options import Choice, Options, as_list
 
 _SAMPLE = 200  # cells that say whether a column is text, and how its numbers are written
 _RANGE = re.compile(r"(\d+)-(\d*)")
-_PADDED = r"^\s*0\d+\s*$"  # "007" is a code and not a quantity
+_BATCH, _BATCH_CELLS = 100, 100_000  # columns that are read as one, and the most cells that they may have
 _INFINITE = ("inf", "infinity")
 _SHOWN = 12  # names in a message
 
@@ -153,10 +154,24 @@ class Block:
                 return None
         return self._checked(parsed, col, other_remedy)
 
+    def plain_columns(self, cols: list[int]) -> dict[int, Parsed]:
+        """Some columns that hold only bare numbers and gaps. Short columns are far quicker to read many at a time."""
+        found: dict[int, Parsed] = {}
+        if self.grid.typed or self.grid.numbers is not None or self.height > _BATCH_CELLS // _BATCH:
+            return found
+        for start in range(0, len(cols), _BATCH):
+            batch = cols[start : start + _BATCH]
+            cells = pa.concat_arrays([arrow.whole(self.cells(col)) for col in batch])
+            parsed = parse_column(cells, self.layout.decimal, self.missing)
+            is_bare = parsed.unreadable is None and parsed.censoring is None and parsed.units <= {""}
+            if is_bare and not np.isinf(parsed.values).any() and not _has_codes(cells):
+                found |= zip(batch, map(Parsed, parsed.values.reshape(len(batch), -1)), strict=True)
+        return found
+
     def _is_text(self, col: int) -> bool:
         """Whether a sample shows codes with leading zeros, or many different words. It saves reading every cell."""
         cells = arrow.as_text(arrow.sample(self.grid.columns[col], self._sampled))
-        if pc.any(pc.match_substring_regex(cells, _PADDED)).as_py():
+        if _has_codes(cells):
             return True
         if not pc.any(pc.match_substring_regex(cells, r"[^\d\s.,+-]|\d[-.].*[-.]")).as_py():
             return False
@@ -205,3 +220,8 @@ class Block:
         encoded = pc.dictionary_encode(self.cells(col), null_encoding="encode")
         encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
         return arrow.to_numpy(encoded.indices), arrow.label_values(encoded.dictionary)
+
+
+def _has_codes(cells: Cells) -> bool:
+    """Whether a cell such as "007" is a code, and not a quantity."""
+    return bool(pc.any(pc.match_substring_regex(cells, r"^\s*0\d+\s*$")).as_py())

@@ -31,6 +31,7 @@ _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", _DOUBLE_COLON: '"
 _FEWEST_LINES = 3  # that hold a delimiter. In fewer, it is part of a title or of a name
 _SAMPLE_BYTES, _SAMPLE_LINES = 2**15, 60  # shown to the dialect detector, which is slow
 _HEAD = 100  # lines that may be titles, and so of any width
+_BLOCK = 2**20  # bytes scanned at a time, so that the work stays in the cache
 _BATCH = 100_000  # lines held as Python objects at a time
 
 
@@ -209,14 +210,14 @@ def _regular_cells(text: Text, name: str) -> tuple[list[Any], Array, None] | Non
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(skip_rows=_HEAD, column_names=names, block_size=max(2**22, 2**12 * width)),
+            pyarrow.csv.ReadOptions(skip_rows=_HEAD, column_names=names, block_size=max(_BLOCK, 2**12 * width)),
             pyarrow.csv.ParseOptions(delimiter=text.delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
     height = _HEAD + len(table)
-    if b'"' in data and (data.count(b'"') % 2 or len(_line_starts(data)) - 1 != height):
+    if b'"' in data and (_count_quotes(data) % 2 or sum(map(np.count_nonzero, _line_ends(data))) != height):
         return None
     widths = np.full(height, width, np.int32)
     widths[:_HEAD] = head_widths[:_HEAD]
@@ -227,7 +228,7 @@ def _regular_cells(text: Text, name: str) -> tuple[list[Any], Array, None] | Non
 
 def _empty_lines(data: bytes, columns: list[Any]) -> Array:
     """Arrow reads an empty line as a row of empty cells, but only a row of bare delimiters is one."""
-    candidates = np.flatnonzero(arrow.to_numpy(pc.binary_length(columns[0])) == 0)
+    candidates = np.flatnonzero(arrow.to_numpy(pc.equal(columns[0], arrow.text(""))))
     if len(candidates) == 0:
         return candidates
     firsts = np.frombuffer(data, np.uint8)[_line_starts(data)[_HEAD + candidates]]
@@ -238,14 +239,30 @@ def _has_padding(text: Text) -> bool:
     """Whether spaces stand where Arrow would not skip them."""
     if text.delimiter == " ":
         return text.aligned and any(run in text.data for run in (b"  ", b"\n ", b"\r "))
-    return b'"' in text.data and (text.delimiter.encode() + b' "' in text.data or b'  "' in text.data)
+    has_both = b" " in text.data and b'"' in text.data  # single bytes are found thirty times as fast
+    return has_both and (text.delimiter.encode() + b' "' in text.data or b'  "' in text.data)
+
+
+def _blocks(data: bytes) -> list[Array]:
+    return np.split(np.frombuffer(data, np.uint8), range(_BLOCK, len(data), _BLOCK))
+
+
+def _count_quotes(data: bytes) -> int:
+    return sum(int(np.count_nonzero(block == ord('"'))) for block in _blocks(data))
+
+
+def _line_ends(data: bytes) -> Iterator[Array]:
+    """Which bytes are the last of their line, a block at a time."""
+    has_returns, done = b"\r" in data, 0
+    for block in _blocks(data):
+        ends, done = block == ord("\n"), done + len(block)
+        if has_returns:
+            ends |= (block == ord("\r")) & ~np.append(ends[1:], data.startswith(b"\n", done))
+        ends[-1] |= done == len(data)
+        yield ends
 
 
 def _line_starts(data: bytes) -> Array:
     """Where each line begins, and where the last one ends."""
-    characters = np.frombuffer(data, np.uint8)
-    ends = characters == ord("\n")
-    if b"\r" in data:
-        ends[:-1] |= (characters[:-1] == ord("\r")) & ~ends[1:]
-    ends[-1] = True
-    return np.append(0, np.flatnonzero(ends) + 1)
+    starts = (np.flatnonzero(ends) + (1 + place * _BLOCK) for place, ends in enumerate(_line_ends(data)))
+    return np.concatenate([[0], *starts])

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rankfill.containers.columns import BOUND_SIGNS
 from rankfill.entries import Array
 from rankfill.files.arrow import spaced
 from rankfill.files.cells import read_number
 
 _SAMPLE = 2000
+_TELLING = 8  # the shortest cells show whether zeros are trimmed, and the longest how thousands are grouped
 _STEPS = 10  # rounding steps in a column's spread, at least: rounding then adds under 3% of the spread
 _MOST_DIGITS = 14  # significant ones; beyond them a column shows the noise of floating point
 _MOST_DECIMALS, _LARGEST = 20, 1e16  # past either, a number needs an exponent
@@ -46,12 +48,15 @@ class Style:
         spread = (high - low) / 2 or float(np.std(np.clip(values, -_LARGEST, _LARGEST)))
         least = max(0, math.ceil(math.log10(_STEPS / spread))) if spread else 0
         values = values[np.abs(values) < _LARGEST]
-        fits = (places for places in range(least, most) if np.allclose(values.round(places), values, 1e-14, 0))
+        noise = 10.0**-_MOST_DIGITS * np.abs(values)
+        fits = (places for places in range(least, most) if (np.abs(values.round(places) - values) <= noise).all())
         return Style(next(fits, max(most, 0)))
 
     def like(self, cells: Iterable[str], mark: str) -> Style:
         """With the signs, separators and padding of these typed cells."""
-        numbers = [number for cell in cells if (number := read_number(cell, mark)) and not number.censoring]
+        cells = sorted({cell for cell in cells if cell[:1] not in BOUND_SIGNS}, key=lambda cell: (len(cell), cell))
+        cells = cells[:_TELLING] + cells[_TELLING:][-_TELLING:]
+        numbers = [number for cell in cells if (number := read_number(cell, mark))]
         if not numbers:
             return replace(self, mark=mark)
         ((prefix, suffix), _), *_ = Counter((number.prefix, number.suffix) for number in numbers).most_common()

@@ -16,6 +16,10 @@ from rankfill.files import arrow
 from rankfill.files.arrow import Cells
 
 
+class DenseMarket:
+    """The origin of a grid from a Matrix Market file in the array layout."""
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     """Columns of equal length. Those of a text file or a workbook are all text, with titles and headers among them."""

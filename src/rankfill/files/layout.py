@@ -56,7 +56,8 @@ def find_layout(grid: Grid, options: Options, missing: Missing) -> Layout:
     survey = Survey(grid, options, missing)
     lines = _header_lines(survey, options)
     is_blank = _blank_rows(grid)
-    rows = np.flatnonzero(~is_blank[lines.stop :]) + lines.stop
+    rows = np.flatnonzero(~is_blank)
+    rows = rows[np.searchsorted(rows, lines.stop) :]
     footer = _footer(grid, rows, survey, missing) if options.footer is None else options.footer
     rows = _without_ragged(grid, rows[: max(0, len(rows) - footer)], lines)
     _require_data(grid, len(rows) if grid.height > 1 or survey.numeric.any() or options.header_rows == 0 else 0)

@@ -6,12 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankfill.containers.base import Changes, Container
 from rankfill.containers.triplets import replaced_entries
 from rankfill.entries import Array, Entries
 from rankfill.errors import InputError
 from rankfill.execution.threads import run_all, usable_cores
+from rankfill.files import arrow
+from rankfill.files.arrow import Cells
 from rankfill.files.block import Block
 from rankfill.files.codes import apply_missing
 from rankfill.files.options import Options
@@ -57,9 +61,27 @@ class LongFile(Container):
 
 def read_ids(block: Block, col: int) -> tuple[Array, Labels]:
     """Each line's position among the distinct ids of a column."""
+    if (numbered := _numbered_ids(block.cells(col))) is not None:
+        return numbered
     codes, distinct = block.labels(col)
     if distinct.dtype == object and (empty := np.flatnonzero(distinct == "")).size:
         line = int(np.argmax(codes == empty[0]))
         raise InputError(f"{block.where(line, col)}: the label is empty. Give the line one, or remove it.")
     positions, labels = encode(distinct)
-    return positions[codes], labels
+    return positions.take(codes), labels
+
+
+def _numbered_ids(cells: Cells) -> tuple[Array, Labels] | None:
+    """`read_ids` for text such as "42" but not "042". Numbers are told apart twice as fast as text."""
+    if not arrow.is_text(cells) or cells.null_count:
+        return None
+    try:
+        pc.cast(cells.slice(0, 1), pa.int32())  # Arrow is slow to fail on a long column
+        numbers = arrow.to_numpy(pc.cast(cells, pa.int32()))
+    except pa.ArrowInvalid:
+        return None
+    before_one = cells.filter(pc.less(cells, arrow.text("1")))  # these start with a zero or a sign
+    if pc.unique(before_one).to_pylist() not in ([], ["0"]):
+        return None
+    positions, labels = encode(numbers)
+    return positions, Labels(labels.values.astype(str))

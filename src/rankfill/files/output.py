@@ -91,8 +91,11 @@ def write_parquet(stream: IO[bytes], table: Any) -> None:
     pyarrow.parquet.write_table(table, stream)
 
 
-def write_matrix(stream: IO[bytes], matrix: Array, ending: str) -> None:
-    """Write an array in which NaN is a gap. The sparse forms store every other cell, zeros included."""
+def write_matrix(stream: IO[bytes], matrix: Array, ending: str, is_dense: bool) -> None:
+    """Write an array in which NaN is a gap. The sparse forms store every other cell, zeros included.
+
+    Matrix Market has a dense layout too, which a file that came in it keeps.
+    """
     if ending == ".npy":
         np.save(stream, matrix)
         return
@@ -104,4 +107,4 @@ def write_matrix(stream: IO[bytes], matrix: Array, ending: str) -> None:
     if ending == ".npz":
         sparse.save_npz(stream, listed.tocsr())
     else:
-        matrix_market.mmwrite(stream, listed, symmetry="general")
+        matrix_market.mmwrite(stream, matrix if is_dense else listed, symmetry="general")

@@ -13,7 +13,7 @@ from rankfill.errors import InputError
 from rankfill.files import binary
 from rankfill.files.block import Block
 from rankfill.files.delimited import read_text
-from rankfill.files.grid import Grid
+from rankfill.files.grid import DenseMarket, Grid
 from rankfill.files.long import LongFile
 from rankfill.files.options import Options
 from rankfill.files.source import MATRICES, PARQUET, WORKBOOKS, load
@@ -70,7 +70,8 @@ def _contents(path: str | os.PathLike[str], options: Options) -> Any:
         return binary.read_parquet(source.name, source.data)
     if source.ending in MATRICES:
         found = binary.read_array(source)
-        return binary.array_grid(source.name, found, "a dense array") if isinstance(found, np.ndarray) else found
+        origin = DenseMarket() if source.ending == ".mtx" else None
+        return binary.array_grid(source.name, found, origin) if isinstance(found, np.ndarray) else found
     if source.ending in WORKBOOKS:
         from rankfill.files.workbook import read_workbook
 

@@ -21,7 +21,7 @@ from rankfill.files.arrow import Cells
 from rankfill.files.block import Block
 from rankfill.files.delimited import Text, joined_lines
 from rankfill.files.fills import Style
-from rankfill.files.grid import Grid
+from rankfill.files.grid import DenseMarket, Grid
 from rankfill.files.source import MATRICES, PARQUET
 
 
@@ -76,7 +76,7 @@ class Table:
             raise InputError(f"{path} is the input, and is never written over. Choose another name.")
         with output.opened(path) as stream:
             if ending in MATRICES:
-                output.write_matrix(stream, self._matrix(), ending)
+                output.write_matrix(stream, self._matrix(), ending, is_dense=isinstance(self._grid.origin, DenseMarket))
             elif ending in PARQUET:
                 output.write_parquet(stream, self.to_arrow())
             elif ending in output.SHEETS:

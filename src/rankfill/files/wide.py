@@ -28,6 +28,7 @@ from rankfill.observations import Observations
 
 _DATE_NAMES = ("date", "datetime", "timestamp")  # such a column may hold serial numbers, which measure nothing
 _THREADED_HEIGHT = 20_000  # rows; shorter columns are read before a thread has started
+_LABEL_WIDTH = 10  # first columns, where labels are too common for reading in batches to pay
 _LONG_WIDTH = 10  # a table with more columns is not taken for a long one
 _REPEATING = 2 / 3  # at most so many distinct ids a line, in a long table's id columns
 _DISTINCT_PAIRS, _NAMED_PAIRS = 0.98, 0.5  # of its lines: where ids are numbers, and where both are text
@@ -82,11 +83,13 @@ def _classify(block: Block, options: Options) -> tuple[dict[int, Parsed], list[i
     if len(used) > 1 and names and not names[used[0]] and not chosen:  # pandas and R leave row labels unnamed
         kept.add(used[0])
 
+    plain = block.plain_columns(used[_LABEL_WIDTH:])
+
     def read(col: int) -> Parsed | None:
         if col in kept or (col not in chosen and (chosen or block.name(col).lower() in _DATE_NAMES)):
             return None
         remedy = f", or leave the column alone with --keep {col + 1}"
-        parsed = block.numbers(col) if chosen else block.measure(col, remedy)
+        parsed = plain.get(col) or (block.numbers(col) if chosen else block.measure(col, remedy))
         may_be_id = not chosen and (names or not block.grid.typed)
         return None if parsed and may_be_id and is_id_column(block.name(col), parsed.values) else parsed
 

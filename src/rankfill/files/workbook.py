@@ -20,7 +20,7 @@ from rankfill.files.grid import Grid, check_shape
 from rankfill.files.options import Options
 from rankfill.files.source import Source, open_archive, parsing
 
-Rows = Sequence[Sequence[Any]]
+Rows = Sequence[Any]  # each a list of cells
 
 _SHEET_SIZE = (1_048_576, 16_384)  # Excel's limits
 _TABLE_NUMBERS = 4  # a sheet with fewer numbers in its first rows is a cover or notes
@@ -51,9 +51,12 @@ def read_workbook(source: Source, options: Options) -> Grid:
         is_xlsx = source.data.startswith(b"PK") and _check_archive(source)
         book = _opened(source)
         sheet, rows = _chosen_sheet(book, options.sheet, source.name)
+        for row, col, formula in xlsx.uncalculated(source.data, sheet) if is_xlsx else ():
+            if row < len(rows) and col < len(rows[row]):
+                rows[row][col] = formula  # it is no gap, and a fill must not take its place
     if not rows:
         raise InputError(f'{source.name}: the sheet "{sheet}" is empty. Choose another with --sheet.')
-    numbers = np.array([[cell if _is_number(cell) else math.nan for cell in row] for row in rows], float)
+    numbers = np.array([[cell if type(cell) in (int, float) else math.nan for cell in row] for row in rows], float)
     columns = [arrow.strings([_as_text(cell) for cell in cells]) for cells in zip(*rows, strict=True)]
     others = len(book.sheet_names) - 1
     note = f'sheet "{sheet}"' + (f" (--sheet chooses among {others + 1})" if others and options.sheet is None else "")
@@ -98,10 +101,6 @@ def _rows(book: Any, sheet: str) -> Rows:
 def _has_numbers(rows: Rows) -> bool:
     cells = (_as_text(cell).strip() for row in rows[:_FIRST_ROWS] for cell in row[:_FIRST_ROWS])
     return sum(Missing().kind(cell) is Kind.NUMBER for cell in cells) >= _TABLE_NUMBERS
-
-
-def _is_number(cell: Any) -> bool:
-    return type(cell) in (int, float)
 
 
 def _as_text(cell: Any) -> str:

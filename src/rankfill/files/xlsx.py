@@ -11,6 +11,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import IO, Any
 from xml.dom import minidom
 
@@ -25,6 +26,8 @@ _CELL = re.compile(r"<(\w+:|)c\b([^>]*?)(?:/>|>(.*?)</\1c>)", re.DOTALL)
 _SHARED = re.compile(r"<(\w+:|)f\b([^>]*?\bsi=[^>]*?)(?:/>|>(.*?)</\1f>)", re.DOTALL)
 _CALCULATION_CHAIN = re.compile(rb"<(?:\w+:)?(?:Override|Relationship)\b[^>]*calcChain[^>]*>")
 _USED_CELL = re.compile(rb"""c r=["']([A-Z]+)(\d+)["'][^>/]*>""")
+_ATTRIBUTES = {name: re.compile(rf"""\s{name}=["']([^"']*)""") for name in ("r", "s", "t", "si")}
+_UNCALCULATED = re.compile(rb"""<c r="([A-Z]+)(\d+)"[^>]*><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>""")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _TEXT_FORMAT = "49"  # under this number format a number would turn into text once edited
 
@@ -40,6 +43,15 @@ def sheet_extents(archive: zipfile.ZipFile) -> Iterator[tuple[int, int]]:
         if re.fullmatch(r"xl/worksheets/[^/]*\.xml", name) and (used := _USED_CELL.findall(archive.read(name))):
             letters, rows = map(set, zip(*used, strict=True))
             yield max(map(int, rows)), 1 + max(_column(column.decode()) for column in letters)
+
+
+def uncalculated(data: bytes, sheet: str) -> Iterator[tuple[int, int, str]]:
+    """The row, column and text of each formula that has no stored result, as in a workbook that a program wrote."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        xml = archive.read(_parts(archive, sheet)[0])
+    for found in _UNCALCULATED.finditer(xml) if b"<f>" in xml else ():
+        if b't="str"' not in found[0]:  # whose result is an empty text
+            yield int(found[2]) - 1, _column(found[1].decode()), f"={found[3].decode()}"
 
 
 def write_filled(stream: IO[bytes], data: bytes, sheet: str, fills: Fills) -> None:
@@ -120,7 +132,7 @@ class _Sheet:
         for (row, col), value in fills.items():
             self._fills[row + 1][col] = value
         self._row = 0
-        self._column_styles: dict[int, str] = {}  # of each column's latest cell, which an absent cell takes
+        self._latest: dict[int, str] = {}  # the attributes of each column's latest number, for an absent cell's style
         self._orphans: dict[str, tuple[str, str]] = {}  # shared formulas whose first cell was filled: text, cell
 
     def filled(self, xml: str) -> str:
@@ -139,14 +151,17 @@ class _Sheet:
         cells, styles, fills, col = {}, {}, self._fills.get(row, {}), -1
         for found in _CELL.finditer(body):
             name = _attribute(found[2], "r")
-            col = _column(name) if name else col + 1
-            cells[col], styles[col] = found[0], _attribute(found[2], "s") or "0"
+            col = _column(name.rstrip("0123456789")) if name else col + 1
+            cells[col] = found[0]
+            if col in fills:
+                styles[col] = found[2]
+            elif _attribute(found[2], "t") in ("", "n"):
+                self._latest[col] = found[2]
             if (self._orphans or col in fills) and (shared := _SHARED.search(found[0])):
                 cells[col] = self._unshared(found[0], shared, f"{_letters(col)}{row}", col in fills)
         for col, value in fills.items():
-            style = self._styles.tinted(styles.pop(col, None) or self._column_styles.get(col, "0"))
+            style = self._styles.tinted(_attribute(styles.get(col) or self._latest.get(col, ""), "s") or "0")
             cells[col] = f'<{prefix}c r="{_letters(col)}{row}" s="{style}"><{prefix}v>{value!r}</{prefix}v></{prefix}c>'
-        self._column_styles |= {col: style for col, style in styles.items() if not _is_text(cells[col])}
         return "".join(cells[col] for col in sorted(cells)) if fills or self._orphans else body
 
     def _unshared(self, cell: str, shared: re.Match[str], name: str, is_filled: bool) -> str:
@@ -165,22 +180,17 @@ class _Sheet:
         return cell.replace(shared[0], f"<{shared[1]}f>{escape(moved)}</{shared[1]}f>")
 
 
-def _is_text(cell: str) -> bool:
-    return _attribute(cell.partition(">")[0], "t") not in ("", "n")
-
-
 def _attribute(attributes: str, name: str) -> str:
-    found = re.search(rf"""\s{name}=["']([^"']*)""", attributes)
+    found = _ATTRIBUTES[name].search(attributes)
     return found[1] if found else ""
 
 
-def _column(name: str) -> int:
-    """The position from 0 of the column in a name such as "AB12"."""
-    return (
-        sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(name.rstrip("0123456789")[::-1]))
-        - 1
-    )
+@cache
+def _column(letters: str) -> int:
+    """The position from 0 of a column such as "AB"."""
+    return (26 * (_column(letters[:-1]) + 1) if letters[:-1] else 0) + ord(letters[-1]) - ord("A")
 
 
+@cache
 def _letters(col: int) -> str:
     return (_letters(col // 26 - 1) if col >= 26 else "") + chr(ord("A") + col % 26)

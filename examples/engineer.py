@@ -38,10 +38,9 @@ def serve():
 
     # A new user, who likes three comedies and dislikes two other films. The films are not fitted again.
     ratings = {"film3": 5, "film40": 5, "film77": 4, "film150": 2, "film260": 1}
-    seen = rankfill.Observations.from_labels(["newcomer"] * len(ratings), list(ratings), list(ratings.values()))
-    newcomer = model.fold_in(seen)
-    films, scores = newcomer.top("newcomer", n=10)
-    low, high = newcomer.interval("newcomer", films[0])
+    newcomer = model.fold_in(ratings)  # one row, at position 0
+    films, scores = newcomer.top(0, n=10)
+    low, high = newcomer.interval(0, films[0])
     print("newcomer:", *films)
     print(f"Their rating of {films[0]} should be {scores[0]:.1f}; nine times in ten, {low:.1f} to {high:.1f}.")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,19 +13,20 @@ import pandas as pd
 from scipy.sparse import coo_array
 
 import rankfill
+from benchmarks import fits
 from benchmarks.harness import Bench
-from benchmarks.workloads import ratings, table
-from rankfill.containers import wrap
+from benchmarks.workloads import Workload, ratings, table
+from rankfill.dataset import open_dataset
 from rankfill.sklearn import LowRankImputer
 
 ENTRIES = 1_000_000  # in each matrix, roughly
 CELLS = 10_000_000  # asked of `predict`
-BLOCK = 256  # rows at a time in the plain product, which is its best size here
+BLOCK = 64  # rows at a time in the plain product, so that its scores stay near the cache
 
 
 def run(bench: Bench) -> None:
     with TemporaryDirectory() as folder:
-        for small in (table(0, 300, 10).dense(), observed(ratings(0, 300, 200, 10_000))):
+        for small in (table(0, 300, 10).dense(), by_name(ratings(0, 300, 200, 10_000))):
             operations(bench, small, Path(folder))  # loads the compiled code
         found = {name: operations(bench, data, Path(folder)) for name, data in shapes()}
     lines = {name: [times.get(name) for times in found.values()] for name in max(found.values(), key=len)}
@@ -33,8 +35,8 @@ def run(bench: Bench) -> None:
     bench.publish("serving", ["Call", "Measured", "Target"], serving(bench))
 
 
-def observed(work: Any) -> rankfill.Observations:
-    return rankfill.Observations(work.rows, work.cols, work.values, work.shape)
+def by_name(work: Workload) -> rankfill.Observations:
+    return rankfill.Observations.from_labels(named("user", work.rows), named("film", work.cols), work.values)
 
 
 def named(prefix: str, positions: np.ndarray) -> np.ndarray:
@@ -42,11 +44,8 @@ def named(prefix: str, positions: np.ndarray) -> np.ndarray:
 
 
 def shapes() -> Iterator[tuple[str, Any]]:
-    rng, work = np.random.default_rng(0), ratings(0, 10_000, 2_000, ENTRIES)
-    yield (
-        "Ratings, text labels",
-        rankfill.Observations.from_labels(named("user", work.rows), named("film", work.cols), work.values),
-    )
+    rng = np.random.default_rng(0)
+    yield "Ratings, 10,000 x 2,000, text labels", by_name(ratings(0, 10_000, 2_000, ENTRIES))
     yield "Tall frame, 100,000 x 12", pd.DataFrame(table(0, 100_000, 12, rank=4).dense())
     yield "Wide array, 50 x 25,000", table(0, 50, 25_000, rank=4).dense()
     full = rng.standard_normal((1_000, 8)) @ rng.standard_normal((8, 1_000)) + rng.standard_normal((1_000, 1_000))
@@ -71,7 +70,7 @@ def operations(bench: Bench, data: Any, folder: Path) -> dict[str, float]:
         return result
 
     fit = timed("`complete`", lambda: rankfill.complete(data))
-    cells = timed("of which, taking the data in", lambda: wrap(data).observations)
+    cells = timed("of which, checking and sorting the data", lambda: open_dataset(data)).container.observations
     rows, cols = cells.rows, cells.cols
     timed("`predict`, every observed cell", lambda: fit.predict(rows, cols))
     timed("`outliers`", fit.outliers)
@@ -95,18 +94,15 @@ def operations(bench: Bench, data: Any, folder: Path) -> dict[str, float]:
 def serving(bench: Bench) -> Iterator[list[str]]:
     work, rng = ratings(0, 20_000, 5_000, 2 * ENTRIES), np.random.default_rng(0)
     rows, cols = (rng.integers(0, length, CELLS) for length in work.shape)
-    fit = rankfill.complete(observed(work))
+    fit = fits.fit(work)
+    numbered = rankfill.Observations.from_labels(work.rows + 1, work.cols + 1, work.values)
     kinds = {
         "positions": (fit, rows, cols),
-        "whole-number labels": (relabelled(work, work.rows + 1, work.cols + 1), rows + 1, cols + 1),
-        "text labels": (
-            relabelled(work, named("user", work.rows), named("film", work.cols)),
-            named("user", rows),
-            named("film", cols),
-        ),
+        "whole-number labels": (rankfill.complete(numbered), rows + 1, cols + 1),
+        "text labels": (rankfill.complete(by_name(work)), named("user", rows), named("film", cols)),
     }
     for name, (model, *cells) in kinds.items():
-        seconds, _ = bench.time(lambda: model.predict(*cells))  # noqa: B023
+        seconds, _ = bench.time(partial(model.predict, *cells))
         yield [f"`predict`, random cells by {name}", f"{CELLS / seconds / 1e6:.0f}M cells a second", "20M"]
     left, strengths, right = fit.svd()
     ours, plain = (bench.time(way)[0] for way in (fit.top, lambda: plain_top(left * strengths, right)))
@@ -115,10 +111,6 @@ def serving(bench: Bench) -> Iterator[list[str]]:
         f"{ours:.2f} s, {ours / plain:.2f} times a blocked product with `argpartition`",
         "2 times",
     ]
-
-
-def relabelled(work: Any, rows: np.ndarray, cols: np.ndarray) -> rankfill.Completion:
-    return rankfill.complete(rankfill.Observations.from_labels(rows, cols, work.values))
 
 
 def plain_top(left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:

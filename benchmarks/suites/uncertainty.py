@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 import rankfill
-from benchmarks import real
+from benchmarks import fits, real
 from benchmarks.harness import Bench
 from benchmarks.workloads import Workload, ratings, simulation, table
 
@@ -34,7 +34,7 @@ def run(bench: Bench) -> None:
     bench.publish("folding", header, (folding(bench, *case) for case in folded.items()))
 
 
-def observed(work: Workload, keep: np.ndarray | slice = slice(None)) -> rankfill.Observations:
+def observed(work: Workload, keep: np.ndarray) -> rankfill.Observations:
     return rankfill.Observations(work.rows[keep], work.cols[keep], work.values[keep], work.shape)
 
 
@@ -51,9 +51,9 @@ def coverage_cases(bench: Bench) -> Iterator[tuple[str, Workload]]:
         yield f'`simulation("{noise}")`', Workload(**vars(work) | {"truth": work.truth + draw(len(work.truth))})
 
 
-def coverage(case: tuple[str, Workload], method: str = "robust-bayes") -> list[str]:
+def coverage(case: tuple[str, Workload]) -> list[str]:
     name, work = case
-    low, high = rankfill.complete(observed(work), method).interval(work.test_rows, work.test_cols)
+    low, high = fits.fit(work).interval(work.test_rows, work.test_cols)
     inside = (low <= work.truth) & (work.truth <= high)
     counts = np.bincount(work.rows, minlength=work.shape[0])
     third = (stats.rankdata(counts, "ordinal") - 1)[work.test_rows] * 3 // len(counts)
@@ -63,7 +63,7 @@ def coverage(case: tuple[str, Workload], method: str = "robust-bayes") -> list[s
 
 def flags(name: str, make) -> list[str]:
     work = make()
-    found = rankfill.complete(observed(work)).outliers()
+    found = fits.fit(work).outliers()
     wrong = work.rows[work.corrupted].astype(np.int64) * work.shape[1] + work.cols[work.corrupted]
     hits = np.isin(found.rows * work.shape[1] + found.cols, wrong).sum()
     rates = [f"{hits / len(found):.3f}", f"{hits / len(wrong):.3f}"] if len(wrong) else ["-", "-"]
@@ -102,9 +102,9 @@ def folding(bench: Bench, name: str, work: Workload) -> list[str]:
     """Every twentieth row is left out of the fit, and then folded in."""
     is_new, tested = work.rows % 20 == 0, work.test_rows % 20 == 0
     rest = rankfill.complete(observed(work, ~is_new))
-    fits = rankfill.complete(observed(work)), rest.fold_in(observed(work, is_new))
+    both = fits.fit(work), rest.fold_in(observed(work, is_new))
     cells, truth = (work.test_rows[tested], work.test_cols[tested]), work.truth[tested]
-    joint, folded = (np.sqrt(np.mean((fit.predict(*cells) - truth) ** 2)) for fit in fits)
+    joint, folded = (np.sqrt(np.mean((fit.predict(*cells) - truth) ** 2)) for fit in both)
     first = work.rows == 0
     row = rankfill.Observations(work.rows[first], work.cols[first], work.values[first])
     seconds, _ = bench.time(lambda: rest.fold_in(row), repeats=101)

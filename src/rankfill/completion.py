@@ -192,8 +192,9 @@ class Completion:
         """Write the model to one file for `rankfill.load`. The intervals are calibrated first."""
         source = self._source
         storage.check_target(path, source)
+        calibration, summary = self._calibrated[0], self.summary()  # their peaks of memory pass before the cells come
         seen = Seen.of(source.matrix) if isinstance(source, Dataset) else source.seen
-        storage.write(path, storage.Saved(self._fitted, self._calibrated[0], seen, self.summary()))
+        storage.write(path, storage.Saved(self._fitted, calibration, seen, summary))
 
     def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
         """Write one self-contained web page on the fit."""

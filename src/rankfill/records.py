@@ -24,7 +24,12 @@ def record(kind: T) -> T:
     if _KINDS.setdefault(kind.__name__, kind).__module__ != kind.__module__:
         raise TypeError(f"Two records are called {kind.__name__}, and a file could not tell them apart")
     _KINDS[kind.__name__] = kind
+    kind.__getstate__ = _fields  # type: ignore[method-assign, assignment]  # a pickle leaves out the cached tables
     return kind
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def flatten(value: Any, arrays: dict[str, Array]) -> Any:
@@ -43,7 +48,7 @@ def flatten(value: Any, arrays: dict[str, Array]) -> Any:
         return value
     if _KINDS.get(type(value).__name__) is not type(value):
         raise TypeError(f"{type(value).__name__} is not a record")
-    fields = {field.name: flatten(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+    fields = {name: flatten(item, arrays) for name, item in _fields(value).items()}
     return {"record": type(value).__name__, "fields": fields}
 
 

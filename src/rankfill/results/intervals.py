@@ -23,8 +23,8 @@ from rankfill.methods.pipeline import Pipeline
 from rankfill.methods.point_model import PointModel
 from rankfill.records import record
 
-_SHARE = 0.05  # of the cells, held out of each refit: with more gone it errs more, and intervals come out too wide
-_SMALL, _SMALL_SHARE = 20_000, 0.1  # with fewer cells than this, having enough scores matters more
+_SHARE = 0.1  # of the cells, held out of each refit: with more gone it errs more, and intervals come out too wide
+_REFINED_SHARE = 0.05  # a refiner leans on a cell's nearest neighbours, and misses them sooner
 _ENOUGH = 6_000  # held-out cells, which pin a 90% interval's coverage to 0.4 points
 _PLENTY = 100_000  # held-out cells; more add nothing
 _MAX_REFITS = 4  # of small data, which has too few cells to hold enough out at once
@@ -91,7 +91,8 @@ class Calibration:
 def calibrate(fit: Fit, matrix: Matrix, method: Method, context: Context) -> tuple[Calibration, tuple[HeldOut, ...]]:
     """Refit without some cells, and learn from their scores. Small data is refitted several times."""
     model, method = cast(Pipeline, fit.model), _settled(method, fit)
-    share = _SMALL_SHARE if matrix.size < _SMALL else min(_SHARE, _PLENTY / matrix.size)
+    can_spare = fit.details.get("refiner", "none") != "none" and matrix.size * _REFINED_SHARE * _MAX_REFITS > _ENOUGH
+    share = min(_REFINED_SHARE if can_spare else _SHARE, _PLENTY / matrix.size)
     refits = min(_MAX_REFITS, math.ceil(_ENOUGH / share / matrix.size))
     seeds = range(context.seed + _SEED, context.seed + _SEED + refits)
     with serial_blas():

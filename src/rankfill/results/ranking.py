@@ -37,8 +37,7 @@ class Seen:
     @classmethod
     def of(cls, matrix: Matrix) -> Seen:
         """The observed cells of a matrix."""
-        cols = np.concatenate(matrix.map(ROWS, _others), dtype=np.min_scalar_type(matrix.shape[COLS]), casting="unsafe")
-        return cls(np.append(0, np.cumsum(matrix.counts[ROWS])), cols)
+        return cls(np.append(0, np.cumsum(matrix.counts[ROWS])), np.concatenate(matrix.map(ROWS, _others)))
 
     def shard(self, shape: tuple[int, int]) -> Shard:
         """The cells as one shard of rows, whose values are all zero."""
@@ -61,7 +60,7 @@ def best_columns(model: Model, seen: Matrix | Seen, rows: Array, n: int, threads
 
 
 def _others(shard: Shard) -> Array:
-    return shard.others
+    return shard.others.astype(np.min_scalar_type(shard.shape[COLS]))
 
 
 def _rank_shard(shard: Shard, model: Model, wanted: Array, n: int) -> Top:

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 import rankfill
+from benchmarks import fits
 from benchmarks.harness import Bench
 from benchmarks.real import movielens_100k
 from rankfill.methods.registry import METHODS
@@ -19,9 +20,8 @@ def run(bench: Bench) -> None:
         rankfill.complete(np.eye(4), method=method)
     for flip, split in product((0.0, 0.2), ("ua", "ub")):
         work = movielens_100k(bench.data, split, flip)
-        data = rankfill.Observations(work.rows, work.cols, work.values, shape=work.shape)
         for method in METHODS:
-            seconds, fit = bench.time(partial(rankfill.complete, data, method=method, bounds=(1, 5)), repeats=1)
+            seconds, fit = bench.time(partial(fits.fit, work, method=method, bounds=(1, 5)), repeats=1)
             predicted = fit.predict(work.test_rows, work.test_cols)
             errors = f"{work.error(predicted):.4f}", f"{np.abs(predicted - work.truth).mean():.4f}"
             table.append(

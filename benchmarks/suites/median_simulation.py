@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import rankfill
+from benchmarks import fits
 from benchmarks.harness import Bench
 from benchmarks.workloads import Workload, simulation
 from rankfill.execution.threads import usable_cores
@@ -64,11 +65,10 @@ def scores(work: Workload, fit: rankfill.Completion) -> tuple[float, float, int]
 def replicate(noise: str, seed: int) -> tuple[list[tuple[float, float, int]], list[float]]:
     """Each method's scores, and DLADMC's held-out error after each round, as a change from its start's."""
     work = simulation(noise, seed)
-    data = rankfill.Observations(work.rows, work.cols, work.values, shape=work.shape)
-    fits = {name: rankfill.complete(data, method=method, threads=1) for name, method in METHODS.items()}
-    details = fits["DLADMC"].details
+    found = {name: fits.fit(work, method=method, threads=1) for name, method in METHODS.items()}
+    details = found["DLADMC"].details
     changes = [0.0, *(step["error"] - details["start_error"] for step in details["rounds"])]
-    return [scores(work, fit) for fit in fits.values()], changes
+    return [scores(work, fit) for fit in found.values()], changes
 
 
 def cell(mean: float, deviation: float | None, digits: int) -> str:

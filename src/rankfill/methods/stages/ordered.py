@@ -79,9 +79,8 @@ class OrderedRows:
         # Neighbours' residuals say nothing of the doubt that comes from this row having more gaps than theirs.
         carried = np.minimum(variances[placed], self.usual_variances[cols])
         across, across_variance = means[placed] + score * np.sqrt(carried), variances[placed] - (1 - left) * carried
-        offset, left = self.levels.at(self.times, rows, cols)
-        along = self.levels.means[cols] + self.seasons.at(self.times[rows], cols) + offset
-        along_variance = self.levels.variances[cols] * left
+        level, left = self.levels.at(self.times, rows, cols)
+        along, along_variance = level + self.seasons.at(self.times[rows], cols), self.levels.variances[cols] * left
         with np.errstate(over="ignore"):
             weight = self._informative[cols] / (1 + (along_variance / across_variance.clip(_TINY)) ** _SHARPNESS)
         means[placed] = across + weight * (along - across)
@@ -120,7 +119,8 @@ def refine_order(matrix: Matrix, inner: Model, times: Array) -> OrderedRows | No
     if not (residuals.shares.any() or levels.shares.any() or seasons.courses.any()):
         return None
     usual = np.bincount(entries.cols, deviations**2, matrix.shape[COLS]) / by_column.counts().clip(1)
-    return OrderedRows(inner, times, residuals, _USUAL * usual, seasons, levels)
+    usual *= _USUAL * (matrix.shape[COLS] > 1)  # a lone column's residuals are only what its row offsets left over
+    return OrderedRows(inner, times, residuals, usual, seasons, levels)
 
 
 def _in_steps(times: Array) -> Array:

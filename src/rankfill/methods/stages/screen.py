@@ -16,12 +16,12 @@ from rankfill.records import record
 
 ROW_TAILS = 8.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
 _ROW_FREEDOM = 20.0  # the same when judging one cell; higher, so that two errors in a row do not excuse each other
-_WARY_TAILS = 25.0  # degrees of freedom of an ordinary cell's residual, when choosing which cells to predict from
+_WARY_TAILS = 12.0  # degrees of freedom of an ordinary cell's residual, when choosing which cells to predict from
 REAL_TAILS = 6.0  # the same when calling a cell wrong: real tables have heavy tails, and extremes are no errors
-_GROSS_SCALE, _BANDS = 4.0, 12  # gross errors start as Cauchy; the rate in each of its equal bands is then learned
-_FIRST_DOUBT = 4.0  # a value this far out in its column is set aside until its row vouches for it
+_GROSS_SCALE, _BANDS = 4.0, 32  # gross errors start as Cauchy; the rate in each of its equal bands is then learned
+_FIRST_DOUBT = 3.0  # a value this far out in its column is set aside until its row vouches for it
 _RAREST = 1e-4  # the least share of gross errors that is assumed
-_COMMONEST = 0.25  # and the greatest, in any band: else a value that most cells share would pass for an error
+_DENSEST = 0.02  # the greatest density of gross errors: else a value that most cells share would pass for one
 _PRIOR_ROWS = 20  # the prior on the covariance weighs as much as this many rows, plus one a column
 _RIDGE = 1e-6  # keeps the covariance of duplicated columns invertible
 _BOUND_ROUNDS = 2  # of moving bounds. Many more would let a row of bounds drift without end
@@ -98,7 +98,8 @@ class Screen:
         return errors + volume - counts * math.log(ROW_TAILS * math.pi) / 2 + log_t_kernel(given, counts)
 
     def _gross_density(self, values: Array) -> Array:
-        return self.error_rates[_band(values)] / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
+        cauchy = 1 / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
+        return np.minimum(self.error_rates[_band(values)] * cauchy, _DENSEST)
 
     def _settle(self, table: Array, start: Array) -> Screened:
         """Revise each row, a round at a time, until it stays as it is."""
@@ -155,7 +156,7 @@ def fit_screen(table: Array, censoring: Array | None, lumpy: Array, steps: int) 
         filled -= centre
         covariance = _shrunk(filled.T @ filled + given.gap_covariances[0], n_rows, 1 / np.diag(screen._precisions[0]))
         rates = np.bincount(bands, suspicion.ravel(), _BANDS) * _BANDS / n_values
-        screen = replace(screen, centre=centre, covariance=covariance, error_rates=rates.clip(max=_COMMONEST) + _RAREST)
+        screen = replace(screen, centre=centre, covariance=covariance, error_rates=rates + _RAREST)
     return screen, given.gap_covariances[0] / n_rows
 
 

@@ -36,7 +36,10 @@ class Seasons:
         return cls(courses * spreads[:, None] if gain > 0 else np.zeros((n_cols, 1)))
 
     def at(self, times: Array, cols: Array) -> Array:
-        return self.courses[cols, _steps(times) % self.courses.shape[1]]
+        """The course at these times, with straight lines between whole steps."""
+        period = self.courses.shape[1]
+        before, after = (self.courses[cols, (_steps(np.floor(times)) + step) % period] for step in (0, 1))
+        return before + times % 1 * (after - before)
 
 
 def _steps(times: Array) -> Array:

@@ -46,8 +46,9 @@ class Series:
         return cls(pointers, rows, offsets, means, variances, shares)
 
     def at(self, times: Array, rows: Array, cols: Array) -> tuple[Array, Array]:
-        """Each cell's offset from its column's mean as other rows predict it, and the share of variance left."""
-        return krige(self.pointers, self.rows, self.offsets, self.shares, times, rows, cols)
+        """Each cell's value as other rows predict it, and the share of its column's variance that is left."""
+        offsets, left = krige(self.pointers, self.rows, self.offsets, self.shares, times, rows, cols)
+        return self.means[cols] + offsets, left
 
 
 def _fit_variances(times: Array, scores: Array) -> Array:

@@ -72,8 +72,16 @@ def long_csv(bench: Bench, folder: Path, lines: int) -> None:
         parsing, parsed = bench.time(partial(pyarrow.csv.read_csv, path))
         labelling, _ = bench.time(lambda parsed=parsed: [encode(parsed[side]) for side in ("user", "item")])
         ours, _ = bench.time(partial(rankfill.read, path, long=(1, 2, 3)))
-        table.append((kind, *(f"{seconds:.2f}" for seconds in (parsing, labelling, ours, ours / (parsing + labelling)))))
-    header = [f"Ids, {lines:,} lines", "`pyarrow.csv` (s)", "Labelling (s)", "`rankfill.read` (s)", "Ratio to their sum"]
+        table.append(
+            (kind, *(f"{seconds:.2f}" for seconds in (parsing, labelling, ours, ours / (parsing + labelling))))
+        )
+    header = [
+        f"Ids, {lines:,} lines",
+        "`pyarrow.csv` (s)",
+        "Labelling (s)",
+        "`rankfill.read` (s)",
+        "Ratio to their sum",
+    ]
     bench.publish("long-csv", header, table)
 
 

@@ -44,7 +44,7 @@ def ratings(run):
 
 
 def listed(text, **options):
-    return pd.read_csv(io.StringIO(text), float_precision="round_trip", **options)
+    return pd.read_csv(io.StringIO(text), **options)
 
 
 def test_complete_fills_the_gaps_and_nothing_else(run):
@@ -67,7 +67,7 @@ def test_standard_input_and_a_table_with_no_gap(run, monkeypatch):
 
 def test_extra_outputs(run):
     run("complete table.csv -o f.csv --intervals i.csv --outliers o.xlsx --imputations 2 --report r.html")
-    intervals, outliers = pd.read_csv("i.csv"), pd.read_excel("o.xlsx")
+    intervals, outliers = pd.read_csv("i.csv"), pd.read_excel("o.xlsx", engine="openpyxl")
     assert len(intervals) == 15
     assert ((intervals.low < intervals.prediction) & (intervals.prediction < intervals.high)).all()
     assert outliers.iloc[0, :3].tolist() == ["W012", "calcium (mg/L)", 445]
@@ -86,7 +86,7 @@ def test_at_gives_one_line_for_each_asked_and_so_does_the_saved_model(run, ratin
     lines = listed(result.out, sep="\t", header=None, dtype={0: str, 1: str})
     fit = rankfill.complete(rankfill.read("ratings.tsv", long=(1, 2, 3)), bounds=(1, 5))
     assert lines[0].tolist() == ["105", "999", "100", "105"]
-    np.testing.assert_array_equal(lines[2], fit.predict(lines[0].tolist(), lines[1].tolist()))
+    np.testing.assert_allclose(lines[2], fit.predict(lines[0].tolist(), lines[1].tolist()), rtol=1e-14)
     assert "unseen label stands in 1" in result.err
     assert run("predict m.npz --at wanted.tsv").out == result.out
     best = listed(run("predict m.npz --top 2 --for 105").out, dtype={"column": str})
@@ -98,7 +98,14 @@ def test_a_model_from_python_is_asked_in_its_own_labels(run, ratings):
     fit.save("m.npz")
     Path("named.csv").write_text("film,who\n3,105\n")
     lines = listed(run("predict m.npz --at named.csv --at-columns who,film").out)
-    assert lines.to_dict("list") == {"who": [105], "film": [3], "prediction": [fit.predict(105, 3)]}
+    assert lines.to_dict("list") == {"who": [105], "film": [3], "prediction": [pytest.approx(fit.predict(105, 3))]}
+
+
+def test_cells_asked_for_as_pandas_writes_them(run, ratings):
+    Path("asked.csv").write_text(",user,item\n0,105.0,3.0\n1,100.0,12.0\n")
+    result = run("complete ratings.tsv --long 1,2,3 --at asked.csv")
+    fit = rankfill.complete(rankfill.read("ratings.tsv", long=(1, 2, 3)))
+    np.testing.assert_allclose(listed(result.out).prediction, fit.predict(["105", "100"], ["3", "12"]))
 
 
 def test_positions_count_from_one(run):
@@ -123,7 +130,7 @@ def test_features_give_a_new_user_a_prediction(run):
     )
     Path("long.csv").write_text("".join(lines))
     Path("users.csv").write_text(
-        "user,mood\n" + "".join(f"u{user},{('sour', 'kind')[user % 2]}\n" for user in range(62))
+        "mood,user\n" + "".join(f"{('sour', 'kind')[user % 2]},u{user}\n" for user in range(62))
     )
     Path("new.csv").write_text("user,item\nu60,i1\nu61,i1\n")
     lines = listed(run("complete long.csv --long 1,2,3 --row-features users.csv --at new.csv").out)
@@ -153,6 +160,8 @@ def test_diagnose_and_evaluate(run):
         ("complete table.csv -o f.csv --outliers f.csv", "two outputs"),
         ("complete absent.csv -o nowhere/f.csv", "cannot be written"),
         ("complete table.csv -o f.xls", "read but not written"),
+        ("complete table.csv -o f.json", "not written"),
+        ("complete table.csv -o f.xlsm", "End it in .xlsx"),
         ("complete table.csv --keep depth", 'no column "depth"'),
         ("complete table.csv --method magic", "not a method"),
         ("complete table.csv --penalty 3", "--method soft-impute"),

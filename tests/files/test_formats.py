@@ -1,6 +1,7 @@
 """Workbooks, Parquet and matrix files, checked with the libraries that users would open them with."""
 
 import datetime
+import re
 import zipfile
 
 import numpy as np
@@ -42,7 +43,7 @@ WRITERS = {
 }
 READERS = {
     "csv": lambda path: pd.read_csv(path, header=None).tail(4).to_numpy(float),
-    "xlsx": lambda path: pd.read_excel(path, header=None).tail(4).to_numpy(float),
+    "xlsx": lambda path: pd.read_excel(path, header=None, engine="openpyxl").tail(4).to_numpy(float),
     "parquet": lambda path: pd.read_parquet(path).to_numpy(),
     "npy": np.load,
     "npz": lambda path: sparse.load_npz(path).toarray(),
@@ -102,7 +103,25 @@ def test_a_workbook_keeps_everything_but_its_gaps(book, tmp_path):
     assert sheet["B2"].value == datetime.datetime(2024, 1, 1)
     assert [cell.coordinate for row in sheet for cell in row if cell.fill.fill_type] == ["C3", "D4"]
     assert (sheet["C3"].number_format, sheet["D5"].value) == ("0.00", "=C5/0")
-    np.testing.assert_array_equal(pd.read_excel(tmp_path / "out.xlsx", "Data").iloc[:, 2:], FILLED)
+    np.testing.assert_array_equal(pd.read_excel(tmp_path / "out.xlsx", "Data", engine="openpyxl").iloc[:, 2:], FILLED)
+
+
+@pytest.mark.parametrize("setting", [b"", b'fullCalcOnLoad="0"'])
+def test_formulas_are_calculated_again_from_the_fills(book, tmp_path, setting):
+    replace_in_zip(book, "xl/workbook.xml", (b'fullCalcOnLoad="1"', setting))
+    with zipfile.ZipFile(fill(book, tmp_path / "out.xlsx")) as archive:
+        assert re.findall(rb'fullCalcOnLoad="(.)"', archive.read("xl/workbook.xml")) == [b"1"]
+
+
+def test_a_formula_with_no_result_is_no_gap(tmp_path):
+    frame().assign(sum=[f"=A{row}+B{row}" for row in range(2, 6)]).to_excel(tmp_path / "in.xlsx", index=False)
+    sheet = openpyxl.load_workbook(fill(tmp_path / "in.xlsx", tmp_path / "out.xlsx")).active
+    assert [cell.value for cell in sheet[3]] == [7, 50, 3, "=A3+B3"]
+
+
+def test_dense_matrix_market_stays_dense(tmp_path):
+    io.mmwrite(tmp_path / "in.mtx", MATRIX)
+    np.testing.assert_array_equal(io.mmread(fill(tmp_path / "in.mtx", tmp_path / "out.mtx")), FILLED)
 
 
 def test_a_sheet_is_chosen_by_name_or_position(book):

@@ -58,6 +58,11 @@ FORMS = {
     "title and no header": lambda n: "# exported\n# by hand\n" + text(n, header=False),
     "years": lambda n: "site,2001,2002,2003\n" + text(n, header=False),
     "header from R": lambda n: "mass,price,share\n" + text(n, header=False),
+    "title with commas": lambda n: "Table 1: mass, price\n" + text(n, header=False),
+    "comment with spaces": lambda n: "# site mass price share\n" + text(n, " ", gap="nan", header=False),
+    "years beside words": lambda n: "site,area,2001,2002\n" + text(n, header=False),
+    "two header rows from pandas": lambda n: ",A,A,B\n,x,y,z\nsite,,,\n" + text(n, header=False),
+    "statistics below": lambda n: text(n) + "Mean,1,2000,14\nSD,3,700,3\n",
     "total and notes": lambda n: text(n) + "Total,5,9000,57\n\nMeasured twice, by hand\n",
     "line break in a label": lambda n: text(n).replace("Bern", '"Be\nrn"'),
     "NUL in a label": lambda n: text(n).replace("Bern", "Bern\0"),
@@ -149,6 +154,54 @@ def test_variables_in_rows(tmp_path):
     assert filled(data, tmp_path, 7.0).decode() == content.replace(",,", ",7,")
 
 
+@pytest.mark.parametrize(
+    ("first", "is_header"),
+    [("0,1,2,3", True), ("2001,2002,2003,2004", True), ("400,410,420,430", True), ("3,1,4,2", False)],
+)
+def test_a_first_line_of_numbers(tmp_path, first, is_header):
+    body = np.random.default_rng(0).integers(1, 6, (200, 4))
+    data = read(tmp_path, first + "\n" + "".join(",".join(map(str, row)) + "\n" for row in body))
+    assert data.observations.shape == (201 - is_header, 4)
+
+
+@pytest.mark.parametrize("header", [",x,y", "id,x,y"])
+def test_numbers_that_label_the_rows(tmp_path, header):
+    data = read(tmp_path, header + "\n3,1.5,2\n7,2.5,\n8b,1,4\n15,3,5\n")
+    assert data.observations.row_labels.values.tolist() == ["3", "7", "8b", "15"]
+
+
+def test_whole_measurements_are_no_ids(tmp_path):
+    rng = np.random.default_rng(2)
+    table = np.column_stack([rng.integers(20, 60, 50), rng.integers(150, 190, 50), rng.normal(70, 9, 50).round(1)])
+    lines = "".join(",".join(f"{cell:g}" for cell in row) + "\n" for row in table)
+    np.testing.assert_array_equal(read(tmp_path, "age,height,weight\n" + lines).observations.toarray(), table)
+    with pytest.raises(rankfill.InputError, match="--long user,item,stars"):
+        read(tmp_path, "user,item,stars\n" + lines)
+
+
+def test_a_very_wide_table_is_read_in_batches_alike(tmp_path):
+    table = np.random.default_rng(0).normal(size=(6, 320)).round(2)
+    cells = table.astype(str)
+    table[1, 50], cells[1, 50], cells[:, 150] = np.nan, "NA", "007"
+    content = "".join(",".join(row) + "\n" for row in cells)
+    np.testing.assert_array_equal(read(tmp_path, content).observations.toarray(), np.delete(table, 150, 1))
+    with pytest.raises(rankfill.InputError, match="line 6, column 320"):
+        read(tmp_path, content[:-1] + "x\n")
+
+
+@pytest.mark.parametrize("ids", [["10", "0", "2"], ["7", "07", "0"], ["0", "-0", "00"], ["16", "0x10", "3"]])
+def test_numbered_ids_are_text(tmp_path, ids):
+    data = read(tmp_path, "user,item,stars\n" + "".join(f"{user},5,1\n" for user in ids), long=(1, 2, 3))
+    assert data.observations.rows.tolist() == ids
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_line_ends_across_blocks(tmp_path, monkeypatch, end):
+    data = read(tmp_path, text(30, end=end))
+    monkeypatch.setattr("rankfill.files.delimited._BLOCK", 7)
+    assert filled(data, tmp_path, 7.0).decode() == text(30, end=end, gap="7")
+
+
 def test_ids_and_codes_pass_through(tmp_path):
     data = read(tmp_path, "patient_id,zip,date,a\n17,01234,45300,1.5\n12,90210,45301,\n40,10001,45305,3\n")
     assert data.passed_through == ("patient_id", "zip", "date")
@@ -186,6 +239,9 @@ STOPS = {
     "code": (ratings(99), "--missing 99", {"missing": 99}),
     "real code": (ratings(-200), "--missing none", {"missing": "none"}),
     "minus one": (ratings(-1), "--missing -1", {"missing": "-1"}),
+    "nine in a survey": (ratings(9), "--missing 9", {"missing": 9}),
+    "two codes": (ratings(-99).replace("-99", "-999", 9), "may mean missing", {"missing": "-999,-99"}),
+    "no byte-order mark": (text(1).encode("utf-16-le"), "--encoding", {"encoding": "utf-16le"}),
     "long": (LONG, "--long 1,2,3", {"long": (1, 2, 3)}),
     "narrow": (LONG, "--wide", {"wide": True}),
     "typing slip": (text(1).replace("2.25", "7..2"), 'line 4, column "mass": "7..2"', {"missing": "7..2"}),
@@ -223,7 +279,14 @@ def test_a_code_that_is_ordinary_in_one_column(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "levels", [[0, 0, 0, 50, 51, 53, 54], [-1, 0, 1], [10] * 9 + [20, 40, 80, 160], [0] * 9 + [100]]
+    "levels",
+    [
+        [0, 0, 0, 50, 51, 53, 54],
+        [-1, 0, 1],
+        [10] * 9 + [20, 40, 80, 160],
+        [0] * 9 + [100],
+        [94, 95, 96, 97, 98, 99, 99],
+    ],
 )
 def test_ordinary_piles_are_no_codes(tmp_path, levels):
     table = np.random.default_rng(1).choice(levels, (80, 12))

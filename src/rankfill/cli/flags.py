@@ -13,7 +13,9 @@ import typer
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer needs it: each parameter that is a group becomes one parameter a field."""
     own = inspect.signature(command).parameters
-    groups = {name: item.annotation for name, item in own.items() if dataclasses.is_dataclass(item.annotation)}
+    groups: dict[str, Any] = {
+        name: item.annotation for name, item in own.items() if dataclasses.is_dataclass(item.annotation)
+    }
 
     @functools.wraps(command)
     def run(**given: Any) -> None:

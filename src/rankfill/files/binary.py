@@ -70,7 +70,9 @@ def read_array(source: Source) -> Any:
         from scipy.sparse import load_npz
 
         with parsing(source.name, "a sparse matrix from scipy.sparse.save_npz"):
-            open_archive(source).close()
+            with open_archive(source) as archive:
+                if "format.npy" not in archive.namelist():
+                    raise InputError(f"{source.name} holds no sparse matrix. Save a dense array with numpy.save.")
             matrix = load_npz(io.BytesIO(source.data))
             checked_shape(matrix.shape, matrix.nnz)
             if hasattr(matrix, "check_format"):

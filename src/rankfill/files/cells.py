@@ -87,7 +87,7 @@ class Missing:
     @staticmethod
     def of(options: Options) -> Missing:
         """The usual spellings, and the user's."""
-        given = [str(item).strip() for item in as_list(options.missing)]
+        given = [part.strip() for item in as_list(options.missing) for part in _listed(str(item).strip())]
         read = {item: read_number(item, options.decimal or ".") or read_number(item, ",") for item in given}
         numbers = {item: found.value for item, found in read.items() if found and found.censoring == MEASURED}
         texts = {item.lower() for item in given if item not in numbers}
@@ -98,6 +98,13 @@ class Missing:
         if cell.lower() in self.texts:
             return Kind.GAP
         return Kind.NUMBER if _readings(cell) != (None, None) else Kind.TEXT
+
+
+def _listed(item: str) -> list[str]:
+    """The numbers in a list such as "-999,-99". "-200,0" is one number, with a decimal comma."""
+    parts = item.split(",")
+    is_list = _readings(item) == (None, None) and all(read_number(part.strip(), ".") for part in parts)
+    return parts if is_list else [item]
 
 
 @lru_cache(maxsize=2**14)
@@ -137,8 +144,8 @@ def parse_column(cells: Cells, decimal: str, missing: Missing) -> Parsed:
         values[np.isin(values, [float(cell) for cell in ("inf", "-inf") if cell in missing.texts])] = np.nan
         return Parsed(values)
     cells = arrow.as_text(cells)
-    if decimal == "." and _as_floats(cells.slice(0, _PROBE)) is not None and (values := _as_floats(cells)) is not None:
-        return Parsed(values)
+    if decimal == "." and _as_floats(cells.slice(0, _PROBE)) is not None and (quick := _as_floats(cells)) is not None:
+        return Parsed(quick)
     cells = pc.utf8_trim_whitespace(cells)
     is_plain = pc.match_substring_regex(cells, _PLAIN.replace("MARK", f"[{decimal}]"))
     plain, rest = cells.filter(is_plain), np.flatnonzero(~arrow.to_numpy(is_plain))

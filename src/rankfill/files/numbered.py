@@ -19,7 +19,7 @@ def are_names(first: Array, body: Array, is_flagged: bool) -> bool | None:
     """
     body = body[~np.isnan(body).all(1)]
     steps = np.diff(np.vstack([first, body]))
-    is_ordered = (steps > 0).all(1) | (steps < 0).all(1)
+    is_ordered = np.abs(np.sign(steps).sum(1)) == len(first) - 1
     is_whole = bool((first % 1 == 0).all())
     if is_flagged and (is_whole or (is_ordered[0] and len(first) > 2)):
         return True

@@ -24,6 +24,7 @@ Target = str | os.PathLike[str] | None  # None is standard output
 
 SHEETS = (".xlsx", ".xlsm")
 TABBED = (".tsv", ".tab")
+_FOREIGN = (".json", ".feather", ".arrow", ".h5", ".mat", ".pkl", ".rds", ".sav", ".dta", ".zip", ".bz2", ".xz", ".zst")
 _GZIP_LEVEL = 4  # three times as fast as the default, for a tenth more bytes
 
 
@@ -32,6 +33,8 @@ def output_ending(target: Target, holds_labels: bool = False) -> str:
     ending = "" if target is None else ending_of(target)
     if ending in WORKBOOKS and ending not in SHEETS:
         raise InputError(f"{target}: {ending} files are read but not written. End the name in .xlsx.")
+    if ending in _FOREIGN:
+        raise InputError(f"{target}: {ending} files are not written. End the name in .csv, .csv.gz, .xlsx or .parquet.")
     if holds_labels and ending in MATRICES:
         raise InputError(f"{target}: {ending} files cannot hold a list of cells. End the name in .csv or .parquet.")
     return ending

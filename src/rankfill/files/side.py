@@ -55,7 +55,7 @@ def _like(block: Block, data: object) -> list[int]:
         names = [data.block.own_name(col).casefold() for col in data.columns[:2]]
         if all(names) and set(names) <= set(own):
             return [own.index(name) for name in names]
-        if block.width == data.block.width:
+        if block.width == data.block.width and all(own[col] for col in data.columns[:2] if own):
             return data.columns[:2]
     named = [col for col, name in enumerate(own) if name]
     return named[:2] if len(named) > 1 else []
@@ -112,7 +112,7 @@ def _as_number(label: Any) -> Any:
 
 
 def read_features(path: str, known: Labels | None) -> Any:
-    """A pandas frame of features, by the labels in one of the file's columns. Without `known`, its lines are in order."""
+    """A pandas frame of features, by the labels in one of its columns. Without `known`, its lines are in order."""
     import pandas as pd
 
     block = _keyed_block(read_grid(path, Options()), [known])

@@ -133,8 +133,8 @@ class Survey:
 
     def _has_corner(self, row: int) -> bool:
         """Whether the first cell is empty above labels, or is a bare word above numbers or numbered labels."""
-        corner, below = self.cells[row][self.left], self.is_used[row + 1 :].any(1)
-        labels = [cells[self.left] for cells, used in zip(self.cells[row + 1 :], below, strict=True) if used]
+        corner = self.cells[row][self.left]
+        labels = [cells[self.left] for cells in self.cells[row + 1 :] if any(cells)]
         if self.is_text[row, self.left]:
             is_numbered = len(labels) > 2 and all(map(has_digit, labels)) and not _BASELINE.fullmatch(corner)
             is_id = self.numeric[self.left] and len(set(labels)) == len(labels)

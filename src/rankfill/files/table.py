@@ -22,7 +22,7 @@ from rankfill.files.block import Block
 from rankfill.files.delimited import Text, joined_lines
 from rankfill.files.fills import Style
 from rankfill.files.grid import DenseMarket, Grid
-from rankfill.files.source import MATRICES, PARQUET
+from rankfill.files.source import MATRICES, PARQUET, ending_of
 
 
 class Table:
@@ -74,6 +74,8 @@ class Table:
         ending, source = output.output_ending(path), self._grid.name
         if path is not None and os.path.exists(path) and os.path.isfile(source) and os.path.samefile(path, source):
             raise InputError(f"{path} is the input, and is never written over. Choose another name.")
+        if ending in output.SHEETS and ending != (own := ".xlsm" if ending_of(source) == ".xlsm" else ".xlsx"):
+            raise InputError(f"{path}: Excel opens a workbook only if its ending fits its macros. End it in {own}.")
         with output.opened(path) as stream:
             if ending in MATRICES:
                 output.write_matrix(stream, self._matrix(), ending, is_dense=isinstance(self._grid.origin, DenseMarket))

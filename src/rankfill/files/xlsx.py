@@ -25,6 +25,7 @@ _ROW = re.compile(r"<(\w+:|)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.DOTALL)
 _CELL = re.compile(r"<(\w+:|)c\b([^>]*?)(?:/>|>(.*?)</\1c>)", re.DOTALL)
 _SHARED = re.compile(r"<(\w+:|)f\b([^>]*?\bsi=[^>]*?)(?:/>|>(.*?)</\1f>)", re.DOTALL)
 _CALCULATION_CHAIN = re.compile(rb"<(?:\w+:)?(?:Override|Relationship)\b[^>]*calcChain[^>]*>")
+_CALCULATION = re.compile(rb"""(<(?:\w+:)?calcPr\b)(?:([^>]*?)\sfullCalcOnLoad=["']\w+["'])?""")
 _USED_CELL = re.compile(rb"""c r=["']([A-Z]+)(\d+)["'][^>/]*>""")
 _ATTRIBUTES = {name: re.compile(rf"""\s{name}=["']([^"']*)""") for name in ("r", "s", "t", "si")}
 _UNCALCULATED = re.compile(rb"""<c r="([A-Z]+)(\d+)"[^>]*><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>""")
@@ -67,6 +68,7 @@ def write_filled(stream: IO[bytes], data: bytes, sheet: str, fills: Fills) -> No
             changed[styles_part] = styles.document.toxml("utf-8")
         for name in ("[Content_Types].xml", _RELATIONS):  # the chain lists formulas that may be gone; Excel rebuilds it
             changed[name] = _CALCULATION_CHAIN.sub(b"", archive.read(name))
+        changed[WORKBOOK] = _CALCULATION.sub(rb'\1\2 fullCalcOnLoad="1"', archive.read(WORKBOOK))  # results are stale
         for member in archive.infolist():
             if not member.filename.endswith("calcChain.xml"):
                 copy.writestr(member, changed.get(member.filename) or archive.read(member))
@@ -97,7 +99,7 @@ class _Styles:
     def tinted(self, style: str) -> str:
         """The number of a style that is like this one, but tinted."""
         if self._fill is not None and style not in self._tinted:
-            copy = self._styles[0].getElementsByTagNameNS("*", "xf")[int(style)].cloneNode(True)
+            copy: Any = self._styles[0].getElementsByTagNameNS("*", "xf")[int(style)].cloneNode(True)
             copy.setAttribute("fillId", self._fill)
             copy.setAttribute("applyFill", "1")
             if copy.getAttribute("numFmtId") == _TEXT_FORMAT:

@@ -30,6 +30,7 @@ _PLENTY = 100_000  # held-out cells; more add nothing
 _MAX_REFITS = 4  # of small data, which has too few cells to hold enough out at once
 _SEED = 2**43  # unlike the seeds of tuning and of `evaluate`: a split would find the cells of an equal seed gone
 _SPARE_FACTORS = 2  # beyond the fit's rank, without which a refit may settle on worse ones
+_COLLAPSED = 0.01  # a refit's standard deviation over the model's: with fewer cells it cannot be that much surer
 _FEW = 30  # scores; below this many, their spread is not believed to be narrower than the model's own
 _KEPT = 4_001  # quantiles of the scores
 _CAP = 0.95  # scores count toward a width up to this quantile of them, so that gross errors do not
@@ -117,23 +118,23 @@ def _held_out(
     if rest.size == 0 or len(held) == 0:
         return None
     refit = cast(Pipeline, method.fit(rest, context).model)
-    held = held.take(~np.isin(held.cols, refit.empty_columns))
+    factor, is_usable = _compared(refit, model, held)
+    held = held.take(is_usable)
     traits = _traits(_uncalibrated(refit, rest), held.rows, held.cols)
-    scores = refit.standard_scores(held) * _relative_deviation(refit, model, held)
-    return HeldOut(held, refit.predict(held.rows, held.cols), scores, traits, share, seed)
+    return HeldOut(held, refit.predict(held.rows, held.cols), factor * refit.standard_scores(held), traits, share, seed)
 
 
-def _relative_deviation(refit: Pipeline, model: Pipeline, cells: Entries) -> float:
-    """What turns the refit's scores into the model's.
+def _compared(refit: Pipeline, model: Pipeline, cells: Entries) -> tuple[float, Array]:
+    """The factor that turns the refit's scores into the model's, and the cells at which that can be done.
 
-    Error bars that are added to a point estimate afterwards differ in size between two fits that err alike.
+    Error bars that are added to a point estimate afterwards differ in size between two fits that err alike. And a refit
+    says nothing of a column that has lost all its values, or all that differ.
     """
-    if not isinstance(model.core, PointModel):
-        return 1.0
     with np.errstate(all="ignore"):
-        ratios = refit.variance(cells.rows, cells.cols) / model.variance(cells.rows, cells.cols)
-    ratios = ratios[np.isfinite(ratios) & (ratios > 0)]
-    return float(np.sqrt(np.median(ratios))) if len(ratios) else 1.0
+        ratios = np.sqrt(refit.variance(cells.rows, cells.cols) / model.variance(cells.rows, cells.cols))
+    proper = ratios[np.isfinite(ratios) & (ratios > 0)]
+    factor = float(np.median(proper)) if isinstance(model.core, PointModel) and len(proper) else 1.0
+    return factor, ~(ratios < _COLLAPSED * factor) & ~np.isin(cells.cols, refit.empty_columns)
 
 
 def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -41,8 +40,8 @@ class Labels:
     """The names of a matrix's rows, or of its columns. A name may repeat, but then it cannot be looked up."""
 
     def __init__(self, values: Any) -> None:
-        pandas = sys.modules.get("pandas")
-        self._given = values if pandas and isinstance(values, pandas.Index) else label_array(values)
+        is_index = hasattr(values, "to_flat_index")  # of pandas, which another thread may be halfway through importing
+        self._given = values if is_index else label_array(values)
 
     def __len__(self) -> int:
         return len(self._given)

@@ -58,6 +58,8 @@ FORMS = {
     "title and no header": lambda n: "# exported\n# by hand\n" + text(n, header=False),
     "years": lambda n: "site,2001,2002,2003\n" + text(n, header=False),
     "header from R": lambda n: "mass,price,share\n" + text(n, header=False),
+    "title over spaces": lambda n: "Results of the survey\n\n" + text(n, " ", gap="NA"),
+    "empty line below the header": lambda n: HEADER + "\n" + text(n, header=False),
     "title with commas": lambda n: "Table 1: mass, price\n" + text(n, header=False),
     "comment with spaces": lambda n: "# site mass price share\n" + text(n, " ", gap="nan", header=False),
     "years beside words": lambda n: "site,area,2001,2002\n" + text(n, header=False),

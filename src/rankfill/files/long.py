@@ -13,7 +13,7 @@ from rankfill.containers.base import Changes, Container
 from rankfill.containers.triplets import replaced_entries
 from rankfill.entries import Array, Entries
 from rankfill.errors import InputError
-from rankfill.execution.threads import run_all, usable_cores
+from rankfill.execution.threads import run_all
 from rankfill.files import arrow
 from rankfill.files.arrow import Cells
 from rankfill.files.block import Block
@@ -34,7 +34,7 @@ class LongFile(Container):
         if len(cols) != 3 or len(set(cols)) != 3:
             raise InputError("--long takes three different columns: ROW,COL,VALUE, by name or by position from 1.")
         jobs: list[Any] = [partial(block.numbers, cols[2]), *(partial(read_ids, block, col) for col in cols[:2])]
-        parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, usable_cores())
+        parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, len(jobs))
         apply_missing(parsed.values[:, None], parsed.censoring, block.missing, block.grid.name, str)
         self.block, self.columns = block, cols
         self._lines = Entries(rows, others, parsed.values, (len(row_labels), len(col_labels)), parsed.censoring)

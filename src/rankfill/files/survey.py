@@ -61,7 +61,8 @@ class Survey:
                 count = row + 1
             elif widths[row] >= usual - 1 and self.grid.origin.delimiter != " ":
                 break
-        is_header = count > 1 and widths[count - 2] == usual and not self.is_used[count - 1].any()
+        is_spaced = count > 1 and widths[count - 2] == usual and not self.is_used[count - 1].any()
+        is_header = is_spaced and self.is_number[count].any()  # with an empty line between it and the data
         return slice(0 if is_header else count)
 
     def header(self, numbers_may_name: bool) -> range:

@@ -17,6 +17,8 @@ from rankfill.linalg.vectors import LANES, aligned, item, load, padded, prefetch
 
 LEVERAGE, PRECISION = 0, 1  # the columns of `notes`
 CENTRE, INVERSE_SCALE, JITTER, RELAXATION = range(4)  # the items of `numbers`
+# The rows of `totals`: each line's sum of weights, expected sum of weight x residual², and degrees of freedom.
+MASS, MISFIT, FREEDOM = range(3)
 CHUNK = 128  # entries taken at a time, so that their vectors stay in the first-level cache
 TILE = 8  # rows of the Gram matrix held in registers
 CURVE_SHIFT = 21  # the bits of a float32 above this index the weight curve: four pieces an octave
@@ -241,19 +243,19 @@ def solve_lines(
     curve: Array,
     numbers: Array,
     scratch: tuple[Array, ...],
-    results: tuple[Array, Array, Array, Array, Array],
+    results: tuple[Array, Array, Array, Array],
 ) -> None:
     """Take one Newton step for each line.
 
     own_side:   means, notes, prior means, prior precision
     other_side: table, notes, pairs
-    results:    table, pairs (given), leverages, misfits (the expected sum of weight x residual²), summed covariances
+    results:    table, pairs (given), totals (see `MASS`), summed covariances
     """
     pointers, others = shard[0], shard[1]
     means, notes, prior_means, precision = own_side
     other, other_notes, other_pairs = other_side
     own, design, work, gram, spread, system, column, tallies = scratch
-    table, pairs, leverages, misfits, covariances = results
+    table, pairs, totals, covariances = results
     lines, width, slots, stride = len(means), means.shape[1], design.shape[1], table.shape[1]
     for batch in range((lines + LANES - 1) // LANES):
         for lane in range(LANES):
@@ -289,8 +291,9 @@ def solve_lines(
             for pair in range(len(pairs)):
                 place = item(pairs, 2 * pair) * width + item(pairs, 2 * pair + 1)
                 put(table, line * stride + slots + pair, -item(system, place * LANES + lane))
-            put(leverages, line, freedom / item(tallies, _MASS + lane) if item(tallies, _MASS + lane) > 0 else 0)
-            put(misfits, line, item(tallies, _MISFIT + lane) + freedom)
+            put(totals, MASS * lines + line, item(tallies, _MASS + lane))
+            put(totals, MISFIT * lines + line, item(tallies, _MISFIT + lane) + freedom)
+            put(totals, FREEDOM * lines + line, freedom)
 
 
 @bare_kernel
@@ -316,7 +319,9 @@ def project_lines(
         while start < stop:
             count = min(CHUNK, stop - start)
             if len(curve):
-                _residuals(shard, start, count, own, other_side[0], other_side[1], numbers, design, work, (basis, np.intp(0)))
+                _residuals(
+                    shard, start, count, own, other_side[0], other_side[1], numbers, design, work, (basis, np.intp(0))
+                )
                 _weigh(shard, start, count, own_side[1], line, curve, work)
             _add_rows(basis, 0, others, start, count, work, _PULL, out[line])
             start += count

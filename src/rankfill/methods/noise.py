@@ -69,6 +69,11 @@ class Noise:
         return float(1 / (self.shares @ (1 / self.variances)))
 
     @property
+    def efficiency(self) -> float:
+        """The share of the entries that carry the weight: Kish's effective sample size, over the real one."""
+        return float((self.shares @ (1 / _GRID)) ** 2 / (self.shares @ _GRID**-2))
+
+    @property
     def variance(self) -> float:
         """Of the ordinary noise."""
         return float(np.average(self.variances[: self.ordinary], weights=self.shares[: self.ordinary]))

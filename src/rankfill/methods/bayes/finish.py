@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rankfill.entries import ROWS
+from rankfill.entries import COLS, ROWS
 from rankfill.methods.bayes.features import Lines
 from rankfill.methods.bayes.model import Factors, RowPriors, with_cold_lines
 from rankfill.methods.bayes.problem import Problem
@@ -17,12 +17,16 @@ def finish(state: State, problem: Problem) -> Factors:
     for side, lines in zip(state.sides, problem.lines, strict=True):
         colds.append(_cold_prior(side, lines))
         old = side.posterior
-        longer = Posterior(np.vstack([old.table, old.table[:1]]), np.vstack([old.notes, old.notes[:1]]), old.width, old.full)
+        longer = Posterior(
+            np.vstack([old.table, old.table[:1]]), np.vstack([old.notes, old.notes[:1]]), old.width, old.full
+        )
         features = np.vstack([lines.features, np.eye(1, lines.features.shape[1], dtype=np.float32)])
         posteriors.append(with_cold_lines(longer, np.r_[lines.counts == 0, True], features, colds[-1]))
     rows = state.sides[ROWS]
     row_priors = RowPriors(rows.prior, colds[ROWS], problem.given[ROWS], state.patterns[ROWS], rows.noise_dof)
-    return Factors(*posteriors, state.noise, state.inflation, problem.centre, problem.scale, row_priors)
+    return Factors(
+        posteriors[ROWS], posteriors[COLS], state.noise, state.inflation, problem.centre, problem.scale, row_priors
+    )
 
 
 def _cold_prior(side: Side, lines: Lines) -> Prior:

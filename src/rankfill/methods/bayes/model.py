@@ -114,11 +114,14 @@ class Factors:
         return as_basis(self.row_priors.pattern.basis, np.float32)
 
     def _precision(self, rows: Array, cols: Array) -> Array:
-        return np.multiply(self.rows.notes[rows, PRECISION], self.cols.notes[cols, PRECISION], dtype=float) / self.inflation
+        return (
+            np.multiply(self.rows.notes[rows, PRECISION], self.cols.notes[cols, PRECISION], dtype=float)
+            / self.inflation
+        )
 
     @cached_property
     def _variance_sides(self) -> tuple[Array, Array]:
-        """Tables whose product is the fit's variance: `v' Cu v + trace(Cu Cv) + u' Cv u`, with 1 in slot 0 of u and v."""
+        """Tables whose product is the fit's variance, `v' Cu v + trace(Cu Cv) + u' Cv u`, where u[0] = v[0] = 1."""
         a, b = self.rows.pairs.T
         twice, (left, right) = np.where(a == b, 1.0, 2.0), (side.means.astype(float) for side in (self.rows, self.cols))
         left[:, 0] = right[:, 0] = 1
@@ -150,5 +153,3 @@ def _draw_lines(posterior: Posterior, rng: np.random.Generator) -> Array:
         variances, axes = np.linalg.eigh(covariances)
         shocks[part] = np.einsum("nab,nb->na", axes, np.sqrt(np.maximum(variances, 0)) * shocks[part])
     return posterior.means + shocks
-
-

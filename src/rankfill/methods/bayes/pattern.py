@@ -12,7 +12,6 @@ from rankfill.execution.matrix import Matrix, PerLine
 from rankfill.execution.shard import Shard
 from rankfill.methods.bayes import steps
 from rankfill.methods.bayes.features import Given
-from rankfill.methods.bayes.knobs import K
 from rankfill.methods.bayes.side import Sides
 from rankfill.methods.bayes.subspace import as_basis, damping, leading_vectors
 from rankfill.records import record

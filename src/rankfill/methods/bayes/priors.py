@@ -6,7 +6,6 @@ import numpy as np
 
 from rankfill.entries import Array
 from rankfill.methods.bayes.features import Lines
-from rankfill.methods.bayes.knobs import K
 from rankfill.methods.bayes.side import Prior
 
 FIRST_RIDGE = 20.0  # a new feature's coefficients start as if this many lines had shown them to be zero

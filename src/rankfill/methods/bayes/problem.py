@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,20 +34,18 @@ class Problem:
     @classmethod
     def of(cls, matrix: Matrix, context: Context, column_noise: bool, max_rank: int | None) -> Problem:
         sample = matrix.sample(_SAMPLE, context.seed)
-        measured = sample.measured()
-        sample = measured if len(measured) else sample
-        halves = sample.values.astype(float) / 2  # so that no difference overflows
-        centre, step, tied = _centre_and_step(halves)
-        with np.errstate(over="ignore"):
-            values = np.clip((halves - centre) / step, -FARTHEST, FARTHEST)
+        sample = measured if len(measured := sample.measured()) else sample
+        centre, step, tied = _centre_and_step(
+            sample.values.astype(float) / 2
+        )  # halves, so that no difference overflows
         given, lines = [], []
         for counts, features in zip(matrix.counts, context.features, strict=True):
             given.append(Given.of(features, counts))
             lines.append(Lines(counts, given[-1].design(features, len(counts))))
         most = min(MAX_RANK if max_rank is None else max_rank, *(len(side.occupied) - 1 for side in lines))
-        return cls(
+        raw = cls(
             matrix,
-            Entries(sample.rows, sample.cols, values, matrix.shape),
+            sample,
             2 * centre,
             min(2 * step, np.finfo(float).max),
             float(np.interp(tied, _TIED, (0, 1))),
@@ -57,6 +55,12 @@ class Problem:
             most,
             context.seed,
         )
+        return replace(raw, sample=raw.standardised(sample))
+
+    def standardised(self, entries: Entries) -> Entries:
+        with np.errstate(over="ignore"):
+            values = (entries.values.astype(float) / 2 - self.centre / 2) / (self.scale / 2)
+        return replace(entries, values=np.clip(values, -FARTHEST, FARTHEST))
 
     @property
     def order(self) -> tuple[int, int]:

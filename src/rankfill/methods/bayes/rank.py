@@ -8,12 +8,11 @@ import numpy as np
 
 from rankfill.entries import Array
 from rankfill.methods.bayes.features import Lines
-from rankfill.methods.bayes.knobs import K
 from rankfill.methods.bayes.side import Sides
 
 _DEAD = 0.05  # a factor of pure noise has support 1 at most, and decays
 _WEAK = 2.0
-_FAINT = 0.5  # in a narrow matrix, a factor that fits noise can have much support, but little clarity in the short lines
+_FAINT = 0.5  # in a narrow matrix a factor of noise can have much support, but little clarity in the short lines
 _CLIFF = 100.0  # a weak factor is noise if the strong ones stand this far above it; in a gentle slope it is real
 _END = 5  # the weakest factors, which show how the spectrum ends
 _TAIL = 8  # the number of unseen factors whose worth is extrapolated

@@ -84,6 +84,7 @@ class Side:
     mean: Array  # (width,): of the occupied lines' means
     scatter: Array  # (width, width): the covariance of those means
     uncertainty: Array  # (width, width): the mean of those lines' posterior covariances
+    freedom: float = 0.0  # the degrees of freedom that the lines take from the data
     noise_dof: float = np.inf  # how many entries the prior on a line's noise precision is worth
 
     def transformed(self, matrix: Array, shift: Array | None = None, dtype: DTypeLike | None = None) -> Side:
@@ -104,6 +105,7 @@ class Side:
             self.mean @ matrix + shift,
             matrix.T @ self.scatter @ matrix,
             matrix.T @ self.uncertainty @ matrix,
+            self.freedom,
             self.noise_dof,
         )
 

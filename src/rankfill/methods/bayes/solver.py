@@ -6,22 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from rankfill.entries import COLS, ROWS
 from rankfill.execution.matrix import Matrix
 from rankfill.linalg.vectors import padded
 from rankfill.methods.base import Context, Fit
-from rankfill.methods.bayes import rank, updates
-from rankfill.methods.bayes.features import Lines
+from rankfill.methods.bayes import growth, misfit, rank, updates
 from rankfill.methods.bayes.finish import finish
-from rankfill.methods.bayes.knobs import K
 from rankfill.methods.bayes.problem import Problem
 from rankfill.methods.bayes.state import State
 
 MAX_SWEEPS = 500
 _FIRST_RANK = 15  # with the offset, one cache line
 _PATTERN_SWEEP = 4  # pattern features come in after this sweep, when there are factors for them to predict
-_MATURE = 3  # sweeps before new factors are judged
+_TOLERANCE = 2e-4  # of `State.change`
+_PATIENCE = 25  # sweeps after which it loosens: a fit that still moves then is creeping, far within its own doubt
 _ROUGHLY_SETTLED = 0.05  # the change below which the spectrum can be extrapolated
+_RESTLESS = 16  # sweeps after which the noise is reviewed even if the fit has not settled
 _WORTH = 0.002  # of the noise variance: what more factors must be expected to explain
 _PROBE = 8  # the most factors that one search of the residuals adds
 _QUIETER = 0.8  # the residuals are searched again when the noise variance has fallen to this share
@@ -40,35 +39,22 @@ def fit_factors(
     """Fit `Factors`. With `column_noise`, as in a table, each column has a noise level of its own."""
     problem = Problem.of(matrix, context, column_noise, max_rank)
     state: State = context.checkpoint.load("factors") or State.first(problem)
-    lines = _lines(state, problem)
-    most_sweeps = max_iter or MAX_SWEEPS
-    while not state.converged and state.sweeps < most_sweeps:
-        state = _sweep(state, problem, lines)
-        if state.sweeps == _PATTERN_SWEEP and state.sweeps < most_sweeps and not column_noise:
-            state = updates.add_patterns(state, problem)
-            lines = _lines(state, problem)
-        state = _review(state, problem)
-        context.checkpoint.save("factors", state)
-        context.progress("Fitting", state.sweeps, None)
-        if K.get("verbose"):
-            print(state.sweeps, state.rank, state.polishing, state.dtype, f"change {state.change:.1e} noise {state.noise.typical:.4g} infl {state.inflation:.3f}", [f"{s.noise_dof:.3g}" for s in state.sides], K["verbose"](finish(state, problem)) if callable(K["verbose"]) else "", state.noise.shares[:4].round(2), [p is not None for p in state.patterns])
+    state = _solve(state, problem, max_iter or MAX_SWEEPS, context)
     return Fit(finish(state, problem), state.converged, state.sweeps)
 
 
-def _lines(state: State, problem: Problem) -> list[Lines]:
-    return [
-        lines if pattern is None else lines.with_features(pattern.of_lines(problem.matrix, axis))
-        for axis, lines, pattern in zip((ROWS, COLS), problem.lines, state.patterns, strict=True)
-    ]
-
-
-def _sweep(state: State, problem: Problem, lines: list[Lines]) -> State:
-    likelihood = updates.likelihood(state, problem)
-    for axis in problem.order:
-        state = updates.update_side(state, problem, lines[axis], axis, likelihood)
-    state = updates.update_noise(state, problem)
-    sides = state.sides if state.polishing or state.rank == 0 else rank.align(state.sides)
-    return replace(state, sides=sides, sweeps=state.sweeps + 1, age=state.age + 1)
+def _solve(state: State, problem: Problem, most_sweeps: int, context: Context | None = None) -> State:
+    lines = updates.lines_with_patterns(state, problem)
+    while not state.converged and state.sweeps < most_sweeps:
+        state = updates.sweep(state, problem, lines)
+        if state.sweeps == _PATTERN_SWEEP < most_sweeps and not problem.column_noise:
+            state = updates.add_patterns(state, problem)
+            lines = updates.lines_with_patterns(state, problem)
+        state = _review(state, problem)
+        if context:
+            context.checkpoint.save("factors", state)
+            context.progress("Fitting", state.sweeps, None)
+    return state
 
 
 def _thrift(problem: Problem) -> float:
@@ -76,21 +62,25 @@ def _thrift(problem: Problem) -> float:
     return float(np.clip((problem.matrix.size / 1e5) ** 0.6, 1, 16))
 
 
-def _tolerance(problem: Problem) -> float:
+def _tolerance(state: State, problem: Problem) -> float:
     """The change at which a fit has settled. A table's fit is refined afterwards, and needs less."""
-    return K.get("tol", 2e-4) * max(_thrift(problem), 10 * problem.column_noise)
+    return _TOLERANCE * max(_thrift(problem), 10 * problem.column_noise, (state.sweeps / _PATIENCE) ** 2)
 
 
 def _review(state: State, problem: Problem) -> State:
     """After a sweep: drop the factors that the data does not support, add those it asks for, or finish."""
     if state.sweeps == 1 and problem.max_rank:
-        return updates.widen(state, problem, min(_FIRST_RANK, problem.max_rank))
-    if state.age < _MATURE:
+        return growth.widen(state, problem, min(_FIRST_RANK, problem.max_rank))
+    if state.age < updates.MATURE:
         return state
-    tolerance = _tolerance(problem)
+    tolerance = _tolerance(state, problem)
     kept = rank.Spectrum.of(state.sides, problem.lines).supported(settled=state.change < 10 * tolerance)
     if not kept.all():
         return replace(state, sides=rank.keep_factors(state.sides, kept), change=max(state.change, 3 * tolerance))
+    if not state.misfit_tried and (state.change < _ROUGHLY_SETTLED or state.sweeps >= _RESTLESS):
+        state = misfit.review(state, problem, _solve)
+        if state.age == 0:
+            return state
     if state.polishing:
         return replace(state, converged=state.change < tolerance)
     if state.change < _ROUGHLY_SETTLED and state.rank < problem.max_rank:
@@ -109,9 +99,9 @@ def _grow(state: State, problem: Problem) -> State:
     if state.rank >= max(state.widest - 2, 1) and state.widest < problem.max_rank:
         if rank.Spectrum.of(state.sides, problem.lines).tail() > noise * _WORTH * _thrift(problem) ** 0.6:
             width = state.widest + 1
-            return updates.widen(state, problem, min(padded(width + width // 2) - 1 - state.rank, room))
+            return growth.widen(state, problem, min(padded(width + width // 2) - 1 - state.rank, room))
         if state.rank == state.widest:
             return state
     if 100 * updates.LEAST_NOISE < noise < state.probed_noise * _QUIETER:
-        return updates.probe(state, problem, min(_PROBE, room))
+        return growth.probe(state, problem, min(_PROBE, room))
     return state

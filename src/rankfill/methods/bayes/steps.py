@@ -38,8 +38,9 @@ class Solved:
     table: Array
     leverages: Array  # each line's degrees of freedom over its weight: the variance of its fit at its own cells
     misfits: Array  # each line's expected sum of weight x residual²
-    # features.T @ departures, departures.T @ departures, and the covariances. A departure is mean - prior mean.
-    sums: tuple[Array, Array, Array]
+    # features.T @ departures, departures.T @ departures, the covariances, and the degrees of freedom.
+    # A departure is mean - prior mean.
+    sums: tuple[Array, Array, Array, float]
 
 
 def _lines(shard: Shard) -> sweep.Lines:
@@ -61,7 +62,7 @@ def solve(
     dtype, (lines, width) = other.table.dtype, means.shape
     prior_means = np.dot(features, prior.coefficients.astype(dtype))
     table, pairs = new_table(lines, width, full, dtype), slot_pairs(width, full)
-    leverages, misfits, lanes = np.empty(lines, dtype), np.empty(lines, dtype), aligned((width, width, LANES), dtype)
+    totals, lanes = np.empty((3, lines), dtype), aligned((width, width, LANES), dtype)
     sweep.solve_lines(
         _lines(shard),
         (np.ascontiguousarray(means), notes, prior_means, prior.precision.astype(dtype)),
@@ -69,13 +70,16 @@ def solve(
         likelihood.curve,
         likelihood.numbers(relaxation),
         sweep.make_scratch(width, len(other.pairs), dtype),
-        (table, pairs, leverages, misfits, lanes),
+        (table, pairs, totals, lanes),
     )
     lower = lanes.sum(2, dtype=float)
     departures = np.subtract(table[:, :width], prior_means, dtype=float)
     departures[shard.counts() == 0] = 0
     covariance_sum = lower + lower.T - np.diag(lower.diagonal())
-    return Solved(table, leverages, misfits, (features.T @ departures, departures.T @ departures, covariance_sum))
+    mass, misfits, freedom = totals[sweep.MASS], totals[sweep.MISFIT], totals[sweep.FREEDOM]
+    leverages = np.divide(freedom, mass, out=np.zeros_like(mass), where=mass > 0)
+    sums = features.T @ departures, departures.T @ departures, covariance_sum, freedom[mass > 0].sum(dtype=float)
+    return Solved(table, leverages, misfits, sums)
 
 
 def project_residuals(

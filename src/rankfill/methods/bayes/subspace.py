@@ -36,7 +36,7 @@ class Subspace:
     shares: Array  # each squared singular value over the sum of them all; an estimate, from below
 
     def standing_out(self, rows: int, cols: int) -> Array:
-        """The shares of those that are stronger than any would be in noise of this shape (Marchenko and Pastur's edge)."""
+        """The shares of those stronger than any would be in noise of this shape (Marchenko and Pastur's edge)."""
         edge = _MARGIN * (rows**-0.5 + cols**-0.5) ** 2
         return self.shares[self.shares > min(edge, _PLAIN_SHARE)]
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.entries import COLS, Array, Entries
 from rankfill.errors import InputError
-from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Context
 from rankfill.methods.bayes import fit_factors
@@ -16,14 +15,14 @@ from rankfill.methods.pipeline import Pipeline
 from rankfill.methods.stages.columns import TAIL, Columns
 from rankfill.methods.stages.limits import Limits, column_limits, shared_limits
 from rankfill.methods.stages.scale import is_table
-from rankfill.methods.stages.survey import Survey, sample_rows
+from rankfill.methods.stages.survey import Survey
 from rankfill.methods.stages.units import Units
+from rankfill.methods.trials import trial_split
 
 _BULK_SPAN, _FULL_SPAN = 8.0, 100.0  # values span decades if their middle 80%, and their extremes, have these ratios
 _LONE_SPAN = 30.0  # the same middle ratio, for a column that would be logged among others that are not
 _MANY = 1 / 3  # if this share of a table's columns span decades, all the positive ones are taken alike
-_TRIAL_ENTRIES, _TRIAL_ROWS = 50_000, 50  # the trial of logarithms uses about this many entries, and at least rows
-_TRIAL_SHARE, _TRIAL_SWEEPS = 0.15, 20  # held out; sweeps of each trial fit
+_TRIAL_SWEEPS = 20  # of each fit in the trial of logarithms
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +79,7 @@ def _spanning_columns(columns: Columns) -> Array:
     positive = columns.least > 0
     seen = positive & (columns.count > 0)
     if np.sum(seen & (columns.high / _BULK_SPAN >= columns.low)) >= _MANY * np.count_nonzero(columns.count):
-        return positive & (columns.greatest.max() / _FULL_SPAN >= columns.least[seen].min())
+        return positive
     return seen & (columns.high / _LONE_SPAN >= columns.low) & (columns.greatest / _FULL_SPAN >= columns.least)
 
 
@@ -107,9 +106,7 @@ def _is_better(matrix: Matrix, logged: Preparation, plain: Preparation, seed: in
 
     A count of wins, unlike a mean error, does not depend on the scale in which errors are measured.
     """
-    size = max(_TRIAL_ROWS, _TRIAL_ENTRIES * np.count_nonzero(matrix.counts[ROWS]) // matrix.size)
-    _, entries = sample_rows(matrix, size, np.random.default_rng(seed))
-    rest, held = LocalMatrix.of(entries.measured(), matrix.threads).split(_TRIAL_SHARE, seed)
+    rest, held = trial_split(matrix, seed)
     if not len(held) or not rest.size:
         return False
     wins = np.sign(_misses(rest, held, plain, seed) - _misses(rest, held, logged, seed))

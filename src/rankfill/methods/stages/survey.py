@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from rankfill.entries import COLS, ROWS, Array, Entries
-from rankfill.execution.matrix import Matrix, PerLine
+from rankfill.entries import COLS, Array
+from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 from rankfill.methods.stages.columns import Columns
 from rankfill.methods.stages.limits import rating_scale
@@ -47,21 +47,5 @@ class Survey:
         return self.columns if self.columns.count.sum() == matrix.size else Columns.of(matrix)
 
 
-def sample_rows(matrix: Matrix, size: int, rng: np.random.Generator) -> tuple[Array, Entries]:
-    """The positions of up to `size` rows that are not empty, and their entries as a matrix of its own."""
-    rows = np.flatnonzero(matrix.counts[ROWS])
-    if len(rows) > size:
-        rows = np.sort(rng.choice(rows, size, replace=False))
-    places = np.full(matrix.shape[ROWS], -1, np.int32)
-    places[rows] = np.arange(len(rows))
-    entries = Entries.join(matrix.map(ROWS, _placed, PerLine(places)))
-    return rows, replace(entries, shape=(len(rows), matrix.shape[COLS]))
-
-
 def _every(shard: Shard, stride: int) -> Array:
     return shard.values[::stride].astype(float)
-
-
-def _placed(shard: Shard, places: Array) -> Entries:
-    entries = shard.keep(np.repeat(places >= 0, shard.counts())).entries()
-    return replace(entries, rows=places[entries.rows - shard.start])

@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard, sort_lines
-from rankfill.methods.base import Context, Model
-from rankfill.methods.stages.censoring import within_bounds
+from rankfill.methods.base import Context, Fit, Model
 from rankfill.methods.stages.columns import describe
 from rankfill.methods.stages.mixture import fit_mixtures
 from rankfill.methods.stages.screen import fit_screen
-from rankfill.methods.stages.survey import sample_rows
 from rankfill.methods.stages.table import RefinedTable, RowModel, SolvedRows, as_table
 from rankfill.methods.stages.warp import Warp
+from rankfill.methods.trials import sample_rows
+
+Refit = Callable[[Matrix, Context], Fit]  # fits factors as the given ones were fitted
 
 MOST_COLUMNS = 256  # a row costs about the cube of this
 MOST_CELLS = 30_000_000  # the refiner keeps 20 bytes a cell
 _FEWEST_ROWS, _FEWEST_VALUES, _LEAST_FILLED = 20, 5, 0.3  # in the table; in a column; as a share of the cells
 _AMPLE = 3  # values in a column, for each column, with which a covariance is well determined
-_MOST_WORK = 4000  # multiplications for each value, that are spent on a covariance which is not
+_MOST_WORK = 6000  # multiplications for each value, that are spent on a covariance which is not
 _MOST_COMPONENTS = 48
 _HELD_SHARE = 0.15
+_LEAK = 0.02  # a cell's mean leverage on its column, past which the factors are fitted again without the held-out cells
+_FEWEST_REFITTED = 1500  # entries; with fewer, the trial is too rough to gain by that
 _WINS = 0.32, 0.52  # the shares of cells at which the row model is the closer, for a prior weight of 0 and of 1
 _PRIOR_DOUBT = 0.25  # the spread of that prior
 _WORTHWHILE = 0.25  # below this weight the gain does not pay for the time
@@ -45,13 +50,13 @@ class _Effort:
 _TRIAL, _FINAL = _Effort(4000, 100_000, 5, 1, (3,)), _Effort(20_000, 500_000, 10, 3, (1, 2, 4))
 
 
-def refine_table(matrix: Matrix, factors: Model, context: Context) -> RefinedTable | None:
+def refine_table(matrix: Matrix, factors: Model, refit: Refit, context: Context) -> RefinedTable | None:
     """The refined model, or None if the matrix is too sparse, too wide or too large, or the factors do as well."""
     if not _is_suited(matrix):
         return None
     rng = np.random.default_rng(context.seed)
     context.progress("Trying the table refiner", 0, None)
-    weight, widening = _trial(_Sample.of(matrix, factors, _TRIAL, rng), matrix, factors, context, rng)
+    weight, widening = _trial(_Sample.of(matrix, factors, _TRIAL, rng), matrix, factors, refit, context, rng)
     if weight < _WORTHWHILE:
         return None
     context.progress("Refining the table", 0, None)
@@ -114,34 +119,39 @@ class _Sample:
 
 
 def _trial(
-    sample: _Sample, matrix: Matrix, factors: Model, context: Context, rng: np.random.Generator
+    sample: _Sample, matrix: Matrix, factors: Model, refit: Refit, context: Context, rng: np.random.Generator
 ) -> tuple[float, float]:
     """The row model's weight, and the factor on its standard deviations, from cells that a quick one has not seen."""
-    entries, features = sample.entries, context.features[ROWS]
+    entries = sample.entries
     hidden = (rng.random(entries.shape) < _HELD_SHARE) & sample.known
     is_held = hidden[entries.rows, entries.cols]
-    held, table = entries.take(is_held), np.where(hidden, np.nan, sample.table)
-    if sample.known.sum() < 2 or not len(held):
+    held, rest = entries.take(is_held).measured(), entries.take(~is_held)
+    if sample.known.sum() < 2 or not len(held) or not len(rest):
         return 0.0, 1.0
+    table, cells = np.where(hidden, np.nan, sample.table), (held.rows, held.cols)
     model = sample.fit(table, _TRIAL, rng)
     solved = model.solve(table, sample.censoring)
-    folded = factors.fold_in(entries.take(~is_held), None if features is None else features[sample.rows])
-
-    cells = held.rows, held.cols
     means, deviations = solved.means[cells].astype(float), solved.deviations[cells].astype(float)
-    warped = within_bounds(sample.warp.forward(held.values, held.cols), held.censoring, means)
+    warped = sample.warp.forward(held.values, held.cols)
     sound = model.screen.suspicion(warped, means, deviations**2, held.cols) < 0.5
-    first, second = (
-        (within_bounds(held.values, held.censoring, predicted) - predicted) / sample.warp.scale[held.cols]
-        for predicted in (folded.predict(*cells), solved.expected[cells])
-    )
-    # The column factors have seen the held-out cells that they trust. Dividing by 1 - leverage undoes that.
-    trust = 1 - folded.suspicion(held)
-    first /= 1 - trust * ((factors.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
-    scores = ((warped - means) / deviations)[sound & (warped != means)]
+    scores = ((warped - means) / deviations)[sound]
     widening = math.sqrt((scores @ scores + _WIDENING_PRIOR) / (len(scores) + _WIDENING_PRIOR))
+
+    row_features, col_features = context.features
+    row_features = None if row_features is None else row_features[sample.rows]
+    leverage = ((factors.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
+    if len(entries) >= _FEWEST_REFITTED and leverage.mean() > _LEAK:
+        unaware = refit(LocalMatrix.of(rest), Context(context.seed, features=(row_features, col_features))).model
+        leverage[:] = 0
+    else:
+        unaware = factors.fold_in(rest, row_features)
+    trust = 1 - unaware.suspicion(held)
+    # Column factors that were not refitted have seen the cells that they trust. Dividing by 1 - leverage undoes that.
+    first = (held.values - unaware.predict(*cells)) / (1 - trust * leverage)
+    second = held.values - solved.expected[cells]
     judged = sound | (trust > 0.5)  # to leave out what only one model calls wrong would hide that model's misses
-    weight = _best_weight(first[judged], second[judged], len(entries) / sample.known.sum() ** 2)
+    first, second = (misses[judged] / sample.warp.scale[held.cols[judged]] for misses in (first, second))
+    weight = _best_weight(first, second, len(entries) / sample.known.sum() ** 2)
     return weight, max(widening, 1.0)  # the quick model is the vaguer one
 
 

@@ -36,7 +36,7 @@ def neighbours(table: np.ndarray) -> np.ndarray:
 
 def forest(table: np.ndarray) -> np.ndarray:
     trees = ExtraTreesRegressor(30, max_features="sqrt", random_state=0, n_jobs=-1)
-    return _standardised(IterativeImputer(trees, max_iter=4, random_state=0), table)
+    return _standardised(IterativeImputer(trees, max_iter=4, skip_complete=True, random_state=0), table)
 
 
 def interpolated(table: np.ndarray) -> np.ndarray:

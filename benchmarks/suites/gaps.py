@@ -42,9 +42,9 @@ def largest(table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _not_at_random(bench: Bench, found: dict[str, np.ndarray]) -> None:
     lines = []
     for title, hide, names in (
-        ("Whole blocks", blocks, ("cancer", "wine", "mice", "air")),
+        ("Whole blocks", blocks, ("cancer", "wine", "diabetes", "air")),
         ("The end of a series", series_ends, ("life",)),
-        ("The largest values", largest, ("cancer", "wine", "mice", "air")),
+        ("The largest values", largest, ("cancer", "wine", "diabetes", "air")),
     ):
         for name in names:
             table = found[name]

@@ -28,12 +28,17 @@ def run(bench: Bench) -> None:
 
 
 def _fills(seen: np.ndarray, censoring: np.ndarray) -> dict[str, np.ndarray]:
-    """Each method's log2 fills. The peers take no bounds, so they are run with both usual substitutes."""
+    """Each method's log2 fills. The peers take no bounds, so they are run with each usual substitute."""
     rows, cols = np.nonzero(~np.isnan(seen))
     data = rankfill.Observations(rows, cols, seen[rows, cols], seen.shape, censoring=censoring[rows, cols])
     everywhere = np.indices(seen.shape).reshape(2, -1)
     fills = {"rankfill": np.log2(rankfill.complete(data).predict(*everywhere)).reshape(seen.shape)}
-    for reading, logs in (("`<10` as 5", np.log2(seen) + censoring.clip(max=0)), ("`<10` as 10", np.log2(seen))):
-        fills[f"KNNImputer, {reading}"] = KNNImputer().fit_transform(logs)
+    readings = {
+        "`<10` as 5": np.log2(seen) + censoring.clip(max=0),
+        "`<10` as 10": np.log2(seen),
+        "bounds left out": np.where(censoring == 0, np.log2(seen), np.nan),
+    }
+    for reading, logs in readings.items():
+        fills[f"KNNImputer, {reading}"] = KNNImputer(keep_empty_features=True).fit_transform(logs)
         fills[f"soft-impute, {reading}"] = ours(logs, method="soft-impute")
     return fills

@@ -10,7 +10,7 @@ from sklearn import datasets
 
 from benchmarks.harness import Bench
 from benchmarks.real import spoil, table_error, tables
-from benchmarks.table_peers import PEERS, ours
+from benchmarks.table_peers import PEERS, iterative, ours
 
 _DIRTY = 0.02
 
@@ -35,22 +35,16 @@ def _further_tables(bench: Bench) -> dict[str, np.ndarray]:
 def _compare(bench: Bench, name: str, found: dict[str, np.ndarray]) -> None:
     lines, ratios = [], []
     for title, table in found.items():
-        (clean, *peers), (dirty, *dirty_peers) = (
-            [table_error(fill(spoiled), spoiled, table) for fill in (ours, *PEERS.values())]
-            for spoiled in (spoil(table, 0.0), spoil(table, _DIRTY))
-        )
+        clean, *peers = _errors(table, 0.0, ours, *PEERS.values())
+        dirty, dirty_peer = _errors(table, _DIRTY, ours, iterative)
         ratios.append(clean / min(peers))
-        figures = clean, *peers, ratios[-1], dirty, dirty / clean, min(dirty_peers)
+        figures = clean, *peers, ratios[-1], dirty, dirty / clean, dirty_peer
         lines.append([title, "{:,} x {}".format(*table.shape), *(f"{figure:.3f}" for figure in figures)])
     lines.append(["geometric mean", *[""] * (2 + len(PEERS)), f"{geometric_mean(ratios):.3f}", "", "", ""])
-    header = [
-        "Table",
-        "Shape",
-        "rankfill",
-        *PEERS,
-        "Ours / best",
-        "rankfill, dirty",
-        "Dirty / clean",
-        "Best peer, dirty",
-    ]
-    bench.publish(name, header, lines)
+    header = ["Table", "Shape", "rankfill", *PEERS, "Ours / best"]
+    bench.publish(name, [*header, "rankfill, dirty", "Dirty / clean", "IterativeImputer, dirty"], lines)
+
+
+def _errors(table: np.ndarray, dirty: float, *fills) -> list[float]:
+    spoiled = spoil(table, dirty)
+    return [table_error(fill(spoiled), spoiled, table) for fill in fills]

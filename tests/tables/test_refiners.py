@@ -32,6 +32,22 @@ def test_a_noiseless_low_rank_table_is_left_to_the_factors(tables):
     assert tables.fit(tables.hide(tables.low_rank(300, 30, noise=0))).details["refiner"] == "none"
 
 
+@pytest.mark.parametrize(("noise", "share", "size"), [(0.0, 0.1, 10), (0.1, 0.3, 10), (0.1, 0.1, 50)])
+def test_a_dirty_low_rank_matrix_is_left_to_the_factors_which_fold_its_rows_in(tables, noise, share, size):
+    rng, truth = np.random.default_rng(2), tables.low_rank(150, 50, noise=0)
+    values = truth + noise * rng.standard_normal(truth.shape)
+    seen = tables.hide(np.where(rng.random(truth.shape) < share, rng.uniform(-size, size, truth.shape), values), 0.3)
+    model = tables.fit(seen, scale="shared").model
+    for each in (model, model.fold_in(tables.entries(seen))):
+        assert np.sqrt(np.mean((tables.dense(each) - truth) ** 2)) < 0.5 * noise + 1e-4
+
+
+def test_the_value_that_most_cells_share_is_no_error(tables):
+    counts = tables.hide(np.random.default_rng(0).poisson(np.exp(0.5 * tables.low_rank(400, 20, noise=0) - 2)))
+    fit = tables.fit(counts)
+    assert np.mean(fit.model.suspicion(tables.entries(counts)) > 0.5) < 0.02
+
+
 def test_gross_errors_are_found_and_cost_little(tables, curved):
     truth, seen, clean = curved
     bad = np.random.default_rng(5).random(seen.shape) < 0.02
@@ -127,6 +143,24 @@ def test_order_beats_interpolation_and_the_unordered_fit_in_both_kinds_of_gap(ta
     for rows in (empty, ~empty):
         ours, *others = (tables.error(fill[rows], seen[rows], truth[rows]) for fill in fills)
         assert ours < min(others)
+
+
+@pytest.mark.parametrize(("step", "period"), [("h", 24), ("M", 12)])
+def test_a_season_bridges_a_gap_in_every_column(tables, step, period):
+    rng, ticks = np.random.default_rng(0), np.arange(30 * period)
+    times = (np.datetime64("1990-01", step) + ticks).astype("M8[s]").astype(float)
+    truth = rng.standard_normal((period, 3))[ticks % period] + 0.1 * rng.standard_normal((len(ticks), 3))
+    seen = truth.copy()
+    seen[100 : 100 + 2 * period] = np.nan
+    assert tables.error(tables.dense(tables.fit(seen, context=Context(times=times)).model), seen, truth) < 0.2
+
+
+def test_a_lone_series_is_interpolated_across_regular_gaps_and_a_spike(tables):
+    truth = np.sin(np.arange(400.0) ** 1.2 / 30)[:, None]
+    seen = truth.copy()
+    seen[5::10], seen[204] = np.nan, 50
+    model = tables.fit(seen, context=Context(times=np.arange(400.0))).model
+    assert tables.error(tables.dense(model), seen, truth) < 0.01
 
 
 def test_order_does_no_harm_to_shuffled_rows(tables, curved):

@@ -123,6 +123,12 @@ def test_logarithms_are_taken_only_where_they_predict_better(tables):
     assert not tables.fit(tables.hide(sums)).details["log"]
 
 
+def test_a_columns_unit_does_not_decide_on_logarithms(tables):
+    table = tables.hide(np.exp(1.8 * np.sin(tables.low_rank(200, 6, rank=1, noise=0.05))))
+    chosen = [prepare(tables.matrix(table * [unit, 1, 1, 1, 1, 1]), "columns", "auto", 0).log for unit in (1, 1e9)]
+    assert chosen == [True, True]
+
+
 def test_spread_and_standard_scores_are_inverses_on_a_log_scale(tables):
     model = tables.fit(tables.hide(tables.curved(100)), log=True).model
     rows, cols = tables.cells(np.ones((100, 8), bool))

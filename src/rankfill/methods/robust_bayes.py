@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import ClassVar, Literal
 
@@ -55,11 +56,10 @@ class RobustBayes:
         """Fit a matrix with at least one entry."""
         preparation = prepare(matrix, self.scale, self.log, context.seed)
         inner = preparation.of_matrix(matrix)
-        fit = fit_factors(
-            inner, context, column_noise=preparation.table, max_rank=self.max_rank, max_iter=self.max_iter
-        )
+        solve = partial(fit_factors, column_noise=preparation.table, max_rank=self.max_rank, max_iter=self.max_iter)
+        fit = solve(inner, context)
         model, refiners = fit.model, []
-        if self.refine and (refined := refine_table(inner, model, context)):
+        if self.refine and (refined := refine_table(inner, model, solve, context)):
             model, refiners = refined, ["table"]
         if context.times is not None and (ordered := refine_order(inner, model, context.times)):
             model, refiners = ordered, [*refiners, "ordered rows"]

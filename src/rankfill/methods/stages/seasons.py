@@ -9,7 +9,7 @@ import numpy as np
 from rankfill.entries import COLS, Array, Entries
 from rankfill.records import record
 
-_FEWEST_CYCLES = 3  # a period must fit into the series this many times
+_FEWEST_CYCLES = 3  # a period must fit this many times into the series, and into a column's number of values
 _LONGEST = 2016  # steps in a period: a week of five-minute readings
 _PEAKS, _MULTIPLES = 3, (1, 7)  # the periods tried: the autocorrelation's highest peaks, as days and as weeks
 _SEARCHED = 2**18  # columns x steps in which the period is sought
@@ -31,7 +31,8 @@ class Seasons:
         offsets = entries.values - (np.bincount(entries.cols, entries.values, n_cols) / counts)[entries.cols]
         spreads = np.sqrt(np.bincount(entries.cols, offsets**2, n_cols) / counts)
         scores = offsets / np.where(spreads > 0, spreads, 1.0)[entries.cols]
-        found = [_courses(entries.cols, steps, scores, n_cols, each) for each in _periods(entries.cols, steps, scores)]
+        series = entries.cols, steps, scores, n_cols
+        found = [_courses(*series, period) for period in _periods(*series)]
         gain, courses = max(found, key=lambda pair: pair[0], default=(0.0, spreads))
         return cls(courses * spreads[:, None] if gain > 0 else np.zeros((n_cols, 1)))
 
@@ -46,14 +47,13 @@ def _steps(times: Array) -> Array:
     return np.rint(times.clip(max=2.0**62)).astype(np.int64)
 
 
-def _periods(cols: Array, steps: Array, scores: Array) -> list[int]:
+def _periods(cols: Array, steps: Array, scores: Array, n_cols: int) -> list[int]:
     """The lags at which the columns' autocorrelation has climbed furthest from an earlier trough."""
     length = min(int(steps.max(initial=0)) + 1, _SEARCHED)
-    longest = min(_LONGEST, length // _FEWEST_CYCLES)
-    lines = np.unique(cols, return_inverse=True)[1]
-    used = (steps < length) & (lines < _SEARCHED // length)
-    grid = np.zeros((lines[used].max(initial=0) + 1, length))
-    grid[lines[used], steps[used]] = scores[used]
+    longest = min(_LONGEST, min(length, len(scores) // n_cols) // _FEWEST_CYCLES)
+    grid = np.zeros((min(n_cols, _SEARCHED // length), length))
+    used = (steps < length) & (cols < len(grid))
+    grid[cols[used], steps[used]] = scores[used]
     power = (np.abs(np.fft.rfft(grid, 1 << (length + longest).bit_length())) ** 2).sum(0)
     correlation = np.fft.irfft(power)[: longest + 2]
     climb = correlation - np.minimum.accumulate(correlation)
@@ -79,4 +79,7 @@ def _courses(cols: Array, steps: Array, scores: Array, n_cols: int, period: int)
     shown = cross * np.sqrt(np.bincount(cols, minlength=n_cols)) > _SIGNIFICANT * np.sqrt(square * total)
     shrink = np.divide(cross, square, out=np.zeros(n_cols), where=shown).clip(max=1.0)
     gain = np.divide(shrink * (2 * cross - shrink * square), total, out=np.zeros(n_cols), where=shown).sum()
-    return float(gain), shrink[:, None] * (sums / counts.clip(1)).reshape(n_cols, period)
+    courses, seen = (sums / counts.clip(1)).reshape(n_cols, period), counts.reshape(n_cols, period) > 0
+    for col in np.flatnonzero(shown & ~seen.all(1)):  # a phase may never be observed, as when a sensor rests at night
+        courses[col] = np.interp(np.arange(period), np.flatnonzero(seen[col]), courses[col, seen[col]], period=period)
+    return float(gain), shrink[:, None] * courses

@@ -204,6 +204,12 @@ def test_line_ends_across_blocks(tmp_path, monkeypatch, end):
     assert filled(data, tmp_path, 7.0).decode() == text(30, end=end, gap="7")
 
 
+def test_one_leading_zero_makes_no_codes(tmp_path):
+    data = read(tmp_path, "name,a\nx,07\ny,12\nz,\n,\n")
+    assert data.observations.values.tolist() == [7, 12]
+    assert "1 line of bare separators" in data.notes[0]
+
+
 def test_ids_and_codes_pass_through(tmp_path):
     data = read(tmp_path, "patient_id,zip,date,a\n17,01234,45300,1.5\n12,90210,45301,\n40,10001,45305,3\n")
     assert data.passed_through == ("patient_id", "zip", "date")

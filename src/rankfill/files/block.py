@@ -164,14 +164,14 @@ class Block:
             cells = pa.concat_arrays([arrow.whole(self.cells(col)) for col in batch])
             parsed = parse_column(cells, self.layout.decimal, self.missing)
             is_bare = parsed.unreadable is None and parsed.censoring is None and parsed.units <= {""}
-            if is_bare and not np.isinf(parsed.values).any() and not _has_codes(cells):
+            if is_bare and not np.isinf(parsed.values).any() and not _count_codes(cells):
                 found |= zip(batch, map(Parsed, parsed.values.reshape(len(batch), -1)), strict=True)
         return found
 
     def _is_text(self, col: int) -> bool:
         """Whether a sample shows codes with leading zeros, or many different words. It saves reading every cell."""
         cells = arrow.as_text(arrow.sample(self.grid.columns[col], self._sampled))
-        if _has_codes(cells):
+        if _count_codes(cells) > (col > 0):  # away from the labels, a single one is a slip
             return True
         if not pc.any(pc.match_substring_regex(cells, r"[^\d\s.,+-]|\d[-.].*[-.]")).as_py():
             return False
@@ -222,6 +222,6 @@ class Block:
         return arrow.to_numpy(encoded.indices), arrow.label_values(encoded.dictionary)
 
 
-def _has_codes(cells: Cells) -> bool:
-    """Whether a cell such as "007" is a code, and not a quantity."""
-    return bool(pc.any(pc.match_substring_regex(cells, r"^\s*0\d+\s*$")).as_py())
+def _count_codes(cells: Cells) -> int:
+    """The number of cells such as "007", which are codes and not quantities."""
+    return int(pc.sum(pc.match_substring_regex(cells, r"^\s*0\d+\s*$"), min_count=0).as_py())

@@ -15,6 +15,7 @@ from rankfill.files.cells import Kind, Missing
 from rankfill.files.grid import Grid
 from rankfill.files.options import Options
 from rankfill.files.survey import WIDTH, Survey
+from rankfill.wording import counted
 
 _MAX_NOTES = 30  # lines below a table
 _NOTE = re.compile(r"(?i)#|\*|```|(notes?|sources?)\b|\(\d+ rows")
@@ -65,7 +66,9 @@ def find_layout(grid: Grid, options: Options, missing: Missing) -> Layout:
     decimal = options.decimal or survey.decimal(lines.stop)
     counts = (np.count_nonzero(~is_blank[: lines.start]), "above"), (footer, "below")
     notes = ["decimal commas"] * (decimal == ",") + [f"header: {_span(grid, lines)}" if lines else "no header"]
-    notes += [f"{count} line{'s' * int(count > 1)} {side} the table left alone" for count, side in counts if count]
+    notes += [f"{counted(int(count), 'line')} {side} the table left alone" for count, side in counts if count]
+    if grid.widths is not None and (bare := _count_bare_outside(grid.widths, is_blank, rows, lines)):
+        notes.append(f"{counted(bare, 'line')} of bare separators around the data left alone")
     blank = blank if grid.widths is None else blank[grid.widths[blank] >= grid.widths[rows[0]]]
     return Layout(_header_cells(grid, lines, rows), rows, blank, decimal, tuple(notes))
 
@@ -110,6 +113,12 @@ def _blank_rows(grid: Grid) -> Array:
             break
         is_blank[rows] = arrow.is_blank(arrow.take(cells, rows))
     return is_blank
+
+
+def _count_bare_outside(widths: Array, is_blank: Array, rows: Array, header: range) -> int:
+    """Lines such as ",,," around the data. Spreadsheets leave them, but they could be rows with no observation."""
+    outside = np.r_[: header.start, rows[-1] + 1 : len(widths)]
+    return int(np.count_nonzero(is_blank[outside] & (widths[outside] > 1)))
 
 
 def _footer(grid: Grid, rows: Array, survey: Survey, missing: Missing) -> int:

@@ -19,7 +19,7 @@ def run(name, folder):
 def test_the_analyst_gets_a_full_sheet_the_slips_and_a_report(tmp_path):
     shown = run("analyst.py", tmp_path)
     assert all(sample in shown for sample in ("S017", "S088", "S140"))
-    before, after = (pd.read_excel(tmp_path / name, engine="calamine") for name in ("soil.xlsx", "soil-filled.xlsx"))
+    before, after = (pd.read_excel(tmp_path / name, engine="openpyxl") for name in ("soil.xlsx", "soil-filled.xlsx"))
     assert after.notna().all(axis=None)
     assert (before.isna() | (before == after)).all(axis=None)
     assert "more accurate than a simple guess" in (tmp_path / "soil-report.html").read_text("utf-8")

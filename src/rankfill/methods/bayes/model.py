@@ -22,6 +22,7 @@ from rankfill.records import record
 
 _FOLD_IN_STEPS = 10  # of reweighting; a fixed number, so that no row's result depends on its batch
 _COOLING_STEPS = 6  # of those, in which the noise narrows from the values' whole spread to its own
+_ROUNDING = 1e-6  # of a variance in float32: what is left of it below this share is no variance
 _BLOCK = 4_000_000  # items in a temporary table of lines
 
 
@@ -148,8 +149,16 @@ def _draw_lines(posterior: Posterior, rng: np.random.Generator) -> Array:
     (a, b), width = posterior.pairs.T, posterior.width
     for start in range(0, len(shocks), step := max(1, _BLOCK // width**2)):
         part = slice(start, start + step)
-        covariances = np.zeros((len(shocks[part]), width, width))
-        covariances[:, a, b] = posterior.spread[part]
-        variances, axes = np.linalg.eigh(covariances)
-        shocks[part] = np.einsum("nab,nb->na", axes, np.sqrt(np.maximum(variances, 0)) * shocks[part])
+        covariances = np.zeros((width, width, len(shocks[part])))
+        covariances[a, b] = posterior.spread[part].T
+        shocks[part] = np.einsum("abn,nb->na", _lower_roots(covariances), shocks[part])
     return posterior.means + shocks
+
+
+def _lower_roots(covariances: Array) -> Array:
+    """Cholesky factors of lower triangles, (width, width, lines), in place. Unlike in LAPACK, any may be singular."""
+    for slot in range(len(covariances)):
+        column, least = covariances[slot:, slot], _ROUNDING * np.abs(covariances[slot, slot])
+        column -= np.einsum("akn,kn->an", covariances[slot:, :slot], covariances[slot, :slot])
+        column /= np.sqrt(np.where(column[0] > least, column[0], np.inf))
+    return covariances

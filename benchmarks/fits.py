@@ -46,5 +46,10 @@ def _measure(path: Path, options: dict) -> Run:
     start = time.perf_counter()
     fitted = fit(work, **options)
     seconds, found = time.perf_counter() - start, error(work, fitted)
+    return Run(found, fitted.rank, fitted.n_iter, seconds, peak_bytes() / 1e9)
+
+
+def peak_bytes() -> int:
+    """Of this process alone: `ru_maxrss` would start from its parent's."""
     (peak,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    return Run(found, fitted.rank, fitted.n_iter, seconds, int(peak) * 1024 / 1e9)
+    return int(peak) * 1024

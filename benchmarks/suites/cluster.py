@@ -9,12 +9,12 @@ from __future__ import annotations
 import math
 import multiprocessing
 import os
-import resource
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +24,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import rankfill
+from benchmarks.fits import peak_bytes
 from benchmarks.harness import Bench
 from benchmarks.workloads import ratings
-from rankfill.cluster import connect
+from rankfill.cluster import Parquet, connect
 from rankfill.dataset import open_dataset
 
 FULL_SIZE = 480_000, 18_000, 100_000_000  # rows, columns, entries
 FILES = 25
 WORKER_MEMORY = 3e9
 CHECKED_CELLS = 100_000
+WARM_UP = "_warm-up.parquet"  # fitted first, so that imports count neither as time nor as growth in memory
 PROJECTIONS = (10**9, 8), (10**10, 32)  # entries, workers
 PROJECTED_THREADS = 8  # of each worker
 LINK = 1.25e9  # bytes a second: 10 gigabit Ethernet
@@ -84,6 +86,8 @@ def generate(folder: Path, entries: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for number in range(FILES):
         pq.write_table(table.slice(number * lines, lines), folder / f"part-{number:02}.parquet")
+    small = ratings(0, 2_000, 500, 100_000)
+    pq.write_table(pa.table([small.rows, small.cols, small.values], table.column_names), folder / WARM_UP)
     checked = slice(CHECKED_CELLS)
     np.savez(
         folder / "_test.npz", rows=work.test_rows[checked], cols=work.test_cols[checked], truth=work.truth[checked]
@@ -91,22 +95,24 @@ def generate(folder: Path, entries: int) -> None:
 
 
 def on_threads(folder: Path) -> Run:
-    def load() -> Any:
-        return open_dataset(rankfill.Observations.from_labels(*pq.read_table(folder).columns), threads=2)
+    def load(path: Path) -> Any:
+        return open_dataset(rankfill.Observations.from_labels(*pq.read_table(path).columns), threads=2)
 
+    rankfill.complete(load(folder / WARM_UP))
     return measure(folder, load)
 
 
 def on_cluster(folder: Path) -> Run:
     with connect(workers=2, memory=WORKER_MEMORY) as client:
+        rankfill.complete(Parquet(folder / WARM_UP), client=client)
         idle, workers = max(client.run(peak_bytes).values()), set(client.nthreads())
-        result = measure(folder, lambda: open_dataset(folder, threads=1, client=client))
+        result = measure(folder, partial(open_dataset, threads=1, client=client))
         if set(client.nthreads()) != workers:
             raise RuntimeError("A worker was restarted, so it did not keep to its memory.")
         return replace(result, idle_worker=idle, worker_peak=max(client.run(peak_bytes).values()))
 
 
-def measure(folder: Path, load: Callable[[], Any]) -> Run:
+def measure(folder: Path, load: Callable[[Path], Any]) -> Run:
     marks = []
 
     def mark(stage: str, done: int, total: int | None) -> None:
@@ -115,7 +121,7 @@ def measure(folder: Path, load: Callable[[], Any]) -> Run:
             marks.append((time.perf_counter(), time.thread_time(), moved))
 
     idle, start = peak_bytes(), time.perf_counter()
-    dataset = load()
+    dataset = load(folder)
     loaded = time.perf_counter()
     fit = rankfill.complete(dataset, progress=mark)
     seconds = loaded - start, time.perf_counter() - loaded
@@ -123,10 +129,6 @@ def measure(folder: Path, load: Callable[[], Any]) -> Run:
     predicted = fit.predict(test["rows"], test["cols"])
     tables = sum(fit.shape) * 2 * 4 * (fit.rank + 1)  # a float32 mean and variance for each factor and the offset
     return Run(*seconds, fit.n_iter, *np.median(np.diff(marks, axis=0), 0), tables, idle, peak_bytes(), predicted)
-
-
-def peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 def comparison(local: Run, cluster: Run, truth: np.ndarray) -> list[list[str]]:

@@ -51,6 +51,15 @@ def test_a_worker_killed_in_mid_step_costs_only_time(client, local, ratings, tmp
     assert len(set(read.map(ROWS, lambda shard: os.getpid()))) == 2  # the new worker takes its share
 
 
+def test_data_is_sent_again_if_its_worker_leaves_as_it_arrives(client, local, monkeypatch):
+    async def too_late(parcels, workers, **options):
+        monkeypatch.undo()
+        raise KeyError(workers[0])  # as the scheduler does when told that a worker it has lost holds the data
+
+    monkeypatch.setattr(client, "scatter", too_late)
+    np.testing.assert_array_equal(distribute(local, client).entries().values, local.entries().values)
+
+
 def test_an_interrupt_stops_running_steps_and_drops_the_shards(client, local, tmp_path, eventually, is_idle):
     def endless(entries):
         (tmp_path / "started").touch()

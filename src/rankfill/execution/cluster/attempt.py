@@ -48,7 +48,7 @@ class Attempt:
             parcels = [Parcel(value) for home, value in values if home == worker]
             try:
                 futures = await self.client.scatter(parcels, [worker], direct=self._direct, hash=False)
-            except OSError as error:
+            except (OSError, KeyError) as error:  # the scheduler's KeyError: the worker left just as the data arrived
                 raise Lost(f"{worker} could not be reached ({error})") from error
             return worker, iter(self._own(futures))
 

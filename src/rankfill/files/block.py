@@ -171,7 +171,8 @@ class Block:
     def _is_text(self, col: int) -> bool:
         """Whether a sample shows codes with leading zeros, or many different words. It saves reading every cell."""
         cells = arrow.as_text(arrow.sample(self.grid.columns[col], self._sampled))
-        if _count_codes(cells) > (col > 0):  # away from the labels, a single one is a slip
+        codes = _count_codes(cells)  # a single one is a slip, unless it is a label or is as long as all the others
+        if codes > 1 or (codes and (col == 0 or len(pc.unique(pc.binary_length(cells))) == 1)):
             return True
         if not pc.any(pc.match_substring_regex(cells, r"[^\d\s.,+-]|\d[-.].*[-.]")).as_py():
             return False

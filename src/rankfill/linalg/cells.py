@@ -49,6 +49,6 @@ def _dot_cells(left: Array, right: Array, rows: Array, cols: Array, out: Array) 
 def dot_cells(left: Array, right: Array, rows: Array, cols: Array) -> Array:
     """`(left @ right.T)[rows, cols]`, without the product. Positions must be in range; -1 is the last line."""
     out = np.empty(len(rows))
-    factors = (np.ascontiguousarray(side, np.float64) for side in (left, right))
-    _dot_cells(*factors, np.ascontiguousarray(rows, np.int32), np.ascontiguousarray(cols, np.int32), out)
+    left, right = (np.ascontiguousarray(side, np.float64) for side in (left, right))
+    _dot_cells(left, right, np.ascontiguousarray(rows, np.int32), np.ascontiguousarray(cols, np.int32), out)
     return out

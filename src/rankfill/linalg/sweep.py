@@ -7,13 +7,14 @@ posterior covariances of the slots listed in `pairs`. Its `notes` hold each line
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from rankfill.entries import Array
 from rankfill.linalg.compiled import bare_kernel, part
-from rankfill.linalg.vectors import LANES, aligned, item, load, padded, prefetch, put, splat, store, total
+from rankfill.linalg.vectors import LANES, LINE, aligned, item, load, padded, prefetch, put, splat, store, total
 
 LEVERAGE, PRECISION = 0, 1  # the columns of `notes`
 CENTRE, INVERSE_SCALE, JITTER, RELAXATION = range(4)  # the items of `numbers`
@@ -41,7 +42,7 @@ def _residuals(
     numbers: Array,
     design: Array,
     work: Array,
-    wanted: tuple[Array, int],
+    wanted: tuple[Array, int | np.intp],
 ) -> None:
     """Copy a chunk's vectors into `design`, with 1 for the offset, and note each entry's residual.
 
@@ -75,9 +76,7 @@ def _residuals(
 
 
 @part
-def _weigh(
-    shard: Lines, start: int, count: int, notes: Array, line: int, curve: Array, work: Array
-) -> tuple[np.float32, np.float32]:
+def _weigh(shard: Lines, start: int, count: int, notes: Array, line: int, curve: Array, work: Array) -> tuple[Any, Any]:
     """Each entry's weight and pull (weight x residual). Returns the sums of the curve and of pull x residual."""
     leverage, precision = item(notes, 2 * line + LEVERAGE), item(notes, 2 * line + PRECISION)
     censoring, mass, misfit = shard[3], np.float32(0), np.float32(0)
@@ -125,15 +124,21 @@ def _add_rows(
 
 
 @part
-def _add_gram(design: Array, work: Array, count: int, width: int, gram: Array) -> None:
-    """Add the lower triangle of `design.T @ diag(weights) @ design`, and `pulls @ design` as the last row."""
-    slots = design.shape[1]
+def _add_gram(
+    design: Array, work: Array, count: int, width: int, gram: Array, other: Array, others: Array, following: int
+) -> None:
+    """Add the lower triangle of `design.T @ diag(weights) @ design`, and `pulls @ design` as the last row.
+
+    Memory is idle meanwhile, so each tile fetches a cache line of `other` for the entries from `following` on.
+    """
+    slots, stride, last = design.shape[1], other.shape[1], len(others) - 1
     for tile in range((width + TILE - 1) // TILE):
         top = tile * TILE
         for block in range((top + TILE + LANES - 1) // LANES):
             left = block * LANES
             g0 = g1 = g2 = g3 = g4 = g5 = g6 = g7 = pulls = splat(gram, 0)
             for entry in range(count):
+                prefetch(other, np.intp(item(others, min(following + entry, last))) * stride + tile * LINE)
                 vector, place = load(design, entry * slots + left), entry * slots + top
                 pulls += vector * splat(gram, item(work, _PULL + entry))
                 vector = vector * splat(gram, item(work, _WEIGHT + entry))
@@ -201,10 +206,10 @@ def _enter(gram: Array, spread: Array, pairs: Array, own: Array, width: int, sys
             put(gram, a * slots + b, item(gram, a * slots + b) + amount)
             if a != b:
                 put(gram, slots * slots + b, item(gram, slots * slots + b) - amount * item(own, a))
-    for a in range(width):
-        for b in range(a + 1):
-            put(system, (a * width + b) * LANES + lane, item(gram, a * slots + b))
-        put(system, (width * width + a) * LANES + lane, item(gram, slots * slots + a))
+    for row in range(width):
+        for col in range(row + 1):
+            put(system, (row * width + col) * LANES + lane, item(gram, row * slots + col))
+        put(system, (width * width + row) * LANES + lane, item(gram, slots * slots + row))
     return misfit
 
 
@@ -272,7 +277,7 @@ def solve_lines(
                 _residuals(shard, start, count, own, other, other_notes, numbers, design, work, (other, slots))
                 sums = _weigh(shard, start, count, notes, line, curve, work)
                 _add_rows(other, slots, others, start, count, work, _WEIGHT, spread)
-                _add_gram(design, work, count, width, gram)
+                _add_gram(design, work, count, width, gram, other, others, start + count)
                 mass, misfit, start = mass + sums[0], misfit + sums[1], start + count
             put(tallies, _MASS + lane, mass)
             put(tallies, _MISFIT + lane, misfit + _enter(gram, spread, other_pairs, own, width, system, lane))

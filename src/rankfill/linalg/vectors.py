@@ -12,14 +12,18 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 from rankfill.entries import Array
 
-_CPU = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# An intrinsic's first parameter is Numba's own, so its signature says nothing of how kernels call it.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+
+_ASKED = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES
+_CPU = binding.get_host_cpu_features().flatten() if _ASKED is None else _ASKED
 LANES = 16 if "+avx512f" in _CPU else 8 if "+avx" in _CPU else 4  # float32 items in a register
 LINE = 16  # float32 items in a cache line. Tables are padded to it, so that they suit every machine
 _FLAGS = ("contract", "reassoc", "nsz")  # let a product and a sum fuse

@@ -17,7 +17,7 @@ _HELD_SHARE = 0.15
 
 def trial_split(matrix: Matrix, seed: int) -> tuple[Matrix, Entries]:
     """Some rows' measured cells, on this machine: those to fit, and those held out. Either may be empty."""
-    rows, cols = map(np.count_nonzero, matrix.counts)
+    rows, cols = (int(np.count_nonzero(counts)) for counts in matrix.counts)
     size = rows * max(_ENTRIES, _EACH_COLUMN * cols) // matrix.size
     _, entries = sample_rows(matrix, size, np.random.default_rng(seed))
     # The matrix may itself be what a split with this seed left, so its size goes into the seed.

@@ -13,6 +13,7 @@ from rankfill.execution.shard import Shard
 MAD_TO_SD = 1.4826  # a normal distribution's standard deviation, in median absolute deviations
 TAIL = 0.1  # the share on each side that `low` and `high` leave out, so that a few errors do not move them
 _LONE_AMONG = 4  # one odd value among this many equal ones is no evidence of a spread
+_PADDING = 2  # how much larger than its entries a table of padded lines may be
 _LARGEST = np.finfo(float).max / 4  # differences of values up to this size cannot overflow
 
 
@@ -82,8 +83,15 @@ def _thinned(shard: Shard, at_most: int) -> Shard:
 
 
 def _sort_each(values: Array, pointers: Array) -> Array:
-    """Sort each line in place."""
-    several = np.flatnonzero(np.diff(pointers) > 1)
+    """Each line sorted. The values are given up."""
+    counts = np.diff(pointers)
+    if len(counts) * counts.max() <= _PADDING * len(values):  # lines of much the same length sort as one table
+        places = np.arange(counts.max()) < counts[:, None]
+        table = np.full(places.shape, np.inf)
+        table[places] = values
+        table.sort()
+        return table[places]
+    several = np.flatnonzero(counts > 1)
     for start, stop in zip(pointers[several].tolist(), pointers[several + 1].tolist(), strict=True):
         values[start:stop].sort()
     return values

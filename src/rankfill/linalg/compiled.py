@@ -29,5 +29,5 @@ def bare_kernel(function: F) -> F:
 
 def part(function: F) -> F:
     """A piece of a bare kernel, which Python cannot call."""
-    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    options: dict[str, Any] = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
     return cast(F, njit(**options)(function))

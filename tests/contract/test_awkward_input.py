@@ -38,6 +38,15 @@ TAME = {
     "huge": low_rank()[0] * 1e12,
     "tiny": low_rank()[0] * 1e-12,
     "large offset in a column": changed(np.s_[:, 3], lambda table: 1e9 + table[:, 3]),
+    "mostly wild": [
+        [1.5, 2, 2, 0],
+        [0, 0, 2, 0],
+        [7805.656, NAN, 0, NAN],
+        [NAN, 2, NAN, -8944.765],
+        [0, 1, -9307.125, 1],
+        [1, 6077.757, 2, 2],
+        [NAN, 2, 83.218, -8052.605],
+    ],
     "a few huge counts": with_gaps(np.random.default_rng(0).poisson(3, (30, 12)) + 10**6 * np.eye(30, 12, -9)),
 }
 

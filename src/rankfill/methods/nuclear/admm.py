@@ -90,7 +90,10 @@ class Admm(Solver):
         for places, values in self.places.map(ROWS, _fitted, linear):
             fitted[places] = values
         residuals = self.entries.values - fitted[:count]
-        typical = max(float(np.median(np.abs(residuals[:: count // 2000 + 1]))), _LEAST_RESIDUAL)
+        some = slice(None, None, count // 2000 + 1)
+        # The step follows the residuals, up to the values' size: else a longer step and a worse fit feed each other.
+        typical = min(np.median(np.abs(residuals[some])), np.abs(self.entries.values[some]).max())
+        typical = max(float(typical), _LEAST_RESIDUAL)
         weight = state.stiffness / typical if self.loss.robust else 1.0
 
         before = np.zeros(len(fitted)) if state.slopes is None else state.slopes

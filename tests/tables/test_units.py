@@ -12,7 +12,10 @@ from rankfill.methods.base import Context
 from rankfill.methods.robust_bayes import RobustBayes
 from rankfill.methods.stages.columns import Columns
 from rankfill.methods.stages.preparation import prepare
-from rankfill.methods.stages.scale import is_table
+
+
+def is_table(matrix):
+    return prepare(matrix, "auto", False, 0).table
 
 
 def as_matrix(workload, column=0, unit=1.0):

@@ -42,12 +42,12 @@ def condition(
         raise ValueError("The distributions do not have the table's columns.")
     sums = np.zeros((0 if weights is None else len(centres), width, width))
     found = Conditionals(np.empty((pairs, width)), np.empty((pairs, width)), np.empty(pairs), np.empty(pairs), sums)
-    real = (
-        np.require(each, np.float64, "CW") for each in (table, centres, precisions, () if weights is None else weights)
-    )
-    indices = (np.require(each, np.int64, "CW") for each in (rows, which))
+    weights = np.empty(0) if weights is None else weights
+    real = (np.require(each, np.float64, ["C", "W"]) for each in (table, centres, precisions, weights))
+    indices = (np.require(each, np.int64, ["C", "W"]) for each in (rows, which))
     work = aligned((width + 3, 2 * padded(width) + 8), np.float64)  # the 8 keeps lines out of each other's cache sets
-    _condition(*real, *indices, work, np.empty(width), np.empty(width, np.int64), np.empty(width, np.int64), *found)
+    arguments = [*real, *indices, work, np.empty(width), np.empty(width, np.int64), np.empty(width, np.int64), *found]
+    _condition(*arguments)
     sums += np.tril(sums, -1).transpose(0, 2, 1)
     return found
 

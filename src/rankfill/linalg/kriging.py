@@ -26,10 +26,11 @@ def krige(
     is `correlations(lag) @ shares[j]`; what the shares leave of 1 is white noise.
     """
     means, left, size = np.empty(len(rows)), np.empty(len(rows)), len(_NEIGHBOURS)
-    known = (np.require(part, kind, "CW") for part, kind in ((pointers, np.int64), (known_rows, np.int32)))
-    real = (np.require(part, np.float64, "CW") for part in (values, shares, times))
-    asked = (np.require(part, np.int32, "CW") for part in (rows, cols))
-    _krige(*known, *real, *asked, 1 / LENGTHS, _NEIGHBOURS, np.empty((size + 3, size + 1)), means, left)
+    known = (np.require(part, kind, ["C", "W"]) for part, kind in ((pointers, np.int64), (known_rows, np.int32)))
+    real = (np.require(part, np.float64, ["C", "W"]) for part in (values, shares, times))
+    asked = (np.require(part, np.int32, ["C", "W"]) for part in (rows, cols))
+    arguments = [*known, *real, *asked, 1 / LENGTHS, _NEIGHBOURS, np.empty((size + 3, size + 1)), means, left]
+    _krige(*arguments)
     return means, left
 
 

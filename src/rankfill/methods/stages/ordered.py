@@ -69,7 +69,7 @@ class OrderedRows:
     @cached_property
     def _informative(self) -> Array:
         """Whether a column's own values say anything about each other."""
-        return self.levels.shares.any(1) | self.seasons.courses.any(1)
+        return np.logical_or(self.levels.shares.any(1), self.seasons.courses.any(1))
 
     def _moments(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         means, variances = self.inner.predict(rows, cols), self.inner.variance(rows, cols)

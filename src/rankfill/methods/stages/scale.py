@@ -18,13 +18,12 @@ _UNEVEN_CENTRES = 2.0  # the spread of the columns' centres, in typical scales
 _SAME_ENDS = 0.1  # columns on one rating scale reach to within this share of its range from both ends
 
 
-def is_table(matrix: Matrix, survey: Survey | None = None) -> bool:
+def is_table(matrix: Matrix, survey: Survey) -> bool:
     """Whether the columns need units of their own.
 
     A tall, well-filled matrix is a table unless its columns plainly share a rating scale, so that its fit does not
     depend on whether its units happen to look alike. Any other matrix is a table only if its columns plainly differ.
     """
-    survey = survey or Survey.of(matrix)
     columns = survey.columns
     if survey.dilution is not None:
         return False

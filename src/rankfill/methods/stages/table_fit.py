@@ -22,8 +22,8 @@ from rankfill.methods.trials import sample_rows
 
 Refit = Callable[[Matrix, Context], Fit]  # fits factors as the given ones were fitted
 
-MOST_COLUMNS = 256  # a row costs about the cube of this
-MOST_CELLS = 30_000_000  # the refiner keeps 20 bytes a cell
+_MOST_COLUMNS = 256  # a row costs about the cube of this
+_MOST_CELLS = 30_000_000  # the refiner keeps 20 bytes a cell
 _FEWEST_ROWS, _FEWEST_VALUES, _LEAST_FILLED = 20, 5, 0.3  # in the table; in a column; as a share of the cells
 _AMPLE = 3  # values in a column, for each column, with which a covariance is well determined
 _MOST_WORK = 6000  # multiplications for each value, that are spent on a covariance which is not
@@ -70,7 +70,7 @@ def refine_table(matrix: Matrix, factors: Model, refit: Refit, context: Context)
 
 def _is_suited(matrix: Matrix) -> bool:
     n_rows, n_cols = matrix.shape
-    if not 2 <= n_cols <= MOST_COLUMNS or n_rows * n_cols > MOST_CELLS:
+    if not 2 <= n_cols <= _MOST_COLUMNS or n_rows * n_cols > _MOST_CELLS:
         return False
     used_rows, used_cols = map(np.count_nonzero, matrix.counts)
     values = matrix.size / used_rows
@@ -150,8 +150,8 @@ def _trial(
     first = (held.values - unaware.predict(*cells)) / (1 - trust * leverage)
     second = held.values - solved.expected[cells]
     judged = sound | (trust > 0.5)  # to leave out what only one model calls wrong would hide that model's misses
-    first, second = (misses[judged] / sample.warp.scale[held.cols[judged]] for misses in (first, second))
-    weight = _best_weight(first, second, len(entries) / sample.known.sum() ** 2)
+    unit = np.median(sample.warp.scale[sample.known])  # one for all: a table's columns are standardised already
+    weight = _best_weight(first[judged] / unit, second[judged] / unit, len(entries) / sample.known.sum() ** 2)
     return weight, max(widening, 1.0)  # the quick model is the vaguer one
 
 

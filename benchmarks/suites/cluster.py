@@ -28,7 +28,7 @@ from benchmarks.fits import peak_bytes
 from benchmarks.harness import Bench
 from benchmarks.workloads import ratings
 from rankfill.cluster import Parquet, connect
-from rankfill.dataset import open_dataset
+from rankfill.opening import open_dataset
 
 FULL_SIZE = 480_000, 18_000, 100_000_000  # rows, columns, entries
 FILES = 25

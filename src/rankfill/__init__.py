@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rankfill.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from rankfill import cluster as cluster
     from rankfill import sklearn as sklearn
@@ -21,8 +23,6 @@ if TYPE_CHECKING:
     from rankfill.methods.registry import SoftImpute as SoftImpute
     from rankfill.methods.registry import Spectral as Spectral
     from rankfill.observations import Observations as Observations
-
-__version__ = "0.1.0"
 
 # Each name is imported on first use, because NumPy and Numba take most of a second to load.
 _HOMES = {

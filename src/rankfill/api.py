@@ -13,11 +13,12 @@ from rankfill.checks import checked_bounds, whole_number
 from rankfill.cluster import released_on_error
 from rankfill.completion import Completion
 from rankfill.containers.features import Features, read_features
-from rankfill.dataset import Dataset, open_dataset
+from rankfill.dataset import Dataset
 from rankfill.entries import COLS, ROWS, Array
 from rankfill.execution.threads import serial_blas
 from rankfill.methods.base import Context, Method
 from rankfill.methods.registry import RobustBayes, resolve
+from rankfill.opening import open_dataset
 from rankfill.progress import Progress, reporting
 from rankfill.results.fitted import Fitted
 from rankfill.results.intervals import calibrate

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-import rankfill
 from rankfill.atomic import replacing
 from rankfill.entries import Array
 from rankfill.errors import InputError
 from rankfill.records import flatten, restore
+from rankfill.version import __version__
 
 FORMAT = "rankfill"
 VERSION = 1  # raise it with any change to a record's name or fields, and keep the older versions readable
@@ -35,7 +35,7 @@ _DAMAGE = (
 def write_record(path: str | os.PathLike[str], value: Any) -> None:
     """Write a record, whole or not at all."""
     arrays: dict[str, Array] = {}
-    header = {"format": FORMAT, "version": VERSION, "written_by": rankfill.__version__, "value": flatten(value, arrays)}
+    header = {"format": FORMAT, "version": VERSION, "written_by": __version__, "value": flatten(value, arrays)}
     header["arrays"] = {name: _outline(array) for name, array in arrays.items()}
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)  # type: ignore[arg-type]

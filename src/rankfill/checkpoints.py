@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import rankfill
 from rankfill.archive import read_record, write_record
 from rankfill.entries import Array
 from rankfill.errors import InputError
@@ -20,6 +19,7 @@ from rankfill.execution.digest import matrix_digest
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Context, Method
 from rankfill.records import flatten, record
+from rankfill.version import __version__
 
 _WORK_A_WRITE = 20  # work for this many times as long as the last write took, so that writing costs at most 5%
 
@@ -96,7 +96,7 @@ def _identity(matrix: Matrix, method: Any, context: Context) -> dict[str, str]:
     return {
         "data": _hashed((matrix.shape, matrix_digest(matrix), context.features, context.times)),
         "settings": _hashed((method.name, settings, context.seed, context.bounds)),
-        "rankfill version": rankfill.__version__,
+        "rankfill version": __version__,
     }
 
 

@@ -1,21 +1,16 @@
-"""The one way in: any data becomes a sharded matrix, its labels, and the way back."""
+"""A sharded matrix, its labels, and the way back to the container that it came in."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from rankfill.checks import whole_number
-from rankfill.containers import wrap
 from rankfill.containers.base import Container
 from rankfill.entries import COLS, ROWS, Array
 from rankfill.errors import InputError
-from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
-from rankfill.execution.threads import usable_cores
 from rankfill.labels import Labels
 
 
@@ -55,23 +50,3 @@ def _lengthened(shard: Shard, axis: int, length: int) -> Shard:
     added = length - shard.stop if shard.axis == axis and shard.stop == shard.shape[axis] else 0
     shape = (length, shard.shape[COLS]) if axis == ROWS else (shard.shape[ROWS], length)
     return replace(shard, pointers=np.pad(shard.pointers, (0, added), "edge"), shape=shape)
-
-
-def open_dataset(data: Any, threads: int | None = None, client: Any = None) -> Dataset:
-    """Check the data and cut it into shards, here or on a Dask cluster. A `Dataset` passes as it is."""
-    if isinstance(data, Dataset):
-        return data
-    threads = usable_cores() if threads is None else whole_number("threads", threads, least=1)
-    from rankfill import cluster  # which builds a Dataset of its own
-
-    if cluster.is_distributed(data):
-        return cluster.open_distributed(data, client, threads)
-    container = wrap(data)
-    observations = container.observations
-    if len(observations) == 0:
-        raise InputError(
-            f"The {observations.shape[ROWS]:,} x {observations.shape[COLS]:,} matrix has no observation, so there is "
-            "nothing to fill it from. Check that its values are numbers, and that they are not all marked as missing."
-        )
-    matrix = LocalMatrix.of(observations.entries, threads)
-    return Dataset(matrix if client is None else cluster.distribute(matrix, client), *observations.labels, container)

@@ -9,7 +9,7 @@ from typing import Any
 
 from rankfill.api import complete
 from rankfill.checks import probability, whole_number
-from rankfill.dataset import Dataset, open_dataset
+from rankfill.dataset import Dataset
 from rankfill.entries import COLS, ROWS, Entries
 from rankfill.errors import InputError
 from rankfill.evaluation.baselines import Baseline, baselines_for
@@ -21,6 +21,7 @@ from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Method
 from rankfill.methods.registry import METHODS, resolve
 from rankfill.observations import named
+from rankfill.opening import open_dataset
 from rankfill.wording import counted
 
 __all__ = ["ColumnScores", "Comparison", "Evaluation", "Score", "evaluate"]

@@ -7,6 +7,7 @@ posterior covariances of the slots listed in `pairs`. Its `notes` hold each line
 from __future__ import annotations
 
 import math
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -362,4 +363,8 @@ def make_scratch(width: int, other_pairs: int, dtype: DTypeLike) -> tuple[Array,
         (width + 1, LANES),
         (4, LANES),
     ]
-    return tuple(aligned(shape, dtype) for shape in shapes)
+    ends = list(accumulate((padded(rows * cols) for rows, cols in shapes), initial=0))
+    whole = aligned((ends[-1],), dtype)  # one allocation, because a small fit makes these hundreds of times
+    return tuple(
+        [np.ndarray(shape, dtype, whole, start * whole.itemsize) for shape, start in zip(shapes, ends, strict=False)]
+    )

@@ -83,6 +83,11 @@ class Noise:
         """The squared residual past which the widest component would be too narrow."""
         return float(self.variances[-1] + self.grain)
 
+    @property
+    def _span(self) -> Array:
+        """The first and last knots between which a residual's size decides its component."""
+        return np.searchsorted(_KNOTS, [self.variances[0] * 1e-3, self._reach])
+
     def _membership(self, squared: Array) -> Array:
         """Each component's posterior probability: (len(squared), components)."""
         exponents = np.maximum(squared - self.grain, 0)[:, None] * (0.5 / self.variances[-1] - 0.5 / self.variances)
@@ -96,7 +101,7 @@ class Noise:
 
     def curve(self, inflation: float, dtype: DTypeLike) -> Array:
         """`weights / inflation` as the compiled sweep reads it: the intercept and the slope of each straight piece."""
-        first, last = np.searchsorted(_KNOTS, [self.variances[0] * 1e-3, self._reach])
+        first, last = self._span
         weights = np.empty(len(_KNOTS))
         weights[first : last + 1] = self.weights(_KNOTS[first : last + 1]) / inflation
         weights[:first], weights[last:] = weights[first], weights[last] * _KNOTS[last] / _KNOTS[last:]
@@ -107,7 +112,9 @@ class Noise:
 
     def suspicion(self, squared: Array) -> Array:
         """The probability that each residual is a gross error."""
-        return np.interp(squared, _KNOTS, self._membership(_KNOTS)[:, self.ordinary :].sum(1))
+        first, last = self._span
+        knots = _KNOTS[first : last + 1]
+        return np.interp(squared, knots, self._membership(knots)[:, self.ordinary :].sum(1))
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """Draws of the ordinary noise."""

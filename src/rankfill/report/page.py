@@ -6,7 +6,6 @@ from importlib.resources import files
 
 import numpy as np
 
-import rankfill
 from rankfill.completion import Completion
 from rankfill.diagnosis import Diagnosis, diagnose
 from rankfill.entries import Array
@@ -20,6 +19,7 @@ from rankfill.report.model_views import model_views
 from rankfill.report.subject import Subject
 from rankfill.report.verdict import key_figures, verdict
 from rankfill.results.summary import Summary
+from rankfill.version import __version__
 from rankfill.wording import counted, distinct_numbers, percent
 
 _WORST = 12  # suspect cells listed
@@ -45,7 +45,7 @@ def document(fit: Completion, title: str | None) -> str:
         tag("header", tag("h1", title), tag("p", f"{shape}, completed by {summary.method}")),
         *_findings(fit, summary),
         section("about", "About this fit", tag("ul.plain", *(tag("li", line) for line in str(summary).split("\n")))),
-        tag("footer", f"Made by rankfill {rankfill.__version__}"),
+        tag("footer", f"Made by rankfill {__version__}"),
     )
     return "<!DOCTYPE html>\n" + tag("html", head, tag("body", main), lang="en") + "\n"
 

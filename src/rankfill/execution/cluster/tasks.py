@@ -8,13 +8,13 @@ from typing import Any
 
 from distributed import get_worker
 
-import rankfill
 from rankfill.entries import Entries
 from rankfill.execution.cluster.parcel import Parcel
 from rankfill.execution.matrix import PerLine, block_entries, own_lines
 from rankfill.execution.threads import serial_blas, stop_check
+from rankfill.version import __version__
 
-VERSION = rankfill.__version__
+VERSION = __version__
 
 
 class OwnLines:

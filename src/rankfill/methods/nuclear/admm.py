@@ -28,6 +28,7 @@ MAX_BOX_CELLS = 4_000_000  # the box is checked on the whole fit, and may have t
 _BALANCE = 100  # the excess is about the slack plus this many times a sweep's gain, and falls fastest if the two match
 _NUDGE, _STIFFNESS_RANGE = 1.1, (0.02, 50.0)
 _LEAST_RESIDUAL = 0.05  # in scales; without a floor the step would grow without end on exact data
+_MEDIAN_SAMPLE = 2000  # residuals, which give their median to a few percent
 _FAR = 10.0  # typical residuals; the loss beyond this does not loosen the stopping rule
 _WILD = 1e6  # typical residuals; beyond this a residual's rounding would pass for slack
 _ROUNDING = 1e-15  # of a fitted value: the slack that float64 leaves, which counts for values far from zero
@@ -90,10 +91,8 @@ class Admm(Solver):
         for places, values in self.places.map(ROWS, _fitted, linear):
             fitted[places] = values
         residuals = self.entries.values - fitted[:count]
-        some = slice(None, None, count // 2000 + 1)
-        # The step follows the residuals, up to the values' size: else a longer step and a worse fit feed each other.
-        typical = min(np.median(np.abs(residuals[some])), np.abs(self.entries.values[some]).max())
-        typical = max(float(typical), _LEAST_RESIDUAL)
+        middle = float(np.median(np.abs(residuals[:: count // _MEDIAN_SAMPLE + 1])))
+        typical = min(max(middle, _LEAST_RESIDUAL), state.typical)  # if it rose, a worse fit would take a wilder step
         weight = state.stiffness / typical if self.loss.robust else 1.0
 
         before = np.zeros(len(fitted)) if state.slopes is None else state.slopes
@@ -110,7 +109,8 @@ class Admm(Solver):
         state, gain = sweep(targets, state, penalty, self.step, weight)
         objective = loss + (penalty * state.singular.sum() if state.rank else 0.0) + 1e-3 * _LEAST_RESIDUAL * count
         stiffness = _balanced(state.stiffness, slack, gain.residual) if penalty < np.inf else state.stiffness
-        return replace(state, slopes=slopes, stiffness=stiffness), (slack + _BALANCE * gain.residual) / objective
+        state = replace(state, slopes=slopes, stiffness=stiffness, typical=typical)
+        return state, (slack + _BALANCE * gain.residual) / objective
 
     def _loss_and_slack(self, fitted: Array, slopes: Array, typical: float) -> tuple[float, float]:
         """The loss, and its share of the duality gap: zero if each slope is one that the loss has at its residual.

@@ -22,7 +22,7 @@ from rankfill.methods.trials import trial_split
 _BULK_SPAN, _FULL_SPAN = 8.0, 100.0  # values span decades if their middle 80%, and their extremes, have these ratios
 _LONE_SPAN = 30.0  # the same middle ratio, for a column that would be logged among others that are not
 _MANY = 1 / 3  # if this share of a table's columns span decades, all the positive ones are taken alike
-_TRIAL_SWEEPS = 20  # of each fit in the trial of logarithms
+_TRIAL_SWEEPS = 50  # of each fit in the trial of logarithms. Skewed values are slow to fit, and must get their chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,15 +102,16 @@ def _with_logarithms(matrix: Matrix, survey: Survey, columns: Columns, chosen: A
 
 
 def _is_better(matrix: Matrix, logged: Preparation, plain: Preparation, seed: int) -> bool:
-    """Whether a short fit of logarithms is the closer one at clearly more held-out cells.
+    """Whether a short fit of logarithms is clearly the closer one at held-out cells.
 
-    A count of wins, unlike a mean error, does not depend on the scale in which errors are measured.
+    Each cell votes from -1 to 1, by the ratio of its two misses. A mean error would be decided by the largest values.
     """
     rest, held = trial_split(matrix, seed)
     if not len(held) or not rest.size:
         return False
-    wins = np.sign(_misses(rest, held, plain, seed) - _misses(rest, held, logged, seed))
-    return bool(wins.sum() > np.sqrt(np.count_nonzero(wins)))
+    first, second = (_misses(rest, held, each, seed) / 2 for each in (plain, logged))
+    wins = np.divide(first - second, first + second, out=np.zeros(len(held)), where=first + second > 0)
+    return bool(wins.sum() > np.linalg.norm(wins))
 
 
 def _misses(rest: Matrix, held: Entries, preparation: Preparation, seed: int) -> Array:

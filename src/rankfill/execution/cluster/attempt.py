@@ -95,7 +95,8 @@ class Attempt:
             return await start()
 
         # Never cancelled: a send that is cut short would leave data on a worker with nobody to release it.
-        job = asyncio.run_coroutine_threadsafe(request(), self.client.loop.asyncio_loop)
+        loop: Any = self.client.loop  # Tornado's, round one of asyncio's
+        job = asyncio.run_coroutine_threadsafe(request(), loop.asyncio_loop)
         while not concurrent.futures.wait([job], _WATCH_SECONDS).done:
             alive = self.client.nthreads() if self.client.status == "running" else {}
             if not alive or not self._relied_on <= alive.keys():

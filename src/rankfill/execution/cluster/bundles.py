@@ -46,7 +46,8 @@ class Bundles:
         shared = [tasks.OwnLines if isinstance(arg, PerLine) else arg for arg in args]
         calls = attempt.share((step, shared), homes.values())
         lines = attempt.send([(home, self._own_lines(args, index)) for index, home in homes.items()])
-        own, started = dict(zip(wanted, lines, strict=True)), {}
+        own = dict(zip(wanted, lines, strict=True))
+        started: dict[int, Future] = {}
         for worker, call in calls.items():
             mine = [index for index in wanted if homes[index] == worker]
             columns = [located[index][1] for index in mine], [call] * len(mine), [own[index] for index in mine]

@@ -44,7 +44,7 @@ def _not_at_random(bench: Bench, found: dict[str, np.ndarray]) -> None:
     for title, hide, names in (
         ("Whole blocks", blocks, ("cancer", "wine", "diabetes", "air")),
         ("The end of a series", series_ends, ("life",)),
-        ("The largest values", largest, ("cancer", "wine", "diabetes", "air")),
+        ("The largest values", largest, ("cancer", "wine", "diabetes")),
     ):
         for name in names:
             table = found[name]

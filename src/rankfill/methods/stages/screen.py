@@ -16,7 +16,7 @@ from rankfill.records import record
 
 ROW_TAILS = 8.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
 _ROW_FREEDOM = 20.0  # the same when judging one cell; higher, so that two errors in a row do not excuse each other
-_WARY_TAILS = 20.0  # degrees of freedom of an ordinary cell's residual, when choosing which cells to predict from
+_WARY_TAILS = 16.0  # degrees of freedom of an ordinary cell's residual, when choosing which cells to predict from
 REAL_TAILS = 6.0  # the same when calling a cell wrong: real tables have heavy tails, and extremes are no errors
 _GROSS_SCALE, _BANDS = 4.0, 32  # gross errors start as Cauchy; the rate in each of its equal bands is then learned
 _FIRST_DOUBT = 3.0  # a value this far out in its column is set aside until its row vouches for it

@@ -35,6 +35,7 @@ _WINS = 0.32, 0.52  # the shares of cells at which the row model is the closer, 
 _PRIOR_DOUBT = 0.25  # the spread of that prior
 _WORTHWHILE = 0.25  # below this weight the gain does not pay for the time
 _ALIKE = 0.01  # nor does it where the two models differ by this share of the squared misses
+_OUTCLASSED = 3.0  # where its typical miss is this many times the factors', a row model can only seem to win on errors
 _WIDENING_PRIOR = 50  # held-out cells that it takes to move the standard deviations halfway
 
 
@@ -163,7 +164,7 @@ def _best_weight(first: Array, second: Array, support: float) -> float:
     """
     gain = first - second
     evidence = gain @ gain
-    if evidence <= _ALIKE * (first @ first):
+    if evidence <= _ALIKE * (first @ first) or np.median(np.abs(second)) > _OUTCLASSED * np.median(np.abs(first)):
         return 0.0
     best = first @ gain / evidence
     doubt = np.sum((gain * (first - best * gain) / evidence) ** 2)

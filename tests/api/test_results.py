@@ -76,6 +76,15 @@ def test_a_refit_has_cells_left_to_tune_itself_on():
     assert min(held) > held[0] / 2
 
 
+def test_intervals_on_a_log_scale_are_calibrated_on_that_scale():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        truth = np.exp(2 * rng.normal(size=(15, 1)) + rng.normal(size=(15, 5))) * 10.0 ** np.arange(5)
+        gaps = rng.random(truth.shape) < 0.2
+        fit = rankfill.complete(np.where(gaps, np.nan, truth))
+        assert (fit.interval(*np.nonzero(gaps))[1] < 1000 * truth.max(0)[np.nonzero(gaps)[1]]).all()
+
+
 def test_a_level_past_the_held_out_cells_still_widens_the_interval():
     widths = [np.ptp(standard_fit("robust-bayes").interval(0, 0, level)) for level in (0.9, 0.999, 0.99999)]
     assert widths[0] < widths[1] < widths[2] < np.inf

@@ -21,6 +21,7 @@ from rankfill.execution.threads import serial_blas
 from rankfill.methods.base import Context, Fit, Method
 from rankfill.methods.pipeline import Pipeline
 from rankfill.methods.point_model import PointModel
+from rankfill.methods.stages.units import Units
 from rankfill.records import record
 
 _SHARE = 0.1  # of the cells, held out of each refit: with more gone it errs more, and intervals come out too wide
@@ -107,7 +108,18 @@ def _settled(method: Any, fit: Fit) -> Method:
     chosen = {name: details[name] for name in ("penalty", "center", "scale") if name in details}
     chosen |= {"rank": rank or None, "max_rank": rank + _SPARE_FACTORS}
     unset = {name: value for name, value in chosen.items() if getattr(method, name, False) in (None, "auto")}
+    if "log" in details:
+        unset["log"] = False  # `_refitted` takes the fit's own logarithms
     return cast(Method, replace(method, **unset))
+
+
+def _refitted(model: Pipeline, rest: Matrix, method: Method, context: Context) -> Pipeline:
+    """A fit of `rest` with logarithms in the same columns: scores on one scale say nothing of the other."""
+    if model.units is None or not model.units.floor.any():
+        return cast(Pipeline, method.fit(rest, context).model)
+    logarithms = Units.logarithms(model.units.floor)
+    refit = cast(Pipeline, method.fit(logarithms.of_matrix(rest), context).model)
+    return Pipeline(refit.core, replace(refit.units or logarithms, floor=logarithms.floor), model.limits)
 
 
 def _held_out(
@@ -117,7 +129,7 @@ def _held_out(
     held = held.measured()
     if rest.size == 0 or len(held) == 0:
         return None
-    refit = cast(Pipeline, method.fit(rest, context).model)
+    refit = _refitted(model, rest, method, context)
     factor, is_usable = _compared(refit, model, held)
     held = held.take(is_usable)
     traits = _traits(_uncalibrated(refit, rest), held.rows, held.cols)

@@ -146,6 +146,20 @@ def test_a_date_index_orders_the_rows_unless_told_otherwise(index):
     assert not rankfill.complete(frame, ordered=False).summary().ordered
 
 
+def test_years_order_the_rows_but_other_counts_do_not():
+    frame = pd.DataFrame({"Year": np.arange(2000, 2030), "level": np.sqrt(np.arange(10.0, 40))})
+    seen = frame.assign(level=frame.level.mask(frame.Year == 2003))
+    for data in seen, seen.set_index("Year")[::-1]:
+        assert rankfill.complete(data).filled().level.min() == frame.level.min()
+        assert np.sort(rankfill.complete(data).filled().level)[3] == pytest.approx(frame.level[3], abs=0.1)
+    assert wrap(seen.rename(columns={"Year": "plot"})).times is None
+
+
+def test_three_series_are_not_taken_for_three_rows():
+    with pytest.raises(rankfill.InputError, match="from_labels"):
+        rankfill.complete((pd.Series([1, 2]), pd.Series([7, 8]), pd.Series([4.0, 5.0])))
+
+
 @pytest.mark.parametrize(
     ("name", "values", "expected"),
     [
@@ -153,6 +167,7 @@ def test_a_date_index_orders_the_rows_unless_told_otherwise(index):
         ("userId", [9, 9, np.nan], True),
         ("n", [3, 4, 5, 6, 7], True),
         ("Patient No.", [9, 2, 5], True),
+        ("ZIP code", [90210, np.nan, 10001], True),
         ("ID", [9.5, 2, 5], False),
         ("acid", [9, 2, 5], False),
         ("LIPID", [9, 2, 5], False),

@@ -101,6 +101,17 @@ def test_a_model_from_python_is_asked_in_its_own_labels(run, ratings):
     assert lines.to_dict("list") == {"who": [105], "film": [3], "prediction": [pytest.approx(fit.predict(105, 3))]}
 
 
+def test_cells_asked_for_as_r_writes_them(run, ratings):
+    Path("asked.csv").write_text("user,item\n1e+02,3\n100,3\n")
+    assert listed(run("complete ratings.tsv --long 1,2,3 --at asked.csv").out).prediction.nunique() == 1
+
+
+@pytest.mark.parametrize("text", ["user,item\nid,id\n100,3\n", "100,3\nuser,item\n101,3\n"])
+def test_a_second_header_is_not_predicted(run, ratings, text):
+    Path("asked.csv").write_text(text)
+    assert "line 2" in run("complete ratings.tsv --long 1,2,3 --at asked.csv", status=2).err
+
+
 def test_cells_asked_for_as_pandas_writes_them(run, ratings):
     Path("asked.csv").write_text(",user,item\n0,105.0,3.0\n1,100.0,12.0\n")
     result = run("complete ratings.tsv --long 1,2,3 --at asked.csv")

@@ -234,6 +234,12 @@ def test_sorted_dates_order_the_rows(tmp_path, dates, hours):
     assert (times if times is None else (times / 3600).tolist()) == hours
 
 
+def test_years_order_the_rows(tmp_path):
+    lines = "".join(f"{2000 + step},{step * step / 4}\n" for step in range(6))
+    assert read(tmp_path, f"year,level\n{lines}").times.tolist() == [0, 1, 2, 3, 4, 5]
+    assert read(tmp_path, f"plot,level\n{lines}").times is None
+
+
 def ratings(code, first=None):
     rng = np.random.default_rng(0)
     table = np.where(rng.random((60, 6)) < 0.2, code, rng.integers(1, 6, (60, 6)))

@@ -53,6 +53,11 @@ class Dense(Container):
     """A two-dimensional array whose gaps are NaN, or masked."""
 
     def __init__(self, data: Any) -> None:
+        if isinstance(data, tuple) and len(data) == 3 and any(hasattr(part, "to_frame") for part in data):
+            raise InputError(
+                "Three series would be read as the three rows of a matrix. For triplets, pass "
+                "rankfill.Observations.from_labels(rows, cols, values); for rows, pass an array or a frame."
+            )
         self._masked = isinstance(data, np.ma.MaskedArray)
         self._table = np.array(real_numbers(data, "The data"), order="C")
         if self._table.ndim != 2:

@@ -13,8 +13,11 @@ NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _BOUND = re.compile(rf"\s*({'|'.join(BOUND_SIGNS)})\s*({NUMBER})\s*")
 _ID_NAME = re.compile(
     r"(?i:(?:.*[\W_])?(?:id|uid|identifier)|id[\W_].*|unnamed: 0|__index_level_\d+__)|.*[a-z](?:Id|ID)"
-    r"|(?i:(?:subject|sample|patient|participant|case|record|row|serial)[\W_]*(?:id|number|no\.?|nr\.?|#))"
+    r"|(?i:(?:subject|sample|patient|participant|case|record|row|serial|order|invoice|account|customer|employee)"
+    r"[\W_]*(?:id|number|no\.?|nr\.?|#))"
+    r"|(?i:zip|(?:zip|post|postal)[\W_]*code|(?:tele)?phone[\W_]*(?:number|no\.?))"
 )
+_TIME_NAME = re.compile(r"(?i)(?:year|quarter|month|week|day|hour|minute|second|period|time|t)s?(?:[\W_]*\(.*\))?")
 _SHORTEST_COUNT = 5  # fewer numbers in a row may count upward by chance
 
 
@@ -38,6 +41,18 @@ def id_columns(names: list[object], table: Array) -> list[int]:
             candidates = np.flatnonzero(table[-1] - table[0] == len(table) - 1).tolist()
             counting = [place for place in candidates if (np.diff(table[:, place]) == 1).all()]
     return sorted(place for place in {*called, *counting} if _is_whole(table[:, place]))
+
+
+def is_time_name(name: object) -> bool:
+    """Whether numbers under this name, such as "year" or "Time (s)", are times."""
+    return isinstance(name, str) and _TIME_NAME.fullmatch(name.strip()) is not None
+
+
+def numbered_times(values: Array) -> Array | None:
+    """Each row's distance from the first, if these times only rise or only fall."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return None
+    return np.abs(values - values[0]) if abs(np.sign(np.diff(values)).sum()) == len(values) - 1 else None
 
 
 def _is_whole(values: Array) -> bool:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 import numpy as np
 
 from rankfill.containers.arrays import cells_where, dense_entries
 from rankfill.containers.base import Changes, Container
-from rankfill.containers.columns import id_columns
+from rankfill.containers.columns import id_columns, is_time_name, numbered_times
 from rankfill.containers.series import Reading, read_column, read_times, write_column
 from rankfill.containers.sheets import sheet_of
 from rankfill.entries import UNSEEN, Array
@@ -28,6 +30,7 @@ class Frame(Container):
         readings = {place: reading for place in others if (reading := read_column(sheet.column(place)))}
         table = self._table(readings)
         self._places = self._guess(table, readings) if columns is None else self._match(columns, readings)
+        self.times = self._times(table)
         is_whole = len(self._places) == len(names)
         table = table if is_whole else table[:, self._places]
         self._empty = np.isnan(table)
@@ -35,7 +38,6 @@ class Frame(Container):
         labels = names if is_whole else Labels(names.values[self._places])
         self.observations = Observations.of(entries, sheet.row_labels, labels).check_finite()
         self.passed_through = tuple(map(str, np.delete(names.values, self._places)))
-        self.times = next((times for times in map(read_times, sheet.dates()) if times is not None), None)
 
     def gaps(self) -> tuple[Array, Array]:
         return cells_where(self._empty)
@@ -66,6 +68,16 @@ class Frame(Container):
         for place, reading in readings.items():
             table[:, place] = reading.values
         return table
+
+    def _times(self, table: Array) -> Array | None:
+        """From the first dates that are in order, or else from numbers outside the matrix, such as years."""
+        sheet = self._sheet
+        passed = np.delete(np.arange(table.shape[1]), self._places)
+        numbers = [*sheet.numbered_index(), *((sheet.col_labels.values[place], table[:, place]) for place in passed)]
+        found = chain(
+            map(read_times, sheet.dates()), (numbered_times(values) for name, values in numbers if is_time_name(name))
+        )
+        return next((times for times in found if times is not None), None)
 
     def _guess(self, table: Array, readings: dict[int, Reading]) -> Array:
         """Numbers typed as text may be codes. They count only where bounds, such as "<10", show why they are text."""

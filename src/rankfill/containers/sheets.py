@@ -43,6 +43,10 @@ class Sheet:
         kinds = nw.Date, nw.Datetime, nw.Duration
         return (self.column(place) for place, dtype in enumerate(self._dtypes) if isinstance(dtype, kinds))
 
+    def numbered_index(self) -> Iterator[tuple[object, Array]]:
+        """The index's name and values, if there is one and it holds numbers."""
+        return iter(())
+
     def block(self) -> Array:
         """The `floats` columns, as a new array."""
         if len(self.floats) == 0:
@@ -96,6 +100,10 @@ class PandasSheet(Sheet):
                 held = pd.to_datetime(held, errors="coerce", utc=True)
             if held.dtype.kind in "Mm":
                 yield nw.from_native(pd.Series(held), series_only=True)
+
+    def numbered_index(self) -> Iterator[tuple[object, Array]]:
+        if (index := self._native.index).dtype.kind in "iuf":
+            yield index.name, index.to_numpy(float, na_value=np.nan)
 
     def block(self) -> Array:
         floats = self._native if len(self.plain) == len(self._dtypes) else self._native.iloc[:, self.plain]

@@ -143,7 +143,7 @@ class Block:
             return self.numbers(col) if arrow.is_numeric(cells) else None
         if self._is_text(col):
             return None
-        parsed = self._parse(col)
+        parsed = self.parse(col)
         if self.grid.typed and parsed.censoring is None:  # it was stored as text on purpose
             return None
         if parsed.unreadable is not None:
@@ -184,9 +184,10 @@ class Block:
         cells = self.grid.columns[col]
         if not arrow.is_text(cells) and not arrow.is_numeric(cells) and str(cells.type) not in ("bool", "null"):
             raise InputError(f"{self.grid.name}, {self.title(col)} holds {cells.type}, not numbers. Choose another.")
-        return self._checked(self._parse(col), col, "")
+        return self._checked(self.parse(col), col, "")
 
-    def _parse(self, col: int) -> Parsed:
+    def parse(self, col: int) -> Parsed:
+        """A column of text or numbers as numbers, with no complaint about the cells that are none."""
         if self.grid.numbers is None:
             return parse_column(self.cells(col), self.layout.decimal, self.missing)
         stored = self.grid.numbers[self.layout.rows, col]

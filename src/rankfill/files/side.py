@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,7 @@ from rankfill.files.survey import has_digit
 from rankfill.labels import Labels
 
 _BY_LABEL = Options(long=(1, 2), footer=0)  # as in a long table, a line of numbers is data, and so is every last line
+_EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+\d\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,24 @@ def read_wanted(path: str, choice: Choice, known: Sequence[Labels | None], data:
         raise InputError(f"{grid.name} must give a row and a column on each line. Name both with --at-columns.")
     names = [block.name(col) for col in cols] if block.layout.names else None
     delimiter = grid.origin.delimiter if isinstance(grid.origin, Text) and grid.origin.delimiter in ",;" else "\t"
-    return Wanted(tuple(read_ids(block, col) for col in cols), names, delimiter)
+    wanted = Wanted(tuple(read_ids(block, col) for col in cols), names, delimiter)
+    _refuse_headers(block, cols[0], wanted, known)
+    return wanted
+
+
+def _refuse_headers(block: Block, col: int, wanted: Wanted, known: Sequence[Labels | None]) -> None:
+    """Stop at a line of two unknown words where every label is numbered, or at one that repeats the header."""
+    is_header = np.ones(block.height, bool)
+    for (codes, asked), labels, name in zip(wanted.ids, known, wanted.names or (None, None), strict=True):
+        own = set() if labels is None else set(map(str, labels.values.tolist()))
+        numbered = all(map(has_digit, own))
+        texts = map(str, asked.values.tolist())
+        is_word = [text not in own and (text == name or (numbered and not has_digit(text))) for text in texts]
+        is_header &= np.array(is_word, bool)[codes]
+    if is_header.any():
+        raise InputError(
+            f"{block.where(int(is_header.argmax()), col)}: this line looks like another header. Remove it."
+        )
 
 
 def _used(block: Block) -> list[int]:
@@ -90,7 +109,8 @@ def typed_like(asked: Array, known: Labels | None, length: int, what: str) -> Ar
     """Labels from a file as a model takes them. Where it has none, they are positions from 1 to `length`."""
     if known is not None and known.values.dtype == object:
         spelled = _spellings(known)
-        return np.fromiter((spelled.get(text, text) for text in map(str, asked.tolist())), object, len(asked))
+        found = (spelled.get(text, spelled.get(_in_full(text), text)) for text in map(str, asked.tolist()))
+        return np.fromiter(found, object, len(asked))
     if known is not None and (asked.dtype != object or known.values.dtype.kind in "Mm"):
         return asked
     numbers = np.fromiter(map(_as_number, asked.tolist()), object, len(asked))
@@ -102,8 +122,16 @@ def typed_like(asked: Array, known: Labels | None, length: int, what: str) -> Ar
     return numbers.astype(np.int64) - 1
 
 
+def _in_full(text: str) -> str:
+    """R writes the id 100000 as "1e+05", and Excel as "1E+05"."""
+    return str(int(float(text))) if _EXPONENT.fullmatch(text) and float(text).is_integer() else text
+
+
 def _as_number(label: Any) -> Any:
-    for kind in (int, float) if isinstance(label, str) else ():
+    if not isinstance(label, str):
+        return label
+    label = _in_full(label)
+    for kind in (int, float):
         try:
             return kind(label) if str(kind(label)) == label else label
         except ValueError:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from rankfill.containers.arrays import cells_where, dense_entries
 from rankfill.containers.base import Changes, Container
-from rankfill.containers.columns import is_id_column
+from rankfill.containers.columns import is_id_column, is_time_name, numbered_times
 from rankfill.entries import Array
 from rankfill.errors import InputError
 from rankfill.execution.threads import run_all, usable_cores
@@ -139,11 +139,19 @@ def _row_labels(block: Block, passed: list[int], dated: list[int], options: Opti
 
 
 def _times(block: Block, passed: list[int]) -> tuple[Array | None, list[int]]:
-    """Where each row lies in time, and the columns that say so: a date, and perhaps a time of day beside it."""
+    """Where each row lies in time, and the columns that say so: a date, perhaps with a time of day, or a year."""
     for col in passed:
         cols = [col, col + 1] if col + 1 in passed and is_clock(block.cells(col + 1)) else [col]
         if (times := read_times(*map(block.cells, cols))) is not None:
             return times, cols
+    for col in passed:
+        has_numbers = arrow.is_text(block.cells(col)) or arrow.is_numeric(block.cells(col))
+        if (
+            has_numbers
+            and is_time_name(block.name(col))
+            and (times := numbered_times(block.parse(col).values)) is not None
+        ):
+            return times, [col]
     return None, []
 
 

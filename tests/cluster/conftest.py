@@ -18,8 +18,20 @@ def running():
 
 
 @pytest.fixture
-def client(running):
-    running.wait_for_workers(2)
+def replace_worker(running):
+    def wait_for_two():
+        try:
+            running.wait_for_workers(2, timeout=20)
+        except TimeoutError:  # now and then Dask's nanny fails to restart a killed worker
+            running.cluster.scale(len(running.cluster.worker_spec) + 1)
+            running.wait_for_workers(2, timeout=60)
+
+    return wait_for_two
+
+
+@pytest.fixture
+def client(running, replace_worker):
+    replace_worker()
     yield running
     assert dask.config.get("scheduler", None) is None  # Dask's own settings are left alone
 

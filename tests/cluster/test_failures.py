@@ -35,7 +35,7 @@ def values_unless_first(shard, mark):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_worker_killed_in_mid_step_costs_only_time(client, local, ratings, tmp_path):
+def test_a_worker_killed_in_mid_step_costs_only_time(client, replace_worker, local, ratings, tmp_path):
     ratings.to_parquet(tmp_path / "ratings.parquet")
     sent, read = distribute(local, client), open_distributed(tmp_path / "ratings.parquet", client, 1).matrix
     derived = [matrix.split(0.1, 0)[0] for matrix in (sent, read)]
@@ -47,7 +47,7 @@ def test_a_worker_killed_in_mid_step_costs_only_time(client, local, ratings, tmp
         for axis in (ROWS, COLS):
             found, wanted = (np.concatenate(each.map(axis, lambda shard: shard.values)) for each in (matrix, like))
             np.testing.assert_array_equal(found, wanted)
-    client.wait_for_workers(2)
+    replace_worker()
     assert len(set(read.map(ROWS, lambda shard: os.getpid()))) == 2  # the new worker takes its share
 
 

@@ -71,14 +71,14 @@ def test_each_method_gives_the_local_fit(client, frame, observations, folder, me
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_killed_and_an_added_worker_change_nothing(client, frame, observations):
+def test_a_killed_and_an_added_worker_change_nothing(client, replace_worker, frame, observations):
     before = client.run(os.getpid)
 
     def disturb(stage, done, total):
         if (stage, done) == ("Fitting", 2):
             os.kill(min(before.values()), signal.SIGKILL)
         if (stage, done) == ("Fitting", 4):
-            client.wait_for_workers(2)  # the nanny starts a new one
+            replace_worker()
 
     fit = rankfill.complete(observations, METHODS[0], client=client, progress=disturb)
     assert len(client.nthreads().keys() - before.keys()) == 1

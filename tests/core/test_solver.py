@@ -99,3 +99,17 @@ def test_which_cells_were_rated_informs_the_ratings(rng):
         return np.std(rankfill.complete(np.where(seen, values, np.nan)).filled() - generosity, where=~seen)
 
     assert error(seen) < 0.8 * error(rng.permutation(seen))
+
+
+def test_clean_tiny_tables_are_seldom_suspected(rng):
+    tables = rng.standard_normal((30, 6, 1)) @ rng.standard_normal((30, 1, 4)) + rng.standard_normal((30, 6, 4)) / 2
+    fits = [rankfill.complete(np.where(np.eye(6, 4), np.nan, table)) for table in tables]
+    assert sum(len(fit.outliers().rows) for fit in fits) < 0.04 * 30 * 20
+
+
+def test_a_new_row_gets_a_column_that_another_fixes_exactly(rng):
+    table = low_rank(rng, 200, 6, 2) + 0.5 * rng.standard_normal((200, 6))
+    table[:, 1] = 2000 - 15 * table[:, 0]
+    fit = rankfill.complete(np.where(rng.random((150, 6)) < 0.1, np.nan, table[:150]))
+    filled = fit.fold_in(np.where(np.arange(6) == 0, np.nan, table[150:])).filled()
+    np.testing.assert_allclose(filled[:, 0], table[150:, 0], atol=0.2)

@@ -20,7 +20,6 @@ from rankfill.methods.bayes.state import State
 from rankfill.methods.noise import Noise
 from rankfill.methods.trials import trial_split
 
-_SPREAD_QUANTILE = 0.85  # twice this quantile of the squared values is the square of about two standard deviations
 _FEWEST_SUSPECTS = 0.005  # a smaller share of moderate residuals called errors does no harm
 _GATHERED, _SIGNIFICANT = 0.01, 3.0  # suspects' correlation within lines must pass this, and so many standard errors
 _TRIAL_SWEEPS = 10
@@ -31,7 +30,7 @@ Solve = Callable[[State, Problem, int], State]
 
 def review(state: State, problem: Problem, solve: Solve) -> State:
     """Where suspects gather, try both kinds of noise. A state that turns lenient starts again at age 0."""
-    sample, grain = problem.sample, _lenient_grain(problem)
+    sample, grain = problem.sample, problem.lenient_grain
     *_, squared = updates.residuals(state, sample)
     suspects = state.noise.suspicion(squared) * (squared < grain)
     if suspects.mean() < _FEWEST_SUSPECTS or not (_gather(suspects, sample.rows) or _gather(suspects, sample.cols)):
@@ -40,10 +39,6 @@ def review(state: State, problem: Problem, solve: Solve) -> State:
     if _strict_wins(problem, solve, min(state.sweeps, _TRIAL_SWEEPS)):
         return state
     return replace(state, noise=Noise.fit(squared, grain), probed_noise=np.inf, age=0, polishing=False)
-
-
-def _lenient_grain(problem: Problem) -> float:
-    return max(2 * float(np.quantile(problem.sample.values**2, _SPREAD_QUANTILE)), problem.grain)
 
 
 def _strict_wins(problem: Problem, solve: Solve, sweeps: int) -> bool:
@@ -59,7 +54,7 @@ def _strict_wins(problem: Problem, solve: Solve, sweeps: int) -> bool:
         return np.abs(held.values - updates.residuals(fitted, held)[0])
 
     strict = misses(trial.grain)
-    gains = misses(_lenient_grain(trial)) - strict
+    gains = misses(trial.lenient_grain) - strict
     return bool(gains.sum() > _CLEARLY * np.linalg.norm(gains) + _MARGIN * strict.sum())
 
 

@@ -102,12 +102,17 @@ class Factors:
         means, notes = (design @ prior.coefficients).astype(dtype), np.zeros((len(counts), 2), dtype)
         for step in range(_FOLD_IN_STEPS):
             if step <= _COOLING_STEPS:
-                notes[:, PRECISION] = min(self.noise.typical, 1.0) ** (1 - step / _COOLING_STEPS)
+                notes[:, PRECISION] = self._sharpest ** (1 - step / _COOLING_STEPS)
             solved = steps.solve(shard, means, notes, design, prior, self.cols, likelihood, full, 1.0)
             means, notes[:, LEVERAGE] = solved.table[:, :width], steps.LEVERAGE_SHARE * solved.leverages
             if step >= _COOLING_STEPS and np.isfinite(dof):
                 notes[:, PRECISION] = (dof + counts) / (dof + solved.misfits / notes[:, PRECISION])
         return Posterior(solved.table, notes, width, full)
+
+    @cached_property
+    def _sharpest(self) -> float:
+        """The noise variance of the least noisy column, up to that of the values."""
+        return min(self.noise.typical / float(self.cols.notes[:, PRECISION].max()), 1.0)
 
     @cached_property
     def _pattern_basis(self) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from rankfill.methods.bayes.features import Given, Lines
 
 MAX_RANK = 255  # a line's solve grows as the cube of the rank
 _SAMPLE = 40_000  # entries on which the noise and the progress are judged: a variance to within 1%
+_SPREAD_QUANTILE = 0.85  # twice this quantile of the squared values is the square of about two standard deviations
+_TINY = 100, 400  # between these numbers of entries, the noise goes from lenient to strict
 _STRAYS = 2  # so few values that differ from all the rest do not give the scale
 _TIED = 0.4, 0.5  # between these shares of values equal to the median, the noise comes to allow for ties
 
@@ -24,7 +27,7 @@ class Problem:
     sample: Entries  # standardised
     centre: float
     scale: float
-    grain: float  # the squared step between tied values, standardised; 0 where values seldom tie
+    ties: float  # the squared step between tied values, standardised; 0 where values seldom tie
     given: tuple[Given, Given]
     lines: tuple[Lines, Lines]  # with the constant and the user's features
     column_noise: bool
@@ -61,6 +64,16 @@ class Problem:
         with np.errstate(over="ignore"):
             values = (entries.values.astype(float) / 2 - self.centre / 2) / (self.scale / 2)
         return replace(entries, values=np.clip(values, -FARTHEST, FARTHEST))
+
+    @cached_property
+    def lenient_grain(self) -> float:
+        """A grain for the noise under which only residuals as large as the data's own spread can be errors."""
+        return max(2 * float(np.quantile(self.sample.values**2, _SPREAD_QUANTILE)), self.ties)
+
+    @property
+    def grain(self) -> float:
+        """The noise's first grain. Factors can pass through most cells of a tiny matrix and call the rest errors."""
+        return max(self.lenient_grain * float(np.interp(self.matrix.size, _TINY, (1, 0))) ** 2, self.ties)
 
     @property
     def order(self) -> tuple[int, int]:

@@ -66,7 +66,7 @@ def update_side(state: State, problem: Problem, lines: Lines, axis: int, fit: st
     notes, misfits = np.empty_like(old.posterior.notes), np.concatenate([part.misfits for part in parts])
     notes[:, LEVERAGE] = steps.LEVERAGE_SHARE * np.concatenate([part.leverages for part in parts])
     free = problem.column_noise and axis == COLS
-    if free or not problem.grain:
+    if free or not problem.ties:
         notes[:, PRECISION], noise_dof = learn_precisions(misfits, old.posterior.notes[:, PRECISION], lines, free)
     else:  # where most values tie, a line of nothing else would seem noiseless, and take all the weight
         notes[:, PRECISION], noise_dof = 1, np.inf

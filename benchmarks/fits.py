@@ -6,17 +6,33 @@ import pickle
 import re
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 import rankfill
 from benchmarks.workloads import Workload, simulation
 
 
+def observations(work: Workload, keep: np.ndarray | slice = slice(None)) -> rankfill.Observations:
+    return rankfill.Observations(work.rows[keep], work.cols[keep], work.values[keep], work.shape)
+
+
 def fit(work: Workload, **options) -> rankfill.Completion:
-    return rankfill.complete(rankfill.Observations(work.rows, work.cols, work.values, shape=work.shape), **options)
+    return rankfill.complete(observations(work), **options)
+
+
+def filled(table: np.ndarray, **options) -> np.ndarray:
+    return rankfill.complete(table, **options).filled()
+
+
+def warm_up(**options) -> None:
+    """A small fit, so that imports and the loading of compiled code are not timed."""
+    fit(simulation("normal", 0, 50, 50), **options)
 
 
 def error(work: Workload, fitted: rankfill.Completion) -> float:
@@ -33,14 +49,20 @@ class Run(NamedTuple):
 
 def alone(work: Workload, **options) -> Run:
     """One fit in a new process, which is handed the workload ready made. Needs Linux's /proc."""
-    with tempfile.NamedTemporaryFile() as file, ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    with tempfile.NamedTemporaryFile() as file:
         pickle.dump(work, file, protocol=5)
         file.flush()
-        return pool.submit(_measure, Path(file.name), options).result()
+        return apart(_measure, Path(file.name), options)
+
+
+def apart(function: Callable[..., Any], *args: Any) -> Any:
+    """Run in a new process, so that the peak of memory is the function's own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
 
 
 def _measure(path: Path, options: dict) -> Run:
-    fit(simulation("normal", 0, 50, 50), **options)  # imports are not timed
+    warm_up(**options)
     with path.open("rb") as file:
         work = pickle.load(file)
     start = time.perf_counter()

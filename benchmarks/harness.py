@@ -11,6 +11,7 @@ from statistics import median
 from typing import Any
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
+BLUE, GREY = "#2563eb", "#6b7280"  # in every plot: our own results, and what they are set beside
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,9 @@ class Bench:
         folder = DOCS / "images" if self.write else Path.cwd()
         folder.mkdir(exist_ok=True)
         return folder / name
+
+
+def tidy(axes: Any, grid: str = "major") -> None:
+    """Give a panel the style that all the plots share."""
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25, which=grid)

@@ -1,4 +1,4 @@
-"""The ways of filling a table that the suites compare. Each takes an array with NaN and returns it filled."""
+"""The tools that users have for tables. Each takes an array with NaN and returns it filled."""
 
 from __future__ import annotations
 
@@ -11,12 +11,6 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
-
-import rankfill
-
-
-def ours(table: np.ndarray, **options) -> np.ndarray:
-    return rankfill.complete(table, **options).filled()
 
 
 def _standardised(imputer, table: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ def simulations() -> Iterator[list[str]]:
         fits = [fit(work) for work in works]
         errors = np.array(list(map(error, works, fits)))
         if name.endswith("no noise"):
-            errors /= [np.sqrt(np.mean(work.truth**2)) for work in works]
+            errors /= [workloads.rms(work.truth) for work in works]
         yield [name, f"{errors.mean():.3g}", f"{sum(one.rank == rank for one in fits)} of {len(fits)}"]
 
 

@@ -7,12 +7,10 @@ Linux only: bytes moved are those that cross the loopback interface, so nothing 
 from __future__ import annotations
 
 import math
-import multiprocessing
 import os
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,9 +22,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import rankfill
-from benchmarks.fits import peak_bytes
+from benchmarks.fits import apart, peak_bytes
 from benchmarks.harness import Bench
-from benchmarks.workloads import ratings
+from benchmarks.workloads import ratings, rms
 from rankfill.cluster import Parquet, connect
 from rankfill.opening import open_dataset
 
@@ -71,12 +69,6 @@ def run(bench: Bench) -> None:
     header = ["Projection", *(f"{size / 1e9:g} billion entries" for size, _ in PROJECTIONS)]
     columns = [projection(local, cluster, size / entries, workers) for size, workers in PROJECTIONS]
     bench.publish("cluster-projection", header, [[name, *(one[name] for one in columns)] for name in columns[0]])
-
-
-def apart(function: Callable[..., Any], *args: Any) -> Any:
-    """Run in a new process, so that the peak of memory is the function's own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
 
 
 def generate(folder: Path, entries: int) -> None:
@@ -143,7 +135,7 @@ def comparison(local: Run, cluster: Run, truth: np.ndarray) -> list[list[str]]:
         ["Bytes moved in a sweep", "", f"{cluster.sweep_bytes / 1e6:,.0f} MB"],
         both("Peak memory of the calling process", lambda run: gigabytes(run.client_peak)),
         [f"Peak memory of a worker, limited to {WORKER_MEMORY / 1e9:g} GB", "", gigabytes(cluster.worker_peak)],
-        both("RMSE against the truth", lambda run: f"{np.sqrt(np.mean((run.predicted - truth) ** 2)):.4f}"),
+        both("RMSE against the truth", lambda run: f"{rms(run.predicted - truth):.4f}"),
         ["Largest difference from the local predictions", "", f"{np.abs(cluster.predicted - local.predicted).max():g}"],
     ]
 

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks import fits
 from benchmarks.harness import Bench
 from benchmarks.real import table_error, tables
-from benchmarks.table_peers import PEERS, interpolated, ours
+from benchmarks.table_peers import PEERS, interpolated
 
 _SEEDS, _DAY = 5, 24
 
@@ -49,7 +50,9 @@ def _not_at_random(bench: Bench, found: dict[str, np.ndarray]) -> None:
         for name in names:
             table = found[name]
             seen = np.where(hide(table, np.random.default_rng(0)), np.nan, table)
-            lines.append([title, name, *(f"{table_error(f(seen), seen, table):.3f}" for f in (ours, *PEERS.values()))])
+            lines.append(
+                [title, name, *(f"{table_error(f(seen), seen, table):.3f}" for f in (fits.filled, *PEERS.values()))]
+            )
     bench.publish("gaps-not-at-random", ["Gaps", "Table", "rankfill", *PEERS], lines)
 
 
@@ -62,7 +65,11 @@ def outages(shape: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarra
 
 
 def _ordered(bench: Bench, air: np.ndarray) -> None:
-    fills = {"rankfill, ordered": partial(ours, ordered=True), "rankfill": ours, "Linear interpolation": interpolated}
+    fills = {
+        "rankfill, ordered": partial(fits.filled, ordered=True),
+        "rankfill": fits.filled,
+        "Linear interpolation": interpolated,
+    }
     errors: dict[str, list[list[float]]] = {name: [] for name in fills}
     for seed in range(_SEEDS):
         days, hours = outages(air.shape, np.random.default_rng(seed))

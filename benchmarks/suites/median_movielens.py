@@ -5,9 +5,6 @@ from __future__ import annotations
 from functools import partial
 from itertools import product
 
-import numpy as np
-
-import rankfill
 from benchmarks import fits
 from benchmarks.harness import Bench
 from benchmarks.real import movielens_100k
@@ -16,14 +13,14 @@ from rankfill.methods.registry import METHODS
 
 def run(bench: Bench) -> None:
     table = []
-    for method in METHODS:  # compile first
-        rankfill.complete(np.eye(4), method=method)
+    for method in METHODS:
+        fits.warm_up(method=method)
     for flip, split in product((0.0, 0.2), ("ua", "ub")):
         work = movielens_100k(bench.data, split, flip)
         for method in METHODS:
             seconds, fit = bench.time(partial(fits.fit, work, method=method, bounds=(1, 5)), repeats=1)
             predicted = fit.predict(work.test_rows, work.test_cols)
-            errors = f"{work.error(predicted):.4f}", f"{np.abs(predicted - work.truth).mean():.4f}"
+            errors = f"{work.error(predicted):.4f}", f"{work.absolute_error(predicted):.4f}"
             table.append(
                 [f"{split}, {'flipped' if flip else 'raw'}", f"`{method}`", *errors, fit.rank, f"{seconds:.1f}"]
             )

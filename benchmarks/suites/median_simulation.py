@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import rankfill
 from benchmarks import fits
-from benchmarks.harness import Bench
+from benchmarks.harness import BLUE, Bench, tidy
 from benchmarks.workloads import Workload, simulation
 from rankfill.execution.threads import usable_cores
 
@@ -58,8 +58,8 @@ DIGITS = (3, 3, 1)
 
 
 def scores(work: Workload, fit: rankfill.Completion) -> tuple[float, float, int]:
-    errors = fit.predict(work.test_rows, work.test_cols) - work.truth
-    return np.sqrt(np.mean(errors**2)), np.abs(errors).mean(), fit.rank
+    predicted = fit.predict(work.test_rows, work.test_cols)
+    return work.error(predicted), work.absolute_error(predicted), fit.rank
 
 
 def replicate(noise: str, seed: int) -> tuple[list[tuple[float, float, int]], list[float]]:
@@ -87,12 +87,11 @@ def table_row(method: str, setting: int, found: np.ndarray) -> list[str]:
 def plot(bench: Bench, changes: dict[str, np.ndarray]) -> None:
     figure = Figure(figsize=(9, 2.9), layout="constrained")
     for axes, (setting, found) in zip(figure.subplots(1, len(changes), sharey=True), changes.items(), strict=True):
-        axes.plot(found.T, color="#2563eb", alpha=0.2, lw=1)
-        axes.plot(found.mean(0), "-o", color="#2563eb")
+        axes.plot(found.T, color=BLUE, alpha=0.2, lw=1)
+        axes.plot(found.mean(0), "-o", color=BLUE)
         axes.set_xticks(range(found.shape[1]), ["start", *map(str, range(1, found.shape[1]))])
         axes.set(title=setting, xlabel="Round")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
+        tidy(axes)
     figure.axes[0].set_ylabel("Held-out MAE, less the start's")
     figure.savefig(bench.picture("dladmc-rounds.png"), dpi=110)
 

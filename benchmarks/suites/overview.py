@@ -59,10 +59,7 @@ def run(bench: Bench) -> None:
         f"{caught} wrong cells flagged, and {len(flagged) - caught} sound ones",
     )
     draw(real, truth, "The truth, which the fit never saw", "")
-    after.scatter(
-        flagged.cols + 0.5, flagged.rows + 0.5, s=105, facecolors="none", clip_on=False, edgecolors="white", lw=3
-    )
-    after.scatter(
-        flagged.cols + 0.5, flagged.rows + 0.5, s=105, facecolors="none", clip_on=False, edgecolors="#d1242f", lw=1.6
-    )
+    middles = flagged.cols + 0.5, flagged.rows + 0.5
+    for colour, width in (("white", 3), ("#d1242f", 1.6)):  # a halo, so that a ring shows on any colour
+        after.scatter(*middles, s=105, facecolors="none", clip_on=False, edgecolors=colour, lw=width)
     figure.savefig(bench.picture("overview.png"), dpi=130)

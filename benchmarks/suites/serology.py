@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.impute import KNNImputer
 
 import rankfill
+from benchmarks import fits
 from benchmarks.harness import Bench
 from benchmarks.laboratory import titres
-from benchmarks.table_peers import ours
+from benchmarks.workloads import rms
 
 _SEEDS, _NAMES = 5, ("S3", "S1")
 
@@ -22,7 +23,7 @@ def run(bench: Bench) -> None:
         for seed in range(_SEEDS):
             hidden = (np.random.default_rng(seed).random(values.shape) < 0.2) & (censoring == 0) & ~np.isnan(values)
             for method, logs in _fills(np.where(hidden, np.nan, values), censoring).items():
-                errors[method][name].append(np.sqrt(np.mean((logs - np.log2(values))[hidden] ** 2)))
+                errors[method][name].append(rms((logs - np.log2(values))[hidden]))
     lines = [[method, *(f"{np.mean(found[name]):.3f}" for name in _NAMES)] for method, found in errors.items()]
     bench.publish("serology", ["Method", *_NAMES], lines)
 
@@ -40,5 +41,5 @@ def _fills(seen: np.ndarray, censoring: np.ndarray) -> dict[str, np.ndarray]:
     }
     for reading, logs in readings.items():
         fills[f"KNNImputer, {reading}"] = KNNImputer(keep_empty_features=True).fit_transform(logs)
-        fills[f"soft-impute, {reading}"] = ours(logs, method="soft-impute")
+        fills[f"soft-impute, {reading}"] = fits.filled(logs, method="soft-impute")
     return fills

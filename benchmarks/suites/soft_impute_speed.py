@@ -48,7 +48,7 @@ def compare(bench: Bench, work: Workload, penalty: float) -> list[object]:
 
 
 def run(bench: Bench) -> None:
-    rankfill.complete(np.eye(4), method="soft-impute")  # compile first
+    fits.warm_up(method="soft-impute")
     cases = {"100K": (movielens_100k(bench.data, "ua"), (30, 15)), "1M": (movielens_1m(bench.data), (60, 45))}
     table = [
         [name, *compare(bench, work, penalty)] for name, (work, penalties) in cases.items() for penalty in penalties

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 import rankfill
-from benchmarks.harness import Bench
+from benchmarks.harness import BLUE, GREY, Bench, tidy
 from rankfill import theory
 
 RANK = 3
@@ -39,17 +39,16 @@ def trial(n: int, p: float, seed: int) -> list[tuple[float, float, float]]:
 def draw(axes: Axes, steps: tuple[float, ...], results: np.ndarray) -> None:
     """One panel. `results` is (steps, replicates, [measured, rate, bound])."""
     measured, rate, bound = results.mean(axis=1).T
-    axes.loglog(steps, bound, ":^", color="#6b7280", label="True bound, at 99%")
+    axes.loglog(steps, bound, ":^", color=GREY, label="True bound, at 99%")
     axes.loglog(steps, rate, "--", color="#d9730d", label="Predicted rate, with constant 1")
-    axes.loglog(steps, measured, "-o", color="#2563eb", label="Measured: mean and range")
-    axes.fill_between(steps, results[..., 0].min(axis=1), results[..., 0].max(axis=1), color="#2563eb", alpha=0.2, lw=0)
+    axes.loglog(steps, measured, "-o", color=BLUE, label="Measured: mean and range")
+    axes.fill_between(steps, results[..., 0].min(axis=1), results[..., 0].max(axis=1), color=BLUE, alpha=0.2, lw=0)
     axes.set_xticks(steps, [f"{step:g}" for step in steps])
     levels = [level for level in (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10) if axes.get_ylim()[0] < level < axes.get_ylim()[1]]
     axes.set_yticks(levels, [f"{level:g}" for level in levels])
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_minor_locator(NullLocator())
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
+    tidy(axes)
 
 
 def run(bench: Bench) -> None:

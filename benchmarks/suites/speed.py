@@ -11,12 +11,12 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 import rankfill
 from benchmarks import rating_peers, real, workloads
 from benchmarks.fits import error, fit
-from benchmarks.harness import Bench
+from benchmarks.harness import BLUE, GREY, Bench, tidy
 from benchmarks.rating_peers import Result
 from benchmarks.workloads import Workload
 
 NAMES = {"rankfill": "rankfill", "recosystem": "LIBMF (recosystem)", "cmfrec": "cmfrec"}
-COLOURS = {"rankfill": "#2563eb", "recosystem": "#d97706", "cmfrec": "#6b7280"}
+COLOURS = {"rankfill": BLUE, "recosystem": "#d97706", "cmfrec": GREY}
 SWEEPS = (2, 3, 4, 5, 6)
 # Each peer's best rank, penalty and loss, found beforehand on the test cells, and the numbers of passes to try.
 SETTINGS = {
@@ -76,8 +76,7 @@ def plot(bench: Bench, curves: dict[str, dict[str, list[Result]]]) -> None:
             axes.plot(*zip(*results, strict=True), "-o", markersize=4, color=COLOURS[tool], label=NAMES[tool])
         axes.set(title=name, xlabel="Seconds", xscale="log")
         axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25, which="both")
+        tidy(axes, grid="both")
     figure.axes[0].set_ylabel("Held-out RMSE")
     figure.axes[1].legend(frameon=False)
     figure.savefig(bench.picture("error-against-time.png"), dpi=110)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 
+from benchmarks import fits
 from benchmarks.harness import Bench
 from benchmarks.real import spoil, table_error, tables
-from benchmarks.table_peers import PEERS, iterative, ours
+from benchmarks.table_peers import PEERS, iterative
 
 _DIRTY = 0.02
 
@@ -35,8 +36,8 @@ def _further_tables(bench: Bench) -> dict[str, np.ndarray]:
 def _compare(bench: Bench, name: str, found: dict[str, np.ndarray]) -> None:
     lines, ratios = [], []
     for title, table in found.items():
-        clean, *peers = _errors(table, 0.0, ours, *PEERS.values())
-        dirty, dirty_peer = _errors(table, _DIRTY, ours, iterative)
+        clean, *peers = _errors(table, 0.0, fits.filled, *PEERS.values())
+        dirty, dirty_peer = _errors(table, _DIRTY, fits.filled, iterative)
         ratios.append(clean / min(peers))
         figures = clean, *peers, ratios[-1], dirty, dirty / clean, dirty_peer
         lines.append([title, "{:,} x {}".format(*table.shape), *(f"{figure:.3f}" for figure in figures)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
@@ -10,7 +11,7 @@ from scipy import stats
 import rankfill
 from benchmarks import fits, real
 from benchmarks.harness import Bench
-from benchmarks.workloads import Workload, ratings, simulation, table
+from benchmarks.workloads import Workload, ratings, rms, simulation, table
 
 TABLES, COPIES, SLOPE = 200, 20, 0.5  # of the multiple-imputation experiment
 
@@ -34,10 +35,6 @@ def run(bench: Bench) -> None:
     bench.publish("folding", header, (folding(bench, *case) for case in folded.items()))
 
 
-def observed(work: Workload, keep: np.ndarray) -> rankfill.Observations:
-    return rankfill.Observations(work.rows[keep], work.cols[keep], work.values[keep], work.shape)
-
-
 def coverage_cases(bench: Bench) -> Iterator[tuple[str, Workload]]:
     """Workloads whose `truth` is what the held-out cells show, noise included."""
     yield "MovieLens 100K u1", real.movielens_100k(bench.data, "u1")
@@ -48,7 +45,7 @@ def coverage_cases(bench: Bench) -> Iterator[tuple[str, Workload]]:
     rng = np.random.default_rng(1)
     for noise, draw in (("normal", rng.standard_normal), ("cauchy", rng.standard_cauchy)):
         work = simulation(noise, 0)
-        yield f'`simulation("{noise}")`', Workload(**vars(work) | {"truth": work.truth + draw(len(work.truth))})
+        yield f'`simulation("{noise}")`', replace(work, truth=work.truth + draw(len(work.truth)))
 
 
 def coverage(case: tuple[str, Workload]) -> list[str]:
@@ -101,10 +98,10 @@ def pooled_slope(copies: list[np.ndarray]) -> tuple[float, float]:
 def folding(bench: Bench, name: str, work: Workload) -> list[str]:
     """Every twentieth row is left out of the fit, and then folded in."""
     is_new, tested = work.rows % 20 == 0, work.test_rows % 20 == 0
-    rest = rankfill.complete(observed(work, ~is_new))
-    both = fits.fit(work), rest.fold_in(observed(work, is_new))
+    rest = rankfill.complete(fits.observations(work, ~is_new))
+    both = fits.fit(work), rest.fold_in(fits.observations(work, is_new))
     cells, truth = (work.test_rows[tested], work.test_cols[tested]), work.truth[tested]
-    joint, folded = (np.sqrt(np.mean((fit.predict(*cells) - truth) ** 2)) for fit in both)
+    joint, folded = (rms(fit.predict(*cells) - truth) for fit in both)
     first = work.rows == 0
     row = rankfill.Observations(work.rows[first], work.cols[first], work.values[first])
     seconds, _ = bench.time(lambda: rest.fold_in(row), repeats=101)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rankfill
-from benchmarks import workloads
+from benchmarks import fits, workloads
 
 
 def low_rank(rng, rows, cols, rank):
@@ -20,8 +20,8 @@ def recover(rng, values, truth, share, **options):
 
 
 def fit_workload(work, **options):
-    fit = rankfill.complete(rankfill.Observations(work.rows, work.cols, work.values, shape=work.shape), **options)
-    return fit, work.error(fit.predict(work.test_rows, work.test_cols))
+    fit = fits.fit(work, **options)
+    return fit, fits.error(work, fit)
 
 
 @pytest.fixture

@@ -29,13 +29,13 @@ _PEAK = (
 )
 
 
-def run(bench: Bench, lines: int = 10_000_000, rows: int = 100_000) -> None:
+def run(bench: Bench) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         start_up(bench, folder)
-        long_csv(bench, folder, lines)
-        wide_csv(bench, folder, rows)
-        formats(bench, folder, rows // 20)
+        long_csv(bench, folder, lines=10_000_000)
+        wide_csv(bench, folder, rows=100_000)
+        formats(bench, folder, rows=5_000)
 
 
 def python(*args: object, **environment: str) -> str:
@@ -49,17 +49,17 @@ def start_up(bench: Bench, folder: Path) -> None:
     caches = {"NUMBA_CACHE_DIR": str(folder / "numba"), "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     fill = ("-m", "rankfill", "complete", EXAMPLE, "-o", folder / "filled.csv")
     runs = {
-        "`rankfill complete` on the example, first run ever": (fill, 15, 1),
-        "`rankfill complete` on the example": (fill, 1.5, 5),
-        "`rankfill --help`": (("-m", "rankfill", "--help"), 0.3, 5),
-        "`import rankfill`": (("-c", "import rankfill"), 0.3, 5),
+        "`rankfill complete` on the example, first run ever": (fill, 1),
+        "`rankfill complete` on the example": (fill, 5),
+        "`rankfill --help`": (("-m", "rankfill", "--help"), 5),
+        "`import rankfill`": (("-c", "import rankfill"), 5),
     }
     python("-c", "import rankfill.api, rankfill.files, rankfill.cli, clevercsv, scipy.linalg", **caches)
     table = [
-        (name, f"{bench.time(partial(python, *args, **caches), repeats)[0]:.2f}", target)
-        for name, (args, target, repeats) in runs.items()
+        (name, f"{bench.time(partial(python, *args, **caches), repeats)[0]:.2f}")
+        for name, (args, repeats) in runs.items()
     ]
-    bench.publish("start-up", ["Command", "Seconds", "Target"], table)
+    bench.publish("start-up", ["Command", "Seconds"], table)
 
 
 def long_csv(bench: Bench, folder: Path, lines: int) -> None:

@@ -32,7 +32,7 @@ def run(bench: Bench) -> None:
     lines = {name: [times.get(name) for times in found.values()] for name in max(found.values(), key=len)}
     shown = ([name, *("-" if time is None else f"{time:.2f}" for time in times)] for name, times in lines.items())
     bench.publish("operations", ["Seconds", *found], shown)
-    bench.publish("serving", ["Call", "Measured", "Target"], serving(bench))
+    bench.publish("serving", ["Call", "Measured"], serving(bench))
 
 
 def by_name(work: Workload) -> rankfill.Observations:
@@ -103,13 +103,12 @@ def serving(bench: Bench) -> Iterator[list[str]]:
     }
     for name, (model, *cells) in kinds.items():
         seconds, _ = bench.time(partial(model.predict, *cells))
-        yield [f"`predict`, random cells by {name}", f"{CELLS / seconds / 1e6:.0f}M cells a second", "20M"]
+        yield [f"`predict`, random cells by {name}", f"{CELLS / seconds / 1e6:.0f}M cells a second"]
     left, strengths, right = fit.svd()
     ours, plain = (bench.time(way)[0] for way in (fit.top, lambda: plain_top(left * strengths, right)))
     yield [
         f"`top(n=10)`, {work.shape[0]:,} x {work.shape[1]:,}",
         f"{ours:.2f} s, {ours / plain:.2f} times a blocked product with `argpartition`",
-        "2 times",
     ]
 
 

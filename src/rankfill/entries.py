@@ -38,6 +38,15 @@ class Entries:
         """The entries that are values and not bounds."""
         return self if self.censoring is None else self.take(self.censoring == MEASURED)
 
+    def along(self, axis: int) -> tuple[Array, Array]:
+        """Each entry's position on this axis, and on the other."""
+        return (self.rows, self.cols) if axis == ROWS else (self.cols, self.rows)
+
+    def cell_numbers(self, axis: int = ROWS) -> Array:
+        """Each entry's cell as one int64, counting through one line of this axis after another."""
+        lines, others = self.along(axis)
+        return lines * np.int64(self.shape[1 - axis]) + others
+
     @staticmethod
     def join(parts: Sequence[Entries]) -> Entries:
         """The entries of several parts of one matrix, one part after another."""

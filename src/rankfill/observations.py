@@ -93,7 +93,7 @@ class Observations:
     def toarray(self) -> Array:
         """The dense matrix: NaN where a cell has no observation, and the mean where it has several."""
         entries, size = self.entries, self.shape[ROWS] * self.shape[COLS]
-        cells = entries.rows.astype(np.int64) * self.shape[COLS] + entries.cols
+        cells = entries.cell_numbers()
         with np.errstate(invalid="ignore"):
             return (np.bincount(cells, entries.values, size) / np.bincount(cells, minlength=size)).reshape(self.shape)
 

@@ -12,6 +12,7 @@ from rankfill.execution.threads import run_all
 from rankfill.linalg.cells import count_lines, scatter
 
 LINE_COST = 16  # solving for one line costs about as much as reading this many entries
+_ONE_SHARD_WORK = 8192  # in entries; the number of shards doubles each time the work grows fourfold from here
 _THREADED_SORT = 200_000  # entries; below this, starting threads costs more than it saves
 
 
@@ -61,14 +62,14 @@ class Shard:
 def cut(counts: Array) -> list[int]:
     """The edges of shards of equal work. They depend on the data alone, so the thread count changes no sum."""
     work = np.cumsum(counts + LINE_COST)
-    shards = 2 ** max(0, round(math.log2(work[-1] / 8192) / 2))  # 4 for 100,000 entries, 32 for 10 million
+    shards = 2 ** max(0, round(math.log2(work[-1] / _ONE_SHARD_WORK) / 2))  # 4 for 100,000 entries, 32 for 10 million
     inner = np.searchsorted(work, work[-1] * np.arange(1, shards) / shards, side="right")
     return sorted({0, *inner.tolist(), len(counts)})
 
 
 def sort_lines(entries: Entries, axis: int, threads: int = 1) -> Shard:
     """All the entries as one shard, by a stable counting sort."""
-    lines, others = (entries.rows, entries.cols) if axis == ROWS else (entries.cols, entries.rows)
+    lines, others = entries.along(axis)
     pieces = threads if len(entries) > max(_THREADED_SORT, threads * entries.shape[axis]) else 1
     parts = [slice(len(entries) * i // pieces, len(entries) * (i + 1) // pieces) for i in range(pieces)]
     counts = np.zeros((pieces, entries.shape[axis]), np.int64)

@@ -38,9 +38,9 @@ def most_repeats(matrix: Matrix) -> int:
 
 
 def _most_repeats(shard: Shard) -> int:
-    entries = shard.entries()
-    cells = np.sort(entries.rows * np.int64(shard.shape[1]) + entries.cols)
-    return int(np.diff(np.flatnonzero(np.diff(cells, prepend=-1, append=-1))).max(initial=1))
+    cells = np.sort(shard.entries().cell_numbers())
+    run_edges = np.flatnonzero(np.diff(cells, prepend=-1, append=-1))
+    return int(np.diff(run_edges).max(initial=1))
 
 
 def _multiply(shard: Shard, block: Array) -> Array:

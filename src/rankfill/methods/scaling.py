@@ -49,9 +49,7 @@ def divide(values: Array, scale: float) -> Array:
 
 def _divided(shard: Shard, scale: float) -> Shard:
     """Each line in the order of its cells, so that the order of the input changes no rounding, and so no choice."""
-    entries = shard.entries()
-    lines = (entries.rows, entries.cols)[shard.axis]
-    order = np.argsort(lines * np.int64(shard.shape[1 - shard.axis]) + shard.others)
+    order = np.argsort(shard.entries().cell_numbers(shard.axis))
     censoring = None if shard.censoring is None else shard.censoring[order]
     return replace(shard, others=shard.others[order], values=divide(shard.values[order], scale), censoring=censoring)
 

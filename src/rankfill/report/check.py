@@ -79,5 +79,5 @@ def gain(column: ColumnScores) -> float:
 
 def _kept(cells: Entries) -> Array:
     """Enough of the cells, each once: small data is refitted several times, and may hold a cell out twice."""
-    firsts = np.unique(cells.rows * np.int64(cells.shape[1]) + cells.cols, return_index=True)[1]
+    firsts = np.unique(cells.cell_numbers(), return_index=True)[1]
     return np.random.default_rng(0).permutation(firsts)[:_PLENTY]

@@ -99,7 +99,6 @@ class Fitted:
 
 def _tally(shard: Shard) -> tuple[int, int]:
     """The number of distinct cells, and of bounds."""
-    entries = shard.entries()
-    cells = np.sort(entries.rows.astype(np.int64) * shard.shape[COLS] + entries.cols)
+    cells = np.sort(shard.entries().cell_numbers())
     bounds = 0 if shard.censoring is None else np.count_nonzero(shard.censoring)
     return len(cells) - int(np.count_nonzero(cells[1:] == cells[:-1])), int(bounds)

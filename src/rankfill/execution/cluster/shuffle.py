@@ -41,7 +41,7 @@ def shuffled(session: Session, source: Graph, parts: Sequence[Key], axis: int, c
 def _split(axis: int, inner_edges: Array, part: Parcel) -> list[Parcel]:
     """The entries of a part that belong to each bundle."""
     entries = part.value
-    owners = np.searchsorted(inner_edges, entries.rows if axis == ROWS else entries.cols, side="right")
+    owners = np.searchsorted(inner_edges, entries.along(axis)[0], side="right")
     order = np.argsort(owners.astype(np.min_scalar_type(len(inner_edges))), kind="stable")  # a radix sort
     ends = np.cumsum(np.bincount(owners, minlength=len(inner_edges) + 1))
     return [Parcel(entries.take(chosen)) for chosen in np.split(order, ends[:-1])]
@@ -50,7 +50,7 @@ def _split(axis: int, inner_edges: Array, part: Parcel) -> list[Parcel]:
 def _join(axis: int, edges: Sequence[int], pieces: Sequence[Parcel]) -> Parcel:
     """The shards of one bundle. Lines are sorted by their place in it, so the rest of the axis costs nothing."""
     entries = Entries.join([piece.value for piece in pieces])
-    lines, others = (entries.rows, entries.cols) if axis == ROWS else (entries.cols, entries.rows)
+    lines, others = entries.along(axis)
     lines -= edges[0]
     own_shape = edges[-1] - edges[0], entries.shape[1 - axis]
     own = sort_lines(Entries(lines, others, entries.values, own_shape, entries.censoring), ROWS)

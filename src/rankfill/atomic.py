@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Write a file or a folder whole or not at all, and never over an input."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rankfill.errors import InputError
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path with the same ending. It takes the place of `path` only if the block finishes."""
     target = Path(path).resolve()
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    scratch = _scratch_beside(target)
     try:
         scratch.touch()
         if target.exists():
@@ -23,3 +25,29 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder. It takes the place of `path` only if the block finishes."""
+    target = path.resolve()
+    scratch = _scratch_beside(target)
+    scratch.mkdir()
+    try:
+        yield scratch
+        if target.exists():
+            target.rmdir()
+        scratch.rename(target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def refuse_input(path: str | os.PathLike[str], source: str) -> None:
+    """Stop if `path` is the file that the data was read from, under any name."""
+    if os.path.isfile(source) and os.path.exists(path) and os.path.samefile(path, source):
+        raise InputError(f"{path} is the input, and is never written over. Choose another name.")
+
+
+def _scratch_beside(target: Path) -> Path:
+    """In the same folder, because a rename is atomic only within one file system."""
+    return target.with_name(f".{secrets.token_hex(4)}.{target.name}")

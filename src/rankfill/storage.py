@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rankfill.archive import read_record, write_record
+from rankfill.atomic import refuse_input
 from rankfill.dataset import Dataset
 from rankfill.entries import COLS, ROWS
 from rankfill.errors import InputError
@@ -48,9 +49,8 @@ def check_target(path: str | os.PathLike[str], source: Dataset | Saved) -> None:
     """Before any work is done, refuse a place that cannot be written to, or the file that the data came from."""
     if os.path.isdir(path) or not os.access(os.path.dirname(os.path.abspath(path)), os.W_OK):
         raise InputError(f"{path} cannot be written. Name a file in a folder that exists, and that you may write to.")
-    origin = source.container.path if isinstance(source, Dataset) and source.container else None
-    if origin is not None and os.path.exists(origin) and os.path.exists(path) and os.path.samefile(origin, path):
-        raise InputError(f"{path} is the input, and is never written over. Choose another name.")
+    if isinstance(source, Dataset) and source.container and source.container.path:
+        refuse_input(path, source.container.path)
 
 
 def write(path: str | os.PathLike[str], saved: Saved) -> None:

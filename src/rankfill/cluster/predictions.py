@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import os
-import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rankfill.atomic import new_folder
 from rankfill.cluster.connection import open_session
 from rankfill.errors import InputError
 
@@ -37,7 +34,7 @@ def write_predictions(fit: Completion, cells: Any, output: str | os.PathLike[str
     session = open_session(client)
     from rankfill.cluster.predicting import predict_into
 
-    with _new_folder(Path(output)) as scratch:
+    with new_folder(Path(output)) as scratch:
         return Written(*predict_into(scratch, fit.fitted, cells, session))
 
 
@@ -48,18 +45,3 @@ def check_output(folder: str | os.PathLike[str]) -> None:
         raise InputError(f"{folder} exists, and predictions go to a new or empty folder. Remove it, or choose another.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"{folder} cannot be made, as {path.parent} is no folder to write to. Choose another place.")
-
-
-@contextmanager
-def _new_folder(path: Path) -> Iterator[Path]:
-    """Yield a scratch folder. It takes the place of `path` only if the block finishes."""
-    target = path.resolve()
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
-    scratch.mkdir()
-    try:
-        yield scratch
-        if target.exists():
-            target.rmdir()
-        scratch.rename(target)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)

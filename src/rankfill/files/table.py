@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import IO, Any
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankfill.atomic import refuse_input
 from rankfill.containers.arrays import needs_integers, storable
 from rankfill.containers.base import Changes
 from rankfill.entries import Array
@@ -72,9 +72,10 @@ class Table:
     def write(self, path: output.Target = None) -> None:
         """Write the table in the format of the name's ending, whole or not at all. With no name, print it."""
         ending, source = output.output_ending(path), self._grid.name
-        if path is not None and os.path.exists(path) and os.path.isfile(source) and os.path.samefile(path, source):
-            raise InputError(f"{path} is the input, and is never written over. Choose another name.")
-        if ending in output.SHEETS and ending != (own := ".xlsm" if ending_of(source) == ".xlsm" else ".xlsx"):
+        if path is not None:
+            refuse_input(path, source)
+        own = ".xlsm" if ending_of(source) == ".xlsm" else ".xlsx"
+        if ending in output.SHEETS and ending != own:
             raise InputError(f"{path}: Excel opens a workbook only if its ending fits its macros. End it in {own}.")
         with output.opened(path) as stream:
             if ending in MATRICES:

@@ -20,6 +20,7 @@ from rankfill.methods.base import Context, Method
 from rankfill.methods.registry import RobustBayes, resolve
 from rankfill.opening import open_dataset
 from rankfill.progress import Progress, reporting
+from rankfill.records import fields_of
 from rankfill.results.fitted import Fitted
 from rankfill.results.intervals import calibrate
 
@@ -108,8 +109,8 @@ def _table(features: Features | None) -> Array | None:
     return features.table if features and features.encoders else None
 
 
-def _settings(method: Any, context: Context) -> dict[str, Any]:
+def _settings(method: Method, context: Context) -> dict[str, Any]:
     """What was asked for, in plain values."""
-    own = {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
+    own = fields_of(method)
     plain = {name: value if storage.is_plain(value) else type(value).__name__ for name, value in own.items()}
     return {**plain, "seed": context.seed, "bounds": context.bounds, "ordered": context.times is not None}

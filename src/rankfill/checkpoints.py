@@ -18,7 +18,7 @@ from rankfill.errors import InputError
 from rankfill.execution.digest import matrix_digest
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Context, Method
-from rankfill.records import flatten, record
+from rankfill.records import fields_of, flatten, record
 from rankfill.version import __version__
 
 _WORK_A_WRITE = 20  # work for this many times as long as the last write took, so that writing costs at most 5%
@@ -90,12 +90,11 @@ def resumable(
         checkpoint.flush()
 
 
-def _identity(matrix: Matrix, method: Any, context: Context) -> dict[str, str]:
+def _identity(matrix: Matrix, method: Method, context: Context) -> dict[str, str]:
     """All that a fit's states depend on. Threads and workers are not part of it."""
-    settings = {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
     return {
         "data": _hashed((matrix.shape, matrix_digest(matrix), context.features, context.times)),
-        "settings": _hashed((method.name, settings, context.seed, context.bounds)),
+        "settings": _hashed((method.name, fields_of(method), context.seed, context.bounds)),
         "rankfill version": __version__,
     }
 

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import math
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from rankfill.errors import InputError
 
+_TOO_LARGE = 2**62  # leaves room in 64 bits for what is added to a seed
+
+
+def is_count(value: Any, least: int = 1) -> bool:
+    """Whether this is a whole number from `least`. True and False are not."""
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
 
 def whole_number(name: str, value: Any, least: int) -> int:
     """An option that counts something."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value < 2**62:
+    if not is_count(value, least) or value >= _TOO_LARGE:
         raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
     return int(value)
 

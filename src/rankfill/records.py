@@ -24,11 +24,13 @@ def record(kind: T) -> T:
     if _KINDS.setdefault(kind.__name__, kind).__module__ != kind.__module__:
         raise TypeError(f"Two records are called {kind.__name__}, and a file could not tell them apart")
     _KINDS[kind.__name__] = kind
-    kind.__getstate__ = _fields  # type: ignore[method-assign, assignment]  # a pickle leaves out the cached tables
+    # A pickle, as sent to a worker, leaves out the cached tables.
+    kind.__getstate__ = fields_of  # type: ignore[method-assign, assignment]
     return kind
 
 
-def _fields(value: Any) -> dict[str, Any]:
+def fields_of(value: Any) -> dict[str, Any]:
+    """A dataclass's fields by name. Unlike `dataclasses.asdict`, it copies nothing."""
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
@@ -48,7 +50,7 @@ def flatten(value: Any, arrays: dict[str, Array]) -> Any:
         return value
     if _KINDS.get(type(value).__name__) is not type(value):
         raise TypeError(f"{type(value).__name__} is not a record")
-    fields = {name: flatten(item, arrays) for name, item in _fields(value).items()}
+    fields = {name: flatten(item, arrays) for name, item in fields_of(value).items()}
     return {"record": type(value).__name__, "fields": fields}
 
 

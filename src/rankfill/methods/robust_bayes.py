@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import ClassVar, Literal
 
+from rankfill.checks import is_count
 from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Context, Fit
@@ -43,7 +43,7 @@ class RobustBayes:
     def __post_init__(self) -> None:
         for setting, least in (("max_rank", 0), ("max_iter", 1)):
             value = getattr(self, setting)
-            if value is not None and (isinstance(value, bool) or not isinstance(value, Integral) or value < least):
+            if value is not None and not is_count(value, least):
                 raise InputError(f"{setting} is {value!r}. Give a whole number of at least {least}, or leave it out.")
         if self.scale not in ("auto", "shared", "columns"):
             raise InputError(f'scale is {self.scale!r}. Give "shared", "columns" or "auto".')

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 
+from rankfill.checks import is_count
 from rankfill.errors import InputError
 
 
@@ -24,20 +25,14 @@ def check_positive(method: Any, *names: str) -> None:
             refuse(method, name, f"{name} must be a finite number above 0. Give one, or leave it unset.")
 
 
-def check_count(method: Any, *names: str) -> None:
-    """Each named setting is a whole number from 1."""
-    for name in names:
-        value = getattr(method, name)
-        if value is not None and not is_count(value):
-            refuse(method, name, f"{name} must be a whole number from 1. Give one, or leave it unset.")
+def check_count(method: Any, name: str) -> None:
+    """The named setting is a whole number from 1."""
+    value = getattr(method, name)
+    if value is not None and not is_count(value):
+        refuse(method, name, f"{name} must be a whole number from 1. Give one, or leave it unset.")
 
 
 def check_center(method: Any) -> None:
     """`center` is true, false or unset."""
     if not isinstance(method.center, bool | np.bool_ | None):
         refuse(method, "center", "center must be True or False. Leave it unset for held-out cells to decide.")
-
-
-def is_count(value: Any) -> bool:
-    """Whether this is a whole number from 1."""
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1

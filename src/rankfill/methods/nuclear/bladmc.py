@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from rankfill.checks import is_count
 from rankfill.entries import COLS, ROWS
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Context, Fit
@@ -15,7 +16,7 @@ from rankfill.methods.nuclear.solver import PRECISE, ROUGH
 from rankfill.methods.pipeline import Pipeline
 from rankfill.methods.point_model import PointModel
 from rankfill.methods.scaling import rescale
-from rankfill.methods.settings import check_center, check_positive, is_count, refuse
+from rankfill.methods.settings import check_center, check_positive, refuse
 from rankfill.records import record
 
 _BLOCKS = 2  # each way, as in the paper

@@ -34,11 +34,11 @@ _DAMAGE = (
 
 def write_record(path: str | os.PathLike[str], value: Any) -> None:
     """Write a record, whole or not at all."""
-    arrays: dict[str, Array] = {}
+    arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__, "value": flatten(value, arrays)}
     header["arrays"] = {name: _outline(array) for name, array in arrays.items()}
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)  # type: ignore[arg-type]
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
 def read_record(path: str | os.PathLike[str]) -> Any:

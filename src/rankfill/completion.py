@@ -110,12 +110,13 @@ class Completion:
         found = self._fitted.locate(ROWS, rows), self._fitted.locate(COLS, cols)
         if found[ROWS].shape != found[COLS].shape:
             try:
-                found = tuple(side.copy() for side in np.broadcast_arrays(*found))  # type: ignore[assignment]
+                down, across = np.broadcast_arrays(*found)
             except ValueError:
                 raise InputError(
                     f"rows and cols name one cell a pair, but their shapes are {found[ROWS].shape} and "
                     f"{found[COLS].shape}. Give as many of each, or a single one for either."
                 ) from None
+            found = down.copy(), across.copy()
         self._fitted.require_known(*found)
         return found
 

@@ -43,7 +43,9 @@ class Dataset:
         if length == self.matrix.shape[axis]:
             return self
         matrix = self.matrix.derive(_lengthened, axis, length)
-        return replace(self, matrix=matrix, **{("row_labels", "col_labels")[axis]: labels})  # type: ignore[arg-type]
+        if axis == ROWS:
+            return replace(self, matrix=matrix, row_labels=labels)
+        return replace(self, matrix=matrix, col_labels=labels)
 
 
 def _lengthened(shard: Shard, axis: int, length: int) -> Shard:

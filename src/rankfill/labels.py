@@ -87,7 +87,7 @@ class Labels:
         flat = labels.ravel()
         found = self.find(flat)
         if self._repeated is not None:
-            self._refuse_repeats(flat, found)
+            self._refuse_repeats(flat[np.isin(found, self._repeated)])
         if found.min(initial=0) == UNSEEN:
             self._refuse_lookalikes(flat[found == UNSEEN])
             self._refuse_positions(flat)
@@ -134,8 +134,7 @@ class Labels:
         later = (firsts != np.arange(len(self))) & (firsts != UNSEEN)
         return np.unique(firsts[later]) if later.any() else None
 
-    def _refuse_repeats(self, labels: Array, found: Array) -> None:
-        ambiguous = labels[np.isin(found, self._repeated)]  # type: ignore[arg-type]
+    def _refuse_repeats(self, ambiguous: Array) -> None:
         if len(ambiguous):
             raise InputError(
                 f"The label {shown(ambiguous[0])} stands more than once in the data, so it names no single line. "

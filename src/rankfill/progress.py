@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from rankfill.methods.base import no_progress
 
 Progress = Callable[[str, int, int | None], None]
 
 
-@contextmanager
-def reporting(progress: bool | Progress) -> Iterator[Progress]:
+def reporting(progress: bool | Progress) -> AbstractContextManager[Progress]:
     """The callback for a fit: the caller's own, one that draws a bar, or one that tells nobody."""
-    if callable(progress) or not progress:
-        yield progress if callable(progress) else no_progress
-        return
+    if callable(progress):
+        return nullcontext(progress)
+    return _bars() if progress else nullcontext(no_progress)
+
+
+@contextmanager
+def _bars() -> Iterator[Progress]:
     from rich import console
     from rich import progress as bars
 

@@ -38,8 +38,9 @@ def check(asking: Asking, running: Running, sources: list[str | None], others: l
         f"--threshold is {asking.threshold}. Give a probability such as 0.5.": not 0 < asking.threshold <= 1,
         "Standard input can be read only once. Name a file for the other input.": sources.count("-") > 1,
     }
-    for message in (message for message, applies in conflicts.items() if applies):
-        raise InputError(message)
+    for message, applies in conflicts.items():
+        if applies:
+            raise InputError(message)
     files = [asking.intervals, asking.outliers, asking.report, *others, *_copies(asking)]
     if _is_partitioned(asking, running.scheduler is not None or running.workers is not None):
         from rankfill.cluster import check_output

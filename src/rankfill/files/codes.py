@@ -20,6 +20,7 @@ _BULK = (0.02, 0.98)  # the quantiles between which a column's ordinary values l
 _FAR_NINES, _FAR = 1.0, 3.0  # widths of that range, beyond it. Doubling titres reach 1 by themselves
 _FAR_NEGATIVE = 0.5  # a negative whole number among positive ones need not lie as far out
 _NEAR = 0.05  # of a number's size. However narrow the range, 99 is not far from 95
+_FELLOWS, _LEAST_WITH_FELLOWS = 2, 90  # surveys use 97 and 98 beside 99; beside a small code such values are data
 _TOP_ANSWER = 5  # of a survey's scale, beside which 9 is a code
 _PILE_CELLS, _PILE_SHARE = 3, 0.01  # a code that is not all nines fills at least so much of its columns
 
@@ -55,7 +56,7 @@ def _sample(table: Array) -> Array:
 
 def _others(values: Array, code: float) -> Array:
     """The values that are neither gaps, nor the code, nor its fellows: 98 often stands beside 99."""
-    return values[np.abs(values - code) > (2 if abs(code) > 90 else 0)]
+    return values[np.abs(values - code) > (_FELLOWS if abs(code) > _LEAST_WITH_FELLOWS else 0)]
 
 
 def _is_far(sample: Array, column: Array, code: float, widths: float) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from statistics import mode
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Style:
         numbers = [number for cell in cells if (number := read_number(cell, mark))]
         if not numbers:
             return replace(self, mark=mark)
-        ((prefix, suffix), _), *_ = Counter((number.prefix, number.suffix) for number in numbers).most_common()
+        prefix, suffix = mode((number.prefix, number.suffix) for number in numbers)
         grouping = max(number.grouping for number in numbers)
         places = {number.decimals for number in numbers}
         style = replace(self, prefix=prefix, suffix=suffix, grouping=grouping, mark=mark)

@@ -24,6 +24,7 @@ Target = str | os.PathLike[str] | None  # None is standard output
 
 SHEETS = (".xlsx", ".xlsm")
 TABBED = (".tsv", ".tab")
+_DELIMITERS = {".csv": ",", **dict.fromkeys(TABBED, "\t")}
 _FOREIGN = (".json", ".feather", ".arrow", ".h5", ".mat", ".pkl", ".rds", ".sav", ".dta", ".zip", ".bz2", ".xz", ".zst")
 _GZIP_LEVEL = 4  # three times as fast as the default, for a tenth more bytes
 
@@ -76,9 +77,7 @@ def write_list(target: Target, columns: Mapping[str, Array], header: bool = True
             write_sheets(stream, {"Sheet1": [*([table.column_names] * header), *rows]}, {})
         else:
             grid = Grid("", table.columns, "", typed=True, names=table.column_names if header else None).as_text()
-            stream.writelines(
-                joined_lines(grid.columns, "\t" if ending in TABBED else "," if ending == ".csv" else delimiter)
-            )
+            stream.writelines(joined_lines(grid.columns, _DELIMITERS.get(ending, delimiter)))
 
 
 def _column(values: Array) -> Any:

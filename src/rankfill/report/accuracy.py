@@ -82,10 +82,10 @@ def _rivals(check: Check) -> Markup:
         lines = [(GUESSES.get(n, n).capitalize(), e / largest, number(e), n == FILLS) for n, e in errors.items()]
         figures.append(figure(title, bars(lines)))
     unit = "each column's standard deviations" if evaluation.is_table else "the data's own unit"
-    wild = f" Left out as probably wrong: {counted(check.wild, 'hidden value')} far from every guess." * bool(
-        check.wild
-    )
-    return tag("div", *figures, tag("p.caption", f"Shorter is better. Misses are in {unit}.{wild}"))
+    caption = f"Shorter is better. Misses are in {unit}."
+    if check.wild:
+        caption += f" Left out as probably wrong: {counted(check.wild, 'hidden value')} far from every guess."
+    return tag("div", *figures, tag("p.caption", caption))
 
 
 def _by_column(check: Check) -> Markup | None:

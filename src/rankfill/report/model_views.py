@@ -68,9 +68,9 @@ def _residuals(scores: Array, noise: Noise) -> Markup:
     )
     far = (shares[0] + shares[-1]) / 100
     caption = "Bars are the misses on hidden values, and the line is the noise that the model learned."
-    return figure(
-        "Misses and noise", picture, caption + f" Red bars gather the {percent(far)} that lie further out." * bool(far)
-    )
+    if far:
+        caption += f" Red bars gather the {percent(far)} that lie further out."
+    return figure("Misses and noise", picture, caption)
 
 
 def _density(noise: Noise, places: Array) -> Array:

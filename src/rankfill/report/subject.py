@@ -14,7 +14,7 @@ from rankfill.evaluation.yardstick import Yardstick
 from rankfill.results.summary import Summary
 
 _SPARSE = 0.2  # below this share observed, evenly spaced rows and columns would show little but gaps
-_HALF_LARGEST = np.finfo(float).max / 4  # differences of values up to this size cannot overflow
+_LARGEST = np.finfo(float).max / 4  # differences of values up to this size cannot overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Subject:
             return self.yardstick.standardise(values, cols)
         if self.is_logged:
             return np.log10(np.maximum(values, np.finfo(float).tiny))
-        return np.clip(values.astype(float), -_HALF_LARGEST, _HALF_LARGEST)
+        return np.clip(values.astype(float), -_LARGEST, _LARGEST)
 
 
 def share_observed(summary: Summary) -> float:

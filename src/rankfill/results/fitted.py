@@ -53,7 +53,9 @@ class Fitted:
             return positions.astype(np.int32, copy=False)
         positions = labels.positions(asked)
         if axis == COLS and self.passed_through and positions.min(initial=0) == UNSEEN:
-            for name in set(map(str, labels.as_asked(asked)[positions == UNSEEN])).intersection(self.passed_through):
+            unseen = set(map(str, labels.as_asked(asked)[positions == UNSEEN]))
+            if passed := unseen.intersection(self.passed_through):
+                name = min(passed)
                 raise InputError(f'The column "{name}" passed through and is not part of the matrix. Ask for another.')
         return positions
 

@@ -26,7 +26,8 @@ from rankfill.methods.scaling import SAMPLE
 MAX_BOX_CELLS = 4_000_000  # the box is checked on the whole fit, and may have to be enforced in any cell
 
 _BALANCE = 100  # the excess is about the slack plus this many times a sweep's gain, and falls fastest if the two match
-_NUDGE, _STIFFNESS_RANGE = 1.1, (0.02, 50.0)
+_NUDGE, _STIFFNESS_RANGE = 1.1, (0.02, 50.0)  # the factor by which the step may change in a sweep, and its limits
+_LAGGING = 3  # the step changes only where the slack or the gain is this many times the other
 _LEAST_RESIDUAL = 0.05  # in scales; without a floor the step would grow without end on exact data
 _MEDIAN_SAMPLE = 2000  # residuals, which give their median to a few percent
 _FAR = 10.0  # typical residuals; the loss beyond this does not loosen the stopping rule
@@ -135,7 +136,8 @@ class Admm(Solver):
 def _balanced(stiffness: float, slack: float, gain: float) -> float:
     """A longer step closes the slack sooner, and a shorter one lets the fit move faster. Favour whichever lags."""
     ratio = slack / max(_BALANCE * gain, 1e-300)
-    return float(np.clip(stiffness * _NUDGE ** (int(ratio > 3) - int(ratio < 1 / 3)), *_STIFFNESS_RANGE))
+    direction = int(ratio > _LAGGING) - int(ratio < 1 / _LAGGING)
+    return float(np.clip(stiffness * _NUDGE**direction, *_STIFFNESS_RANGE))
 
 
 def _as_places(shard: Shard) -> Shard:

@@ -45,7 +45,8 @@ def shared_limits(columns: Columns, scale: tuple[float, float] | None, dilution:
     """
     low, high = scale or (-np.inf, np.inf)
     if columns.open_below.any() or scale is None:
-        low = low / np.sqrt(dilution) if dilution else 0.0 if _never_negative(columns) else -np.inf
+        floor = 0.0 if _never_negative(columns) else -np.inf
+        low = low / np.sqrt(dilution) if dilution else floor
     if columns.open_above.any():
         high = high * np.sqrt(dilution) if dilution else np.inf
     return None if (low, high) == (-np.inf, np.inf) else Limits.between(low, high)
@@ -85,4 +86,6 @@ def _without_strays(levels: Array, counts: Array, least: float, greatest: float)
     """The range of the common levels, widened to an extreme that is just one more step along the scale."""
     common = levels[counts >= _STRAY * counts.sum()]
     step = 1.001 * np.diff(common).max(initial=0.0)
-    return least if least >= common[0] - step else common[0], greatest if greatest <= common[-1] + step else common[-1]
+    low = least if least >= common[0] - step else common[0]
+    high = greatest if greatest <= common[-1] + step else common[-1]
+    return low, high

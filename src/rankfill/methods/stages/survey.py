@@ -1,4 +1,4 @@
-"""A first look at a matrix, and samples of its rows, at a cost that hardly grows with its size."""
+"""A first look at a matrix, at a cost that hardly grows with its size."""
 
 from __future__ import annotations
 

@@ -53,8 +53,8 @@ class RowModel:
         kept = self.screen.clean(self.warp.of_table(table), censoring).table
         means, variances = self.mixtures.predict(kept)
         deviations = self.widening * np.sqrt(variances)
-        stored = (part.astype(np.float32) for part in (kept, means, deviations))
-        return SolvedRows(*stored, expected=self.warp.moments(means, deviations)[0])  # type: ignore[misc]
+        expected, _ = self.warp.moments(means, deviations)
+        return SolvedRows(kept.astype(np.float32), means.astype(np.float32), deviations.astype(np.float32), expected)
 
 
 @record

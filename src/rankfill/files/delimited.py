@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import re
@@ -18,18 +17,13 @@ import pyarrow.csv
 
 from rankfill.entries import Array
 from rankfill.errors import InputError
-from rankfill.files import arrow
+from rankfill.files import arrow, dialect
 from rankfill.files.arrow import Cells
+from rankfill.files.dialect import DOUBLE_COLON
 from rankfill.files.grid import Grid, check_shape
 from rankfill.files.options import Options
 from rankfill.files.source import Source
 
-_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
-_MARKS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
-_DOUBLE_COLON = "\x1f"  # stands in for "::", because the parsers take one character
-_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", _DOUBLE_COLON: '"::"', "|": '"|"', " ": "spaces"}
-_FEWEST_LINES = 3  # that hold a delimiter. In fewer, it is part of a title or of a name
-_SAMPLE_BYTES, _SAMPLE_LINES = 2**15, 60  # shown to the dialect detector, which is slow
 _HEAD = 100  # lines that may be titles, and so of any width
 _BLOCK = 2**20  # bytes scanned at a time, so that the work stays in the cache
 _BATCH = 100_000  # lines held as Python objects at a time
@@ -50,7 +44,7 @@ class Text:
         """The file's own bytes, in pieces, with these cells replaced. `rows` must not fall."""
         yield self.mark
         for piece in self._spliced(rows, cols, texts, lines):
-            piece = piece.replace(_DOUBLE_COLON, "::") if self.delimiter == _DOUBLE_COLON else piece
+            piece = piece.replace(DOUBLE_COLON, "::") if self.delimiter == DOUBLE_COLON else piece
             yield piece.encode(self.encoding)
 
     def _spliced(self, rows: Array, cols: Array, texts: Sequence[str], lines: Array | None) -> Iterator[str]:
@@ -85,17 +79,14 @@ class Text:
 def read_text(source: Source, options: Options) -> Grid:
     """Decode a file, find its delimiter, and cut it into cells."""
     options.refuse(["sheet"], "a text file")
-    data, encoding, mark = _decoded(source, options.encoding)
-    lines = data[:_SAMPLE_BYTES].decode(errors="ignore").splitlines()[: _HEAD + _SAMPLE_LINES]
-    lines = [line for line in (lines if len(data) <= _SAMPLE_BYTES else lines[:-1] or lines) if line][-_SAMPLE_LINES:]
-    delimiter = (options.separator or _detected_delimiter(lines)).replace("::", _DOUBLE_COLON)
-    if delimiter == _DOUBLE_COLON:
-        data = data.replace(b"::", _DOUBLE_COLON.encode())
-    text = Text(data, source.ending, delimiter, delimiter != " " or _is_aligned(lines), encoding, mark)
-    separated = _DELIMITERS.get(delimiter, f'"{delimiter}"')
-    note = f"{_ENCODINGS.get(re.sub('_[lb]e$', '', encoding), encoding)} text, separated by {separated}"
+    data, encoding, mark = dialect.decoded(source, options.encoding)
+    lines = dialect.sample_lines(data, _HEAD)
+    delimiter = (options.separator or dialect.detected_delimiter(lines)).replace("::", DOUBLE_COLON)
+    if delimiter == DOUBLE_COLON:
+        data = data.replace(b"::", DOUBLE_COLON.encode())
+    text = Text(data, source.ending, delimiter, delimiter != " " or dialect.is_aligned(lines), encoding, mark)
     columns, widths, first_lines = _regular_cells(text, source.name) or _any_cells(text, source.name)
-    return Grid(source.name, columns, note, text, widths=widths, lines=first_lines)
+    return Grid(source.name, columns, dialect.described(encoding, delimiter), text, widths=widths, lines=first_lines)
 
 
 def joined_lines(columns: Sequence[Cells], delimiter: str) -> Iterator[bytes]:
@@ -114,56 +105,6 @@ def _quoted(cells: Cells, delimiter: str) -> Cells:
     quote, escaped = arrow.text('"'), pc.replace_substring(cells, '"', '""')
     needs_quotes = pc.match_substring_regex(cells, f'[{delimiter}"\r\n]')
     return pc.if_else(needs_quotes, pc.binary_join_element_wise(quote, escaped, quote, arrow.text("")), cells)
-
-
-def _decoded(source: Source, encoding: str | None) -> tuple[bytes, str, bytes]:
-    """The text as UTF-8, the codec that writes it back, and its byte-order mark."""
-    is_ascii = source.data.isascii()
-    encoding = encoding or _detected_encoding(source.data[:_SAMPLE_BYTES] if is_ascii else source.data)
-    try:
-        encoding = codecs.lookup(encoding).name.replace("-", "_").removesuffix("_sig")
-        mark = next((mark for mark, codec in _MARKS.items() if source.data.startswith(mark) and encoding in codec), b"")
-        encoding, data = _MARKS.get(mark, encoding), source.data[len(mark) :]
-        data = data if is_ascii and encoding == "utf_8" else data.decode(encoding).encode()
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"{source.name} cannot be decoded: {error}. Name its encoding with --encoding.") from None
-    if b"\0" in data[:4]:
-        raise InputError(
-            f"{source.name} is not text, or lacks a byte-order mark. Name its --encoding, such as utf-16le."
-        )
-    if not data or data.isspace():
-        raise InputError(f"{source.name} is empty. Export the table again.")
-    return data, encoding, mark
-
-
-def _detected_encoding(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # Tables are not prose, so how tidy the text looks says nothing: the strictest encoding that decodes it wins.
-    matches = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=np.inf, preemptive_behaviour=False)
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    return next((name for name in _ENCODINGS if name in possible), "utf_8")
-
-
-def _detected_delimiter(lines: list[str]) -> str:
-    """The detector chooses among the delimiters that several lines hold. Most files leave it no choice."""
-    lines = [line.replace("::", _DOUBLE_COLON).replace("\0", "") for line in lines]
-    counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
-    if 2 * max(counts["\t"], counts[";"]) > len(lines):  # beside these, spaces only part words
-        del counts[" "]
-    common = [delimiter for delimiter, count in counts.items() if count >= min(_FEWEST_LINES, len(lines) / 2)]
-    likeliest = max(common, key=counts.__getitem__, default=",")
-    if len(common) < 2:
-        return likeliest
-    from clevercsv import Detector
-
-    dialect = Detector().detect("\n".join(lines), delimiters=common)
-    return (dialect and dialect.delimiter) or likeliest
-
-
-def _is_aligned(lines: list[str]) -> bool:
-    """Whether a run of spaces is one delimiter. Where only single spaces give lines of one width, it marks gaps."""
-    return len({len(line.split()) for line in lines}) == 1 or len({line.count(" ") for line in lines}) > 1
 
 
 def _records(text: Text, data: bytes, name: str) -> Iterator[tuple[list[str], int]]:

@@ -22,7 +22,8 @@ from rankfill.methods.trials import trial_split
 
 _FEWEST_SUSPECTS = 0.005  # a smaller share of moderate residuals called errors does no harm
 _GATHERED, _SIGNIFICANT = 0.01, 3.0  # suspects' correlation within lines must pass this, and so many standard errors
-_TRIAL_SWEEPS = 10
+_GROWN = 1.5  # real errors keep their share, so the trial is held again if suspects grow by this factor
+_TRIAL_SWEEPS = 30  # or as many as the fit has had
 _CLEARLY, _MARGIN = 2.0, 0.01  # the strict noise must win by these standard errors, and this share of its error
 
 Solve = Callable[[State, Problem, int], State]
@@ -33,12 +34,15 @@ def review(state: State, problem: Problem, solve: Solve) -> State:
     sample, grain = problem.sample, problem.lenient_grain
     *_, squared = updates.residuals(state, sample)
     suspects = state.noise.suspicion(squared) * (squared < grain)
-    if suspects.mean() < _FEWEST_SUSPECTS or not (_gather(suspects, sample.rows) or _gather(suspects, sample.cols)):
+    share = float(suspects.mean())
+    if share < max(_FEWEST_SUSPECTS, _GROWN * state.cleared_suspects):
         return state
-    state = replace(state, misfit_tried=True)
+    if not (_gather(suspects, sample.rows) or _gather(suspects, sample.cols)):
+        return state
     if _strict_wins(problem, solve, min(state.sweeps, _TRIAL_SWEEPS)):
-        return state
-    return replace(state, noise=Noise.fit(squared, grain), probed_noise=np.inf, age=0, polishing=False)
+        return replace(state, cleared_suspects=share)
+    noise = Noise.fit(squared, grain)
+    return replace(state, noise=noise, cleared_suspects=1.0, probed_noise=np.inf, age=0, polishing=False)
 
 
 def _strict_wins(problem: Problem, solve: Solve, sweeps: int) -> bool:
@@ -47,7 +51,7 @@ def _strict_wins(problem: Problem, solve: Solve, sweeps: int) -> bool:
     if not rest.size:
         return True
     trial = Problem.of(rest, Context(problem.seed), problem.column_noise, problem.max_rank)
-    first, held = replace(State.first(trial), misfit_tried=True), trial.standardised(held)
+    first, held = replace(State.first(trial), cleared_suspects=1.0), trial.standardised(held)
 
     def misses(grain: float) -> Array:
         fitted = solve(replace(first, noise=replace(first.noise, grain=grain)), trial, sweeps)

@@ -77,7 +77,7 @@ def _review(state: State, problem: Problem) -> State:
     kept = rank.Spectrum.of(state.sides, problem.lines).supported(settled=state.change < 10 * tolerance)
     if not kept.all():
         return replace(state, sides=rank.keep_factors(state.sides, kept), change=max(state.change, 3 * tolerance))
-    if not state.misfit_tried and (state.change < _ROUGHLY_SETTLED or state.sweeps >= _RESTLESS):
+    if state.cleared_suspects < 1 and (state.change < _ROUGHLY_SETTLED or state.sweeps >= _RESTLESS):
         state = misfit.review(state, problem, _solve)
         if state.age == 0:
             return state

@@ -30,7 +30,7 @@ class State:
     age: int = 0  # sweeps since factors were last added
     widest: int = 0  # the highest rank tried
     probed_noise: float = np.inf  # the noise variance when the residuals were last searched for more factors
-    misfit_tried: bool = False  # held-out cells have said whether moderate residuals may count as errors
+    cleared_suspects: float = 0.0  # the share of suspect cells that held-out cells last found to be errors, or 1
     polishing: bool = False  # the rank is fixed, and lines keep their full covariances
     converged: bool = False
 

@@ -12,7 +12,7 @@ from rankfill.entries import COLS, ROWS, Array
 from rankfill.linalg.vectors import aligned, padded
 
 _MARGIN = 1.1  # the edge of a finite noise matrix wanders
-_PLAIN_SHARE = 1 / 3  # in a tiny matrix the edge means little, and a direction this strong is worth a try
+_FEW, _PLAIN_SHARE = 30, 1 / 3  # with so few lines the edge means little, and a direction this strong is worth a try
 
 
 def damping(counts: Array) -> Array:
@@ -38,7 +38,7 @@ class Subspace:
     def standing_out(self, rows: int, cols: int) -> Array:
         """The shares of those stronger than any would be in noise of this shape (Marchenko and Pastur's edge)."""
         edge = _MARGIN * (rows**-0.5 + cols**-0.5) ** 2
-        return self.shares[self.shares > min(edge, _PLAIN_SHARE)]
+        return self.shares[self.shares > (min(edge, _PLAIN_SHARE) if max(rows, cols) < _FEW else edge)]
 
 
 def leading_vectors(

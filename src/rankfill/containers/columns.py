@@ -43,6 +43,12 @@ def id_columns(names: list[object], table: Array) -> list[int]:
     return sorted(place for place in {*called, *counting} if _is_whole(table[:, place]))
 
 
+def elapsed(moments: Array) -> Array | None:
+    """Each row's distance from the first, if these moments are in rising or falling order. Neighbours may be equal."""
+    times = (moments - moments[0]) * np.sign(moments[-1] - moments[0])
+    return times if times[-1] > 0 and (np.diff(times) >= 0).all() else None
+
+
 def is_time_name(name: object) -> bool:
     """Whether numbers under this name, such as "year" or "Time (s)", are times."""
     return isinstance(name, str) and _TIME_NAME.fullmatch(name.strip()) is not None

@@ -12,7 +12,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from rankfill.containers.arrays import EXACT_INTEGERS, storable
-from rankfill.containers.columns import NUMBER, parse_bound
+from rankfill.containers.columns import NUMBER, elapsed, parse_bound
 from rankfill.containers.sheets import Column
 from rankfill.entries import MEASURED, Array
 
@@ -51,9 +51,8 @@ def read_times(column: Column) -> Array | None:
     if column.dtype != nw.Duration:
         column = (column.cast(nw.Datetime("ms")) if column.dtype == nw.Date else column).dt.timestamp("us")
     ticks = column.to_numpy()
-    seconds = (ticks - ticks[0]) / (np.timedelta64(1, "s") if ticks.dtype.kind == "m" else 1e6)
-    seconds = seconds * np.sign(seconds[-1])
-    return seconds if seconds[-1] > 0 and (np.diff(seconds) >= 0).all() else None
+    second = np.timedelta64(1, "s") if ticks.dtype.kind == "m" else 1e6
+    return elapsed((ticks - ticks[0]) / second)
 
 
 def write_column(column: Column, rows: Array, values: Array) -> Column:
@@ -61,8 +60,8 @@ def write_column(column: Column, rows: Array, values: Array) -> Column:
     dtype, cells = column.dtype, values
     if dtype == nw.Boolean:
         cells = values >= 0.5
-    elif dtype == nw.Decimal:
-        return _scattered(column, rows, [round(Decimal(value), dtype.scale) for value in values])  # type: ignore[attr-defined]
+    elif isinstance(dtype, nw.Decimal):
+        return _scattered(column, rows, [round(Decimal(value), dtype.scale) for value in values])
     elif dtype.is_integer() and max(-int(column.min() or 0), int(column.max() or 0)) > EXACT_INTEGERS:
         cells = storable(values, np.dtype(np.uint64 if dtype.is_unsigned_integer() else np.int64))
     elif dtype == nw.Float32:

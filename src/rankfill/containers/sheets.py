@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from rankfill.containers.arrays import storable
+from rankfill.containers.schemas import like_schema
 from rankfill.entries import Array
 from rankfill.errors import InputError
 from rankfill.labels import Labels
@@ -57,22 +57,7 @@ class Sheet:
     def joined(self, block: Array, changed: dict[int, Column]) -> Any:
         """A new frame with this block for its `plain` columns, and these columns in place of its own."""
         native = self._frame.with_columns(*changed.values()).clone().to_native()
-        if self._schema is None:
-            return native
-        fields = [field.with_type(column.type) for field, column in zip(self._schema, native.columns, strict=True)]
-        library = nw.get_native_namespace(self._frame)
-        return type(native).from_arrays(native.columns, schema=library.schema(fields, self._metadata(fields)))
-
-    def _metadata(self, fields: list[Any]) -> Any:
-        """Arrow's notes. pandas keeps each column's type there, and would cast fills back to whole numbers."""
-        schema: Any = self._schema
-        floated = {new.name for new, old in zip(fields, schema, strict=True) if new.type != old.type}
-        if not (floated and (notes := schema.pandas_metadata)):
-            return schema.metadata
-        for column in notes["columns"]:
-            if column["field_name"] in floated:
-                column.update(pandas_type="float64", numpy_type="float64")
-        return {**schema.metadata, b"pandas": json.dumps(notes)}
+        return native if self._schema is None else like_schema(native.columns, self._schema)
 
 
 class PandasSheet(Sheet):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankfill.containers.columns import elapsed
 from rankfill.entries import Array
 from rankfill.files import arrow
 from rankfill.files.arrow import Cells
@@ -63,5 +64,4 @@ def _ordered(dates: Cells, clock: Array, form: str) -> Array | None:
     if days.null_count:
         return None
     moments = arrow.to_numpy(pc.cast(days, pa.int64()))[arrow.to_numpy(dates.indices)] + clock
-    times = (moments - moments[0]) * np.sign(moments[-1] - moments[0])
-    return times if moments.min() > _EARLIEST and times[-1] > 0 and (np.diff(times) >= 0).all() else None
+    return elapsed(moments) if moments.min() > _EARLIEST else None

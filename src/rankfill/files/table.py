@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import IO, Any
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 from rankfill.atomic import refuse_input
 from rankfill.containers.arrays import needs_integers, storable
 from rankfill.containers.base import Changes
+from rankfill.containers.schemas import like_schema
 from rankfill.entries import Array
 from rankfill.errors import InputError
 from rankfill.files import arrow, output
@@ -65,8 +65,8 @@ class Table:
         places = {col: place for place, col in enumerate(self._cols)}
         used = [col for col in range(block.width) if col in places or not block.is_spacer(col)]
         columns = [self._numbers(places[col]) if col in places else block.cells(col) for col in used]
-        if isinstance(self._grid.origin, pa.Schema):
-            return _like_schema(columns, self._grid.origin)
+        if isinstance(schema := self._grid.origin, pa.Schema):
+            return like_schema(list(map(_encoded_like, columns, schema)), schema)
         return pa.Table.from_arrays(columns, [block.name(col) for col in used])
 
     def write(self, path: output.Target = None) -> None:
@@ -191,16 +191,6 @@ def _from_text_columns(columns: list[Cells]) -> Any:
     return pa.Table.from_arrays(converted, [cells[0].as_py() for cells in columns])
 
 
-def _like_schema(columns: list[Cells], schema: Any) -> Any:
-    """A table with a Parquet file's fields and metadata. pandas must be told of integers that became floats."""
-    pairs = zip(columns, schema, strict=True)
-    columns = [pc.dictionary_encode(cells) if pa.types.is_dictionary(field.type) else cells for cells, field in pairs]
-    fields = [field.with_type(cells.type) for field, cells in zip(schema, columns, strict=True)]
-    metadata, described = dict(schema.metadata or {}), schema.pandas_metadata
-    if described:
-        widened = {new.name for new, old in zip(fields, schema, strict=True) if new.type == pa.float64() != old.type}
-        for column in described["columns"]:
-            if column.get("field_name") in widened:
-                column.update(pandas_type="float64", numpy_type="float64", metadata=None)
-        metadata[b"pandas"] = json.dumps(described).encode()
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields, metadata))
+def _encoded_like(cells: Cells, field: Any) -> Cells:
+    """Categories are read as plain cells, and go back as categories."""
+    return pc.dictionary_encode(cells) if pa.types.is_dictionary(field.type) else cells

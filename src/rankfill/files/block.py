@@ -24,6 +24,7 @@ _SAMPLE = 200  # cells that say whether a column is text, and how its numbers ar
 _RANGE = re.compile(r"(\d+)-(\d*)")
 _BATCH, _BATCH_CELLS = 100, 100_000  # columns that are read as one, and the most cells that they may have
 _INFINITE = ("inf", "infinity")
+_FEW_WORDS = 12  # different ones, that a sample of numbers may hold as slips or as marks of a gap
 _SHOWN = 12  # names in a message
 
 
@@ -103,9 +104,12 @@ class Block:
                 f"{flag}: {text} is both a position and the name of column {named[0] + 1}. "
                 f"Give a position as a range: {text}-{text} or {named[0] + 1}-{named[0] + 1}."
             )
-        span = _RANGE.fullmatch(f"{text}-{text}" if text.isdecimal() else text)
-        if named or (span and 0 < int(span[1]) <= int(span[2] or self.width) <= self.width):
-            return named or list(range(int(span[1]) - 1, int(span[2] or self.width)))  # type: ignore[index]
+        if named:
+            return named
+        if span := _RANGE.fullmatch(f"{text}-{text}" if text.isdecimal() else text):
+            first, last = int(span[1]), int(span[2] or self.width)
+            if 0 < first <= last <= self.width:
+                return list(range(first - 1, last))
         names = ", ".join(f'"{name}"' for name in (self.layout.names or [])[:_SHOWN])
         raise InputError(
             f'{flag}: {self.grid.name} has no column "{text}". Give a position from 1 to {self.width}'
@@ -125,10 +129,16 @@ class Block:
     def _sampled(self) -> Array:
         return self.layout.rows[arrow.spaced(self.height, _SAMPLE)]
 
+    def _sampled_cells(self, col: int) -> Cells:
+        return arrow.as_text(arrow.sample(self.grid.columns[col], self._sampled))
+
     def sample(self, col: int) -> list[str]:
         """Some of a column's cells, stripped."""
-        cells = arrow.as_text(arrow.sample(self.grid.columns[col], self._sampled))
-        return [cell.strip() for cell in cells.to_pylist()]
+        return [cell.strip() for cell in self._sampled_cells(col).to_pylist()]
+
+    def used_columns(self) -> list[int]:
+        """All but the spacers."""
+        return [col for col in range(self.width) if not self.is_spacer(col)]
 
     def is_spacer(self, col: int) -> bool:
         """Whether a column has neither a name nor a cell."""
@@ -170,14 +180,14 @@ class Block:
 
     def _is_text(self, col: int) -> bool:
         """Whether a sample shows codes with leading zeros, or many different words. It saves reading every cell."""
-        cells = arrow.as_text(arrow.sample(self.grid.columns[col], self._sampled))
+        cells = self._sampled_cells(col)
         codes = _count_codes(cells)  # a single one is a slip, unless it is a label or is as long as all the others
         if codes > 1 or (codes and (col == 0 or len(pc.unique(pc.binary_length(cells))) == 1)):
             return True
         if not pc.any(pc.match_substring_regex(cells, r"[^\d\s.,+-]|\d[-.].*[-.]")).as_py():
             return False
         kinds = [self.missing.kind(cell.strip()) for cell in pc.unique(cells).to_pylist()]
-        return kinds.count(Kind.TEXT) > max(_SHOWN, 2 * kinds.count(Kind.NUMBER))
+        return kinds.count(Kind.TEXT) > max(_FEW_WORDS, 2 * kinds.count(Kind.NUMBER))
 
     def numbers(self, col: int) -> Parsed:
         """The numbers of a column that must hold nothing else."""

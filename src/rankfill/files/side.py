@@ -38,7 +38,7 @@ def read_wanted(path: str, choice: Choice, known: Sequence[Labels | None], data:
     """Read a list of cells. Unless chosen, its columns are those of the long table `data`, or else the first two."""
     grid = read_grid(path, Options())
     block = _keyed_block(grid, known)
-    cols = block.choose(choice, "--at-columns")[:2] or _like(block, data) or _used(block)[:2]
+    cols = block.choose(choice, "--at-columns")[:2] or _like(block, data) or block.used_columns()[:2]
     if len(set(cols)) < 2:
         raise InputError(f"{grid.name} must give a row and a column on each line. Name both with --at-columns.")
     names = [block.name(col) for col in cols] if block.layout.names else None
@@ -63,10 +63,6 @@ def _refuse_headers(block: Block, col: int, wanted: Wanted, known: Sequence[Labe
         )
 
 
-def _used(block: Block) -> list[int]:
-    return [col for col in range(block.width) if not block.is_spacer(col)]
-
-
 def _like(block: Block, data: object) -> list[int]:
     """The columns with the names of a long table's ids, or in their places. Failing that, unnamed ones are an index."""
     own = [name.casefold() for name in block.layout.names or []]
@@ -87,7 +83,13 @@ def _keyed_block(grid: Grid, known: Sequence[Labels | None]) -> Block:
     first = grid.texts(np.arange(1))[0]
     is_data = any(not _spellings(labels).keys().isdisjoint(first[:2]) for labels in known if labels)
     is_words = all(first) and len(first) == len(grid.columns) > 1 and not has_digit("".join(first))
-    rows = 0 if is_data and not _names_over_numbers(grid) else 1 if is_words else None if grid.height > 1 else 0
+    rows: int | None
+    if is_data and not _names_over_numbers(grid):
+        rows = 0
+    elif is_words:
+        rows = 1
+    else:
+        rows = None if grid.height > 1 else 0  # the layout's own guess, which needs a second line
     return Block.of(grid, replace(_BY_LABEL, header_rows=rows))
 
 
@@ -146,7 +148,7 @@ def read_features(path: str, known: Labels | None) -> Any:
     block = _keyed_block(read_grid(path, Options()), [known])
     key = None if known is None else _key_column(block, known)
     columns = {}
-    for col in (col for col in _used(block) if col != key):
+    for col in (col for col in block.used_columns() if col != key):
         parsed = block.measure(col)
         texts = [] if parsed else [cell.strip() for cell in arrow.as_text(block.cells(col)).to_pylist()]
         name = block.name(col) if block.name(col) not in columns else f"{block.name(col)} ({col + 1})"
@@ -159,7 +161,7 @@ def read_features(path: str, known: Labels | None) -> Any:
 
 def _key_column(block: Block, known: Labels) -> int:
     """Of the columns that repeat no cell, the one with the most known labels; else the first. An index has no name."""
-    spelled, used = _spellings(known), _used(block)
+    spelled, used = _spellings(known), block.used_columns()
     distinct = {col: labels.tolist() for col in used if len(labels := block.labels(col)[1]) == block.height}
     counts = {col: count for col, labels in distinct.items() if (count := sum(str(one) in spelled for one in labels))}
     return max(counts, key=lambda col: (counts[col], bool(block.own_name(col))), default=used[0])

@@ -77,7 +77,7 @@ def _classify(block: Block, options: Options) -> tuple[dict[int, Parsed], list[i
     """The columns of the matrix, read, and those that pass through. Empty columns at the side are neither."""
     kept = {*block.choose(options.keep, "--keep"), *block.choose(options.labels, "--labels"), *_stored_index(block)}
     chosen = set(block.choose(options.columns, "--columns"))
-    used, names = [col for col in range(block.width) if not block.is_spacer(col)], block.layout.names
+    used, names = block.used_columns(), block.layout.names
     if used and not names and not block.grid.turned:
         used = list(range(used[0], used[-1] + 1))
     if len(used) > 1 and names and not names[used[0]] and not chosen:  # pandas and R leave row labels unnamed

@@ -17,7 +17,7 @@ from rankfill.evaluation.comparison import Comparison
 from rankfill.evaluation.result import LEVEL, ColumnScores, Evaluation
 from rankfill.evaluation.scores import Attempt, Score
 from rankfill.evaluation.yardstick import Yardstick
-from rankfill.execution.matrix import Matrix
+from rankfill.execution.matrix import EVALUATION_SEED, Matrix
 from rankfill.methods.base import Method
 from rankfill.methods.registry import METHODS, resolve
 from rankfill.observations import named
@@ -27,7 +27,6 @@ from rankfill.wording import counted
 __all__ = ["ColumnScores", "Comparison", "Evaluation", "Score", "evaluate"]
 
 _MOST_HELD = 1_000_000  # cells; more would only take memory on the client of a cluster
-_SEED = 2**42  # apart from the cells on which a method tunes and calibrates itself
 
 
 def evaluate(
@@ -89,7 +88,7 @@ def _by_name(methods: str | Method | Iterable[str | Method] | None) -> dict[str,
 
 def _split(matrix: Matrix, holdout: float, seed: int, is_table: bool) -> tuple[Matrix, Entries]:
     """The rest, and the held-out cells that can be scored: no bounds, and none that took a table's column with it."""
-    rest, cells = matrix.split(min(holdout, _MOST_HELD / matrix.size), seed + _SEED)
+    rest, cells = matrix.split(min(holdout, _MOST_HELD / matrix.size), seed + EVALUATION_SEED)
     cells = cells.measured()
     if is_table:
         cells = cells.take(rest.counts[COLS][cells.cols] > 0)

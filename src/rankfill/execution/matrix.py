@@ -16,7 +16,8 @@ from rankfill.linalg.cells import lottery
 
 R = TypeVar("R")
 
-_SAMPLE_SEED = 2**40  # keeps samples independent of held-out cells drawn with the same seed
+# Each use adds its own to the user's seed. Splits nest, and one would find the cells of an equal seed already gone.
+_SAMPLE_SEED, TUNING_SEED, EVALUATION_SEED, CALIBRATION_SEED = 2**40, 2**41, 2**42, 2**43
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from rankfill.entries import Array, Entries
-from rankfill.execution.matrix import Matrix
+from rankfill.execution.matrix import TUNING_SEED, Matrix
 from rankfill.methods.base import Context
 from rankfill.methods.losses import Loss
 from rankfill.methods.lowrank import LowRank
@@ -18,7 +18,6 @@ from rankfill.records import record
 _SHARE, _SMALL_SHARE = 0.1, 0.2  # of the cells; a small matrix must spare more to tell settings apart
 _SMALL, _MOST_HELD = 2_000, 200_000  # entries. The held-out ones come to this machine
 _DECISIVE = 2_000  # held-out cells; with so many, a loss is no accident, and counts twice against going on
-_OWN_SEED = 2**41  # a caller that has held out cells with the same seed must not have taken ours
 _GAIN = 2e-3  # of the typical loss; less is no reason to try still higher ranks
 
 
@@ -76,7 +75,7 @@ class Holdout:
     def of(cls, matrix: Matrix, loss: Loss, seed: int) -> Holdout:
         """Split a matrix. If it is too small to split, nothing is held out and every fit scores zero."""
         share = _SMALL_SHARE if matrix.size < _SMALL else min(_SHARE, _MOST_HELD / matrix.size)
-        train, held = matrix.split(share, seed + _OWN_SEED)
+        train, held = matrix.split(share, seed + TUNING_SEED)
         return cls(train, held.measured(), loss) if train.size else cls(matrix, held.take(slice(0)), loss)
 
     def residuals(self, model: Any) -> Array:

@@ -10,33 +10,31 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from rankfill.entries import COLS, ROWS, Array, Entries
-from rankfill.execution.matrix import Matrix
+from rankfill.execution.matrix import CALIBRATION_SEED, Matrix
 from rankfill.execution.shard import Shard
 from rankfill.execution.threads import serial_blas
 from rankfill.methods.base import Context, Fit, Method
 from rankfill.methods.pipeline import Pipeline
-from rankfill.methods.point_model import PointModel
-from rankfill.methods.stages.units import Units
 from rankfill.records import record
+from rankfill.results.refits import compared, refitted, settled
 
 _SHARE = 0.1  # of the cells, held out of each refit: with more gone it errs more, and intervals come out too wide
 _REFINED_SHARE = 0.05  # a refiner leans on a cell's nearest neighbours, and misses them sooner
 _ENOUGH = 6_000  # held-out cells, which pin a 90% interval's coverage to 0.4 points
 _PLENTY = 100_000  # held-out cells; more add nothing
 _MAX_REFITS = 4  # of small data, which has too few cells to hold enough out at once
-_SEED = 2**43  # unlike the seeds of tuning and of `evaluate`: a split would find the cells of an equal seed gone
-_SPARE_FACTORS = 2  # beyond the fit's rank, without which a refit may settle on worse ones
-_COLLAPSED = 0.01  # a refit's standard deviation over the model's: with fewer cells it cannot be that much surer
 _FEW = 30  # scores; below this many, their spread is not believed to be narrower than the model's own
 _KEPT = 4_001  # quantiles of the scores
 _CAP = 0.95  # scores count toward a width up to this quantile of them, so that gross errors do not
 _LINE_PRIOR = 10.0  # a line's noisiness starts as the average, with the weight of this many cells
 _TRAITS = 6  # of a cell: three of its row, and three of its column
+_SCORING_STEPS = 10  # of Fisher scoring, for the weights of the traits
+_TAIL_FREEDOM = 3  # of the t distribution that is assumed past the held-out scores: the heaviest with a variance
 _RIDGE = 5.0  # on the weights of the traits, in cells: it keeps small data from learning any
 
 
@@ -92,34 +90,14 @@ class Calibration:
 
 def calibrate(fit: Fit, matrix: Matrix, method: Method, context: Context) -> tuple[Calibration, tuple[HeldOut, ...]]:
     """Refit without some cells, and learn from their scores. Small data is refitted several times."""
-    model, method = cast(Pipeline, fit.model), _settled(method, fit)
+    model, method = cast(Pipeline, fit.model), settled(method, fit)
     can_spare = fit.details.get("refiner", "none") != "none" and matrix.size * _REFINED_SHARE * _MAX_REFITS > _ENOUGH
     share = min(_REFINED_SHARE if can_spare else _SHARE, _PLENTY / matrix.size)
     refits = min(_MAX_REFITS, math.ceil(_ENOUGH / share / matrix.size))
-    seeds = range(context.seed + _SEED, context.seed + _SEED + refits)
+    seeds = range(context.seed + CALIBRATION_SEED, context.seed + CALIBRATION_SEED + refits)
     with serial_blas():
         parts = tuple(filter(None, (_held_out(model, matrix, method, context, share, seed) for seed in seeds)))
         return _learned(_uncalibrated(model, matrix), parts), parts
-
-
-def _settled(method: Any, fit: Fit) -> Method:
-    """The method with the choices that the fit made, so that a refit is like it, and spends no time on tuning."""
-    rank, details = cast(Pipeline, fit.model).rank, fit.details
-    chosen = {name: details[name] for name in ("penalty", "center", "scale") if name in details}
-    chosen |= {"rank": rank or None, "max_rank": rank + _SPARE_FACTORS}
-    unset = {name: value for name, value in chosen.items() if getattr(method, name, False) in (None, "auto")}
-    if "log" in details:
-        unset["log"] = False  # `_refitted` takes the fit's own logarithms
-    return cast(Method, replace(method, **unset))
-
-
-def _refitted(model: Pipeline, rest: Matrix, method: Method, context: Context) -> Pipeline:
-    """A fit of `rest` with logarithms in the same columns: scores on one scale say nothing of the other."""
-    if model.units is None or not model.units.floor.any():
-        return cast(Pipeline, method.fit(rest, context).model)
-    logarithms = Units.logarithms(model.units.floor)
-    refit = cast(Pipeline, method.fit(logarithms.of_matrix(rest), context).model)
-    return Pipeline(refit.core, replace(refit.units or logarithms, floor=logarithms.floor), model.limits)
 
 
 def _held_out(
@@ -129,24 +107,11 @@ def _held_out(
     held = held.measured()
     if rest.size == 0 or len(held) == 0:
         return None
-    refit = _refitted(model, rest, method, context)
-    factor, is_usable = _compared(refit, model, held)
+    refit = refitted(model, rest, method, context)
+    factor, is_usable = compared(refit, model, held)
     held = held.take(is_usable)
     traits = _traits(_uncalibrated(refit, rest), held.rows, held.cols)
     return HeldOut(held, refit.predict(held.rows, held.cols), factor * refit.standard_scores(held), traits, share, seed)
-
-
-def _compared(refit: Pipeline, model: Pipeline, cells: Entries) -> tuple[float, Array]:
-    """The factor that turns the refit's scores into the model's, and the cells at which that can be done.
-
-    Error bars that are added to a point estimate afterwards differ in size between two fits that err alike. And a refit
-    says nothing of a column that has lost all its values, or all that differ.
-    """
-    with np.errstate(all="ignore"):
-        ratios = np.sqrt(refit.variance(cells.rows, cells.cols) / model.variance(cells.rows, cells.cols))
-    proper = ratios[np.isfinite(ratios) & (ratios > 0)]
-    factor = float(np.median(proper)) if isinstance(model.core, PointModel) and len(proper) else 1.0
-    return factor, ~(ratios < _COLLAPSED * factor) & ~np.isin(cells.cols, refit.empty_columns)
 
 
 def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:
@@ -204,7 +169,7 @@ def _width_weights(sizes: Array, traits: Array) -> Array:
     ridge = _RIDGE * np.diag(np.maximum(centred.var(0), 0.01))
     gram = centred.T @ centred + ridge
     weights = np.zeros(traits.shape[1])
-    for _ in range(10):
+    for _ in range(_SCORING_STEPS):
         relative = sizes / np.exp(centred @ weights)
         relative = np.minimum(relative, np.quantile(relative, _CAP))
         if relative.mean() == 0:
@@ -218,7 +183,7 @@ def _upper_quantile(quantiles: Array, count: int, tail: float) -> float:
     from scipy.special import stdtrit
 
     def heavy(share: float) -> float:
-        return float(stdtrit(3, 1 - share))
+        return float(stdtrit(_TAIL_FREEDOM, 1 - share))
 
     rank = (1 - tail) * (count + 1)  # of `count` scores, a new one exceeds the k-th with chance 1 - k / (count + 1)
     if count < 2:

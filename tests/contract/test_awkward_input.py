@@ -128,5 +128,12 @@ def test_an_empty_column_of_a_table_stays_empty_and_is_named():
 def test_a_fit_that_stopped_short_says_so():
     fit = rankfill.complete(low_rank()[0], rankfill.RobustBayes(max_iter=2))
     assert (fit.converged, fit.n_iter) == (False, 2)
-    assert "did not converge" in str(fit)
+    assert "did not converge. Raise max_iter" in str(fit)
     assert np.isfinite(fit.filled()).all()
+
+
+def test_a_method_without_max_iter_is_not_told_to_raise_it(monkeypatch):
+    monkeypatch.setattr("rankfill.methods.nuclear.solver.LeastSquares.max_sweeps", 1)
+    summary = str(rankfill.complete(low_rank()[0], quick("soft-impute")))
+    assert "did not converge" in summary
+    assert "max_iter" not in summary

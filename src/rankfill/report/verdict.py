@@ -22,7 +22,7 @@ def verdict(summary: Summary, check: Check | None, diagnosis: Diagnosis | None, 
     cautions = [warning.message for warning in diagnosis.warnings] if diagnosis else []
     if not summary.converged:
         tone = "caution" if tone == "good" else tone
-        cautions.insert(0, f"The fit stopped short, after {counted(summary.n_iter, 'iteration')}. Raise max_iter.")
+        cautions.insert(0, f"The fit stopped short, after {counted(summary.n_iter, 'iteration')}. {summary.remedy}")
     if check and check.comparison.outcome == "better" and (unhelped := check.unhelped_columns()):
         names = listed([label_text(name) for name in unhelped])
         cautions.append(f"The fills are hardly better than a simple guess in {names}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from rankfill.methods.robust_bayes import RobustBayes
 from rankfill.records import record
 from rankfill.wording import counted, listed
 
@@ -35,6 +36,11 @@ class Summary:
     passed_through: tuple[str, ...]  # columns that are not part of the matrix
     notes: tuple[str, ...]
 
+    @property
+    def remedy(self) -> str:
+        """What to do if the fit stopped short. Only the default method lets its limit be set."""
+        return "Raise max_iter." if self.method == RobustBayes.name else "Try other settings, or the default method."
+
     def to_dict(self) -> dict[str, Any]:
         """The same facts in JSON's types."""
         return asdict(self)
@@ -53,7 +59,7 @@ class Summary:
         choices = [f"rank {self.rank}", _SCALES[self.scale]] + ["on logarithms"] * self.log
         yield f"Fitted by {self.method}: {', '.join(choices + ['rows in order'] * self.ordered)}."
         if not self.converged:
-            yield f"The fit stopped after {counted(self.n_iter, 'iteration')} and did not converge. Raise max_iter."
+            yield f"The fit stopped after {counted(self.n_iter, 'iteration')} and did not converge. {self.remedy}"
         empty = [
             counted(n, f"empty {line}") for n, line in ((self.empty_rows, "row"), (self.empty_cols, "column")) if n
         ]

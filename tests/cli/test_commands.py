@@ -168,6 +168,7 @@ def test_diagnose_and_evaluate(run):
         ("complete absent.csv", "cannot be read"),
         ("complete table.csv -o table.csv", "never written over"),
         ("complete table.csv --model ./table.csv", "never written over"),
+        ("evaluate absent.csv --method dladmc --start table.csv -o table.csv", "never written over"),
         ("complete table.csv -o f.csv --outliers f.csv", "two outputs"),
         ("complete absent.csv -o nowhere/f.csv", "cannot be written"),
         ("complete table.csv -o f.xls", "read but not written"),

@@ -84,6 +84,13 @@ def test_methods_are_named_with_their_settings_and_share_the_cells():
     assert rankfill.evaluate(data, "spectral", seed=3).scores["spectral"].rmse == both.scores["spectral"].rmse
 
 
+def test_methods_that_start_from_fits_get_short_and_distinct_names():
+    data = workloads.simulation("normal", 0, 20, 20, p=0.8).dense()
+    starts = [rankfill.complete(data, rankfill.Spectral(rank)) for rank in (1, 2)]
+    result = rankfill.evaluate(data, [rankfill.DLADMC(refinements=1, start=start) for start in starts])
+    assert list(result.comparisons) == ["dladmc(refinements=1, start=...)", "dladmc(refinements=1, start=...) #2"]
+
+
 def test_features_are_matched_by_label():
     work = workloads.simulation("normal", 0, 60, 60, p=0.6)
     data = rankfill.Observations.from_labels([f"u{row}" for row in work.rows], work.cols, work.values)

@@ -93,8 +93,9 @@ def evaluate(
     output: Output = None,
 ) -> None:
     """Score methods and baselines on held-out cells."""
-    from rankfill.cli import inputs
+    from rankfill.cli import inputs, targets
 
+    targets.check([output], [settings.start])
     methods = inputs.methods(method or ["robust-bayes"], settings)
     _assess("evaluate", source, reading, fitting, running, output, json, methods=methods, holdout=holdout, level=level)
 

@@ -70,20 +70,26 @@ def evaluate(
 
 
 def _by_name(methods: str | Method | Iterable[str | Method] | None) -> dict[str, Method]:
-    """Each method under its name, followed by the settings that were changed."""
+    """Each method under its name. One whose name is taken by another also gets its place in the list."""
     if isinstance(methods, str) or not isinstance(methods, Iterable):
         methods = list(METHODS) if methods == "all" else [methods or "robust-bayes"]
-    found = {}
+    found: dict[str, Method] = {}
     for method in map(resolve, methods):
-        changed = [
-            f"{field.name}={value}"
-            for field in dataclasses.fields(method)  # type: ignore[arg-type]
-            if (value := getattr(method, field.name)) != field.default
-        ]
-        found[f"{method.name}({', '.join(changed)})" if changed else method.name] = method
+        name = _name(method)
+        found[name if found.get(name, method) == method else f"{name} #{len(found) + 1}"] = method
     if not found:
         raise InputError("methods is empty. Name at least one, or leave it out for the default.")
     return found
+
+
+def _name(method: Any) -> str:
+    """The method's name, followed by the settings that were changed. One that is a whole fit is not spelled out."""
+    changed = [
+        f"{field.name}={value if field.repr else '...'}"
+        for field in dataclasses.fields(method)
+        if (value := getattr(method, field.name)) != field.default
+    ]
+    return f"{method.name}({', '.join(changed)})" if changed else method.name
 
 
 def _split(matrix: Matrix, holdout: float, seed: int, is_table: bool) -> tuple[Matrix, Entries]:

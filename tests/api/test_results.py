@@ -8,7 +8,6 @@ import pytest
 
 import rankfill
 from rankfill import InputError, Observations
-from rankfill.methods.bayes.model import _lower_roots
 from rankfill.methods.losses import SQUARED
 from rankfill.methods.tuning import Holdout
 from rankfill.results import cells, ranking
@@ -174,11 +173,3 @@ def test_progress_goes_to_a_callback_or_to_standard_error(capfd):
     printed = capfd.readouterr()
     assert printed.out == ""
     assert calls[0][0] in printed.err
-
-
-def test_factors_are_drawn_through_a_root_of_their_covariance_even_if_it_is_singular():
-    factors = np.random.default_rng(0).standard_normal((5, 5, 3))
-    factors[:, 2:, 1] = factors[..., 2] = 0
-    covariances = np.einsum("akn,bkn->abn", factors, factors)
-    roots = _lower_roots(covariances * np.tri(5)[..., None])
-    np.testing.assert_allclose(np.einsum("akn,bkn->abn", roots, roots), covariances, atol=1e-9)

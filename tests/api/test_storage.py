@@ -11,7 +11,6 @@ import pytest
 
 import rankfill
 from rankfill import InputError
-from rankfill.records import record
 from tests.contract.support import everywhere, low_rank, standard_fit
 
 STORED = Path(__file__).with_name("stored")
@@ -49,11 +48,6 @@ def test_version_1_files_still_give_their_predictions(name):
     assert fit.top(cells[0][0], 1).cols.tolist() == expected["top"]
     new_row = fit.fold_in(dict(expected["new_row"]))
     np.testing.assert_allclose(new_row.predict(0, cells[1]), expected["folded"], rtol=1e-3)
-
-
-def test_two_records_cannot_share_a_name():
-    with pytest.raises(TypeError, match="Two records"):
-        record(type("Saved", (), {}))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rankfill.methods.noise import Noise
-from rankfill.records import flatten, restore
+from rankfill.records import flatten, record, restore
 
 
 def test_records_come_back_through_json_and_an_array_is_stored_once():
@@ -25,3 +25,8 @@ def test_only_records_are_stored_or_built():
         flatten(Stranger(1), {})
     with pytest.raises(KeyError):
         restore({"record": "Popen", "fields": {}}, {})
+
+
+def test_two_records_cannot_share_a_name():
+    with pytest.raises(TypeError, match="Two records"):
+        record(type("Noise", (), {}))

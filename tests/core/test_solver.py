@@ -5,6 +5,7 @@ import pytest
 
 import rankfill
 from benchmarks import fits, workloads
+from rankfill.methods.bayes.model import _lower_roots
 
 
 def low_rank(rng, rows, cols, rank):
@@ -113,3 +114,11 @@ def test_a_new_row_gets_a_column_that_another_fixes_exactly(rng):
     fit = rankfill.complete(np.where(rng.random((150, 6)) < 0.1, np.nan, table[:150]))
     filled = fit.fold_in(np.where(np.arange(6) == 0, np.nan, table[150:])).filled()
     np.testing.assert_allclose(filled[:, 0], table[150:, 0], atol=0.2)
+
+
+def test_factors_are_drawn_through_a_root_of_their_covariance_even_if_it_is_singular():
+    factors = np.random.default_rng(0).standard_normal((5, 5, 3))
+    factors[:, 2:, 1] = factors[..., 2] = 0
+    covariances = np.einsum("akn,bkn->abn", factors, factors)
+    roots = _lower_roots(covariances * np.tri(5)[..., None])
+    np.testing.assert_allclose(np.einsum("akn,bkn->abn", roots, roots), covariances, atol=1e-9)

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,9 @@ from benchmarks.workloads import simulation
 from rankfill import theory
 from rankfill.diagnosis.pattern import Pattern
 from rankfill.execution.local import LocalMatrix
+from tests.contract import support
 
-
-def low_rank(seed, shape=(120, 100), rank=2, observed=0.5):
-    rng = np.random.default_rng(seed)
-    truth = rng.standard_normal((shape[0], rank)) @ rng.standard_normal((rank, shape[1]))
-    return truth, np.where(rng.random(shape) < observed, truth + 0.1 * rng.standard_normal(shape), np.nan)
+low_rank = partial(support.low_rank, shape=(120, 100), observed=0.5)
 
 
 def kinds(diagnosis):
@@ -33,7 +31,7 @@ def test_the_papers_simulation_passes(noise):
 
 
 def test_coherence_and_condition_number_are_those_of_the_truth():
-    truth, data = low_rank(0)
+    data, truth = low_rank(0)
     diagnosis = rankfill.diagnose(data)
     assert diagnosis.coherence == pytest.approx(theory.incoherence(truth), rel=0.1)
     assert diagnosis.condition_number == pytest.approx(theory.condition_number(truth), rel=0.05)
@@ -70,7 +68,7 @@ def test_a_pattern_in_time_alone_is_a_pattern():
 
 
 def test_two_blocks_are_told_apart():
-    _, data = low_rank(1)
+    data, _ = low_rank(1)
     data[:80, 60:] = data[80:, :60] = np.nan
     diagnosis = rankfill.diagnose(data)
     (warning,) = (warning for warning in diagnosis.warnings if warning.kind == "disconnected")
@@ -80,7 +78,7 @@ def test_two_blocks_are_told_apart():
 
 
 def test_thin_lines_are_named_and_repeats_do_not_thicken_them():
-    _, data = low_rank(2)
+    data, _ = low_rank(2)
     data[7] = data[:, 5] = np.nan
     rows, cols = np.nonzero(~np.isnan(data))
     users, items = [f"u{row}" for row in [*rows, *[7] * 9]], [*cols, *[0] * 9]
@@ -91,7 +89,7 @@ def test_thin_lines_are_named_and_repeats_do_not_thicken_them():
 
 
 def test_a_component_that_lives_in_one_row_is_noticed():
-    _, data = low_rank(3)
+    data, _ = low_rank(3)
     data[9] += 30 * np.random.default_rng(0).standard_normal(100)
     (warning,) = rankfill.diagnose(data).warnings
     assert warning.kind in ("concentrated", "misfit")
@@ -99,7 +97,7 @@ def test_a_component_that_lives_in_one_row_is_noticed():
 
 
 def test_long_runs_in_ordered_rows_are_noticed_and_scattered_gaps_are_not():
-    _, data = low_rank(4, (400, 12), observed=0.85)
+    data, _ = low_rank(4, shape=(400, 12), observed=0.85)
     assert "runs" not in kinds(rankfill.diagnose(data, ordered=True))
     data[:300, 3], data[300, 3] = np.nan, 0
     (warning,) = (warning for warning in rankfill.diagnose(data, ordered=True).warnings if warning.kind == "runs")
@@ -107,14 +105,14 @@ def test_long_runs_in_ordered_rows_are_noticed_and_scattered_gaps_are_not():
 
 
 def test_a_columns_unit_changes_nothing():
-    table = pd.DataFrame(low_rank(5, (200, 10), observed=0.8)[1])
+    table = pd.DataFrame(low_rank(5, shape=(200, 10), observed=0.8)[0])
     first, second = rankfill.diagnose(table), rankfill.diagnose(table * np.geomspace(1e-9, 1e9, 10))
     assert second.coherence == pytest.approx(first.coherence, rel=0.01)
     assert second.verdict == first.verdict
 
 
 def test_a_fit_is_diagnosed_without_fitting_again_unless_it_has_no_data(tmp_path):
-    data = low_rank(6)[1]
+    data = low_rank(6)[0]
     fit = rankfill.complete(data, method=rankfill.Spectral(rank=4))
     assert rankfill.diagnose(fit).rank == 4
     fit.save(tmp_path / "model.npz")

@@ -8,6 +8,7 @@ import rankfill
 from benchmarks import workloads
 from rankfill.evaluation import baselines, scores
 from rankfill.execution.local import LocalMatrix
+from tests.contract.support import triplets
 
 DEFAULT = "robust-bayes"
 
@@ -17,8 +18,7 @@ def with_gaps(values, share=0.2):
 
 
 def cells_of(values):
-    rows, cols = np.nonzero(~np.isnan(values))
-    return rankfill.Observations(rows, cols, values[rows, cols], values.shape).entries
+    return rankfill.Observations(*triplets(values), values.shape).entries
 
 
 def test_errors_are_those_that_the_noise_implies():

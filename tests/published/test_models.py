@@ -71,13 +71,6 @@ def test_units_threads_and_order_change_nothing(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_fit_survives_being_stored(kind):
-    arrays = {}
-    again = restore(flatten(tuned(kind), arrays), arrays)
-    assert np.array_equal(dense(again), dense(tuned(kind)))
-
-
-@pytest.mark.parametrize("kind", KINDS)
 def test_variance_matches_the_errors_and_the_draws(kind):
     model, rng = tuned(kind).model, np.random.default_rng(0)
     rows, cols = (side.astype(np.int32) for side in np.divmod(np.arange(TRUTH.size), TRUTH.shape[1]))

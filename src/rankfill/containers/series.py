@@ -86,7 +86,11 @@ def _scattered(column: Column, rows: Array, cells: Any) -> Column:
         return nw.from_native(native, series_only=True)
     if column.implementation.is_pyarrow():
         new = nw.from_native(new.to_native().cast(column.to_native().type), series_only=True)
-    return column.scatter(nw.new_series("", rows, backend=column.implementation), new)
+    else:
+        new = new.cast(column.dtype)
+    order = np.arange(len(column))  # by gathering, because scattering fails on Arrow's booleans and Polars' decimals
+    order[rows] = len(column) + np.arange(len(rows))
+    return nw.concat([column.to_frame(), new.alias(column.name).to_frame()])[column.name][order]
 
 
 def _holds_objects(column: Column) -> bool:

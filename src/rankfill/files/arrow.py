@@ -49,8 +49,10 @@ def to_numpy(cells: Cells) -> Array:
         return to_numpy(pc.cast(cells, pa.uint8())).view(bool)
     if cells.null_count:
         cells = pc.fill_null(cells, pc.cast(text("nan"), cells.type))
-    chunks = [np.from_dlpack(chunk) for chunk in getattr(cells, "chunks", [cells]) if len(chunk)]
-    return np.concatenate(chunks) if chunks else np.empty(0, cells.type.to_pandas_dtype())
+    chunks = [chunk for chunk in getattr(cells, "chunks", [cells]) if len(chunk)]
+    if not chunks:  # an empty array has no buffer to read its type from
+        return to_numpy(pc.cast(from_numpy(np.zeros(1)), cells.type))[:0]
+    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks])
 
 
 def whole(cells: Cells) -> Cells:

@@ -50,9 +50,8 @@ def _not_at_random(bench: Bench, found: dict[str, np.ndarray]) -> None:
         for name in names:
             table = found[name]
             seen = np.where(hide(table, np.random.default_rng(0)), np.nan, table)
-            lines.append(
-                [title, name, *(f"{table_error(f(seen), seen, table):.3f}" for f in (fits.filled, *PEERS.values()))]
-            )
+            errors = (table_error(fill(seen), seen, table) for fill in (fits.filled, *PEERS.values()))
+            lines.append([title, name, *(f"{error:.3f}" for error in errors)])
     bench.publish("gaps-not-at-random", ["Gaps", "Table", "rankfill", *PEERS], lines)
 
 

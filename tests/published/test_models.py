@@ -55,9 +55,8 @@ def test_the_path_falls_and_brackets_the_penalty():
 def test_offsets_are_kept_where_they_help_and_do_not_count_as_rank(kind):
     rng = np.random.default_rng(0)
     truth = 100 + rng.normal(0, 3, (40, 1)) + rng.normal(0, 3, 30)
-    result = fit(
-        kind(), of_array(np.where(rng.random(truth.shape) < 0.5, truth + rng.normal(0, 0.2, truth.shape), np.nan))
-    )
+    seen = np.where(rng.random(truth.shape) < 0.5, truth + rng.normal(0, 0.2, truth.shape), np.nan)
+    result = fit(kind(), of_array(seen))
     assert result.details["center"]
     assert rmse(result, truth) < 0.3
     assert np.linalg.norm(result.model.linear.row_offsets) > 10

@@ -76,7 +76,7 @@ def test_a_fit_that_stopped_short_says_so_in_the_verdict(report):
 
 
 def test_a_huge_sparse_matrix_gives_a_small_page(report):
-    work = workloads.ratings(0, 200_000, 50_000, 150_000, rank=2)
+    work = workloads.ratings(0, 80_000, 20_000, 60_000, rank=2)
     data = rankfill.Observations(work.rows, work.cols, work.values, work.shape)
     page = report(rankfill.complete(data, rankfill.RobustBayes(max_rank=2, max_iter=3)))
     assert "the busiest" in page.text

@@ -1,4 +1,4 @@
-"""Checkpoints, which need no cluster."""
+"""A fit that is interrupted resumes from its checkpoint, and no other fit does."""
 
 import numpy as np
 import pytest

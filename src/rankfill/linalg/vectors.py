@@ -44,6 +44,8 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike, allocate: Callable[..., Ar
 
 
 class Vector(types.Type):
+    """Numba's type for `LANES` floats in a register."""
+
     def __init__(self, item: types.Float) -> None:
         self.item = item
         super().__init__(f"Vector({item}, {LANES})")

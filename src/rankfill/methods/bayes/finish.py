@@ -13,6 +13,7 @@ from rankfill.methods.bayes.state import State
 
 
 def finish(state: State, problem: Problem) -> Factors:
+    """Give empty lines their prior, and add one more such line to each side, for labels never seen."""
     posteriors, colds = [], []
     for side, lines in zip(state.sides, problem.lines, strict=True):
         colds.append(_cold_prior(side, lines))

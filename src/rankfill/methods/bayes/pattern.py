@@ -16,8 +16,9 @@ from rankfill.methods.bayes.side import Sides
 from rankfill.methods.bayes.subspace import as_basis, damping, leading_vectors
 from rankfill.records import record
 
-_VECTORS = 32  # two cache lines
-_ROUNDS = 5  # of subspace iteration
+_VECTORS = 40  # of the 48 that are iterated, which are three cache lines; the last few converge slowly
+_ROUNDS = 5, 30  # of subspace iteration, at least and at most: more make the fit depend less on its seed
+_ROUND_ENTRIES = 3_000_000  # within those, rounds x entries
 _FEWEST_LINES = 64  # fewer could not support a regression on the vectors
 _TRIAL_ENTRIES = 500_000  # read to find whether the pattern says anything
 _TRIAL_SLOTS = 4  # the offset and the strongest factors
@@ -57,7 +58,8 @@ def find_patterns(matrix: Matrix, sides: Sides, rng: np.random.Generator) -> tup
     telling = [_is_telling(matrix, sides, axis) for axis in (0, 1)]
     if not any(telling):
         return None, None
-    leading = leading_vectors(partial(_mask_product, matrix), matrix.counts, _VECTORS, _ROUNDS, np.float32, rng)
+    rounds = int(np.clip(_ROUND_ENTRIES // matrix.size, *_ROUNDS))
+    leading = leading_vectors(partial(_mask_product, matrix), matrix.counts, _VECTORS, rounds, np.float32, rng)
     short, vectors = leading.axis, leading.vectors
     found: list[Pattern | None] = [None, None]
     for axis in (1 - short, short):

@@ -23,6 +23,7 @@ def first_prior(features: int) -> Prior:
 
 
 def with_features(prior: Prior, more: int) -> Prior:
+    """The same prior, with room for more features."""
     coefficients = np.pad(prior.coefficients, ((0, more), (0, 0)))
     return Prior(coefficients, prior.covariance, np.r_[prior.ridges, np.full(more, FIRST_RIDGE)])
 

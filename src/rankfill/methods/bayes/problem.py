@@ -17,12 +17,14 @@ MAX_RANK = 255  # a line's solve grows as the cube of the rank
 _SAMPLE = 40_000  # entries on which the noise and the progress are judged: a variance to within 1%
 _SPREAD_QUANTILE = 0.85  # twice this quantile of the squared values is the square of about two standard deviations
 _TINY = 100, 400  # between these numbers of entries, the noise goes from lenient to strict
-_STRAYS = 2  # so few values that differ from all the rest do not give the scale
+_STRAYS, _NEARLY_ALL = 2, 0.75  # so few values that differ from this share of equal ones do not give the scale
 _TIED = 0.4, 0.5  # between these shares of values equal to the median, the noise comes to allow for ties
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """The solver works on `(value - centre) / scale`, which is called standardised."""
+
     matrix: Matrix
     sample: Entries  # standardised
     centre: float
@@ -38,25 +40,24 @@ class Problem:
     def of(cls, matrix: Matrix, context: Context, column_noise: bool, max_rank: int | None) -> Problem:
         sample = matrix.sample(_SAMPLE, context.seed)
         sample = measured if len(measured := sample.measured()) else sample
-        centre, step, tied = _centre_and_step(
-            sample.values.astype(float) / 2
-        )  # halves, so that no difference overflows
+        halves = sample.values.astype(float) / 2  # so that no difference overflows
+        centre, step, tied = _centre_and_step(halves)
         given, lines = [], []
         for counts, features in zip(matrix.counts, context.features, strict=True):
             given.append(Given.of(features, counts))
             lines.append(Lines(counts, given[-1].design(features, len(counts))))
         most = min(MAX_RANK if max_rank is None else max_rank, *(len(side.occupied) - 1 for side in lines))
         raw = cls(
-            matrix,
-            sample,
-            2 * centre,
-            min(2 * step, np.finfo(float).max),
-            float(np.interp(tied, _TIED, (0, 1))),
-            (given[ROWS], given[COLS]),
-            (lines[ROWS], lines[COLS]),
-            column_noise,
-            most,
-            context.seed,
+            matrix=matrix,
+            sample=sample,
+            centre=2 * centre,
+            scale=min(2 * step, np.finfo(float).max),
+            ties=float(np.interp(tied, _TIED, (0, 1))),
+            given=(given[ROWS], given[COLS]),
+            lines=(lines[ROWS], lines[COLS]),
+            column_noise=column_noise,
+            max_rank=most,
+            seed=context.seed,
         )
         return replace(raw, sample=raw.standardised(sample))
 
@@ -87,6 +88,6 @@ def _centre_and_step(values: Array) -> tuple[float, float, float]:
     distances = np.abs(values - centre)
     distances = distances[distances > 0]
     tied = (len(values) - len(distances) - 1) / len(values)
-    if len(distances) <= _STRAYS and (tied > 0.75 or not len(distances)):
+    if len(distances) <= _STRAYS and (tied > _NEARLY_ALL or not len(distances)):
         return centre, float(min([abs(centre) or 1.0, *distances])), 0.0
     return centre, max(float(np.median(distances)), np.finfo(float).tiny), tied

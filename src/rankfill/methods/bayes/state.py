@@ -20,6 +20,8 @@ _FIRST_LEVERAGE = 0.25  # before any fit, no residual is trusted to be small
 @record
 @dataclass(frozen=True, eq=False)
 class State:
+    """Both sides, the noise, and what the main loop remembers."""
+
     sides: Sides
     noise: Noise
     predicted: Array  # at the sample's cells

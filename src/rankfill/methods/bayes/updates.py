@@ -36,6 +36,7 @@ def sweep(state: State, problem: Problem, lines: list[Lines]) -> State:
 
 
 def lines_with_patterns(state: State, problem: Problem) -> list[Lines]:
+    """The rows and the columns, with their pattern features after the others."""
     return [
         lines if pattern is None else lines.with_features(pattern.of_lines(problem.matrix, axis))
         for axis, lines, pattern in zip((ROWS, COLS), problem.lines, state.patterns, strict=True)
@@ -43,6 +44,7 @@ def lines_with_patterns(state: State, problem: Problem) -> list[Lines]:
 
 
 def likelihood(state: State, problem: Problem) -> steps.Likelihood:
+    """The present noise, as the steps read it."""
     return steps.Likelihood(problem.centre, problem.scale, state.noise.curve(state.inflation, state.dtype))
 
 

@@ -52,6 +52,10 @@ def test_one_column_in_another_unit_makes_a_table(unit):
     assert is_table(as_matrix(workloads.simulation("normal", 0, 100, 100, p=0.4), 7, unit))
 
 
+def test_a_handful_of_rows_shows_units_whose_ranges_overlap(tables):
+    assert is_table(tables.matrix(np.array([[1200, 3, 12], [980, 4, 10], [1500, 6, 14], [-200, 1, -2.0]])))
+
+
 def test_a_tall_matrix_is_a_table_unless_it_is_on_a_rating_scale(tables):
     scores = tables.hide(tables.low_rank(2000, 10, noise=1))
     assert is_table(tables.matrix(scores))

@@ -13,6 +13,7 @@ _TALL, _FULL = 3, 0.5  # a table's usual shape: this many rows a column, with th
 _WIDER, _NARROWER, _APART = 10.0, 100.0, 15.0  # a column this many typical scales wide, narrow or away is foreign
 _THIN = 12  # with n observations those ratios are raised to the power 1 + (_THIN / n)^2, as chance does more
 _FEW_COLUMNS = 50  # among more, a short column may be all gross errors by chance
+_FEWEST = 3  # values that show a width: two may lie close by chance
 _UNEVEN_SCALES = 0.8  # the spread of the columns' log scales beyond what a low-rank matrix shows by itself
 _UNEVEN_CENTRES = 2.0  # the spread of the columns' centres, in typical scales
 _SAME_ENDS = 0.1  # columns on one rating scale reach to within this share of its range from both ends
@@ -33,7 +34,7 @@ def is_table(matrix: Matrix, survey: Survey) -> bool:
     if matrix.size < _FULL * n_rows * np.count_nonzero(columns.count):
         return False
     if n_rows < _TALL * n_cols:
-        return n_cols <= _FEW_COLUMNS and _ranges_lie_apart(columns)
+        return n_cols <= _FEW_COLUMNS and (_ranges_lie_apart(columns) or _widths_differ(columns))
     return not (survey.ends is not None and _share_the_scale(columns, *survey.ends))
 
 
@@ -42,6 +43,13 @@ def _ranges_lie_apart(columns: Columns) -> bool:
     varying = columns.greatest > columns.least
     low, high = columns.least[varying] / 2, columns.greatest[varying] / 2  # halves, whose differences cannot overflow
     return bool(varying.any() and (low.max() - high.min()) / _APART > np.quantile(high - low, 0.5, method="lower"))
+
+
+def _widths_differ(columns: Columns) -> bool:
+    """Whether one column's usual spread dwarfs another's whole range."""
+    varying = (columns.count >= _FEWEST) & (columns.scale > 0)
+    ranges = columns.greatest[varying] / 2 - columns.least[varying] / 2
+    return bool(varying.any() and columns.scale[varying].max() / 2 / _APART > ranges.min())
 
 
 def _share_the_scale(columns: Columns, low: float, high: float) -> bool:

@@ -173,3 +173,41 @@ def test_a_refined_model_is_stored_exactly(tables, sensors):
     model, arrays = sensors[-1], {}
     restored = restore(json.loads(json.dumps(flatten(model, arrays))), arrays)
     np.testing.assert_array_equal(tables.dense(restored), tables.dense(model))
+
+
+@pytest.mark.parametrize("distance", [10, 30])
+def test_a_minority_of_another_kind_is_learned_and_not_flagged(tables, distance):
+    rng = np.random.default_rng(0)
+    truth = tables.low_rank(300, 6) + (rng.random((300, 1)) < 0.08) * distance * np.array([2, -1, 1, 3, 0, 1])
+    seen = tables.hide(truth)
+    model = tables.fit(seen).model
+    assert tables.error(tables.dense(model), seen, truth) < 0.45
+    assert (model.suspicion(tables.entries(seen)) > 0.5).sum() < 5
+
+
+@pytest.mark.parametrize("spoil", [lambda rows: -9, lambda rows: 10 * rows])
+def test_rows_of_a_code_or_in_the_wrong_unit_are_no_minority(tables, spoil):
+    table = tables.curved(300) / 10.0 ** np.arange(-3, 5)
+    table[::20] = spoil(table[::20])
+    entries = tables.entries(seen := tables.hide(table))
+    assert (tables.fit(seen).model.suspicion(entries)[entries.rows % 20 == 0] > 0.5).mean() > 0.9
+
+
+def in_order(tables, seen):
+    return tables.dense(tables.fit(seen, context=Context(times=np.arange(len(seen), dtype=float))).model)
+
+
+@pytest.mark.parametrize("length", [12, 150])
+def test_a_straight_line_is_followed(tables, length):
+    truth = 2.0 * np.arange(length)[:, None] + 0.05 * np.random.default_rng(1).standard_normal((length, 1))
+    seen = np.where(np.arange(length)[:, None] % 5 == 3, np.nan, truth)
+    np.testing.assert_allclose(in_order(tables, seen)[3::5], truth[3::5], atol=0.5)
+
+
+def test_a_swell_informs_its_gaps_and_a_burst_of_errors_does_not(tables):
+    rng, hours = np.random.default_rng(0), np.arange(150)[:, None]
+    truth = rng.poisson(1 + 1000 * np.exp(-(((hours - [60, 70, 80, 90]) / 8) ** 2))).astype(float)
+    seen = tables.hide(truth, 0.15)
+    seen[:6, 0] += 5000
+    seen[130:136, 1] += 5000
+    assert tables.error(in_order(tables, seen), seen, truth) < 0.2

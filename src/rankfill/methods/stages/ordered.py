@@ -20,7 +20,8 @@ from rankfill.records import record
 _SHARPNESS = 2  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
 _USUAL = 2.0  # times a column's mean variance at observed cells: what a noisier spell can explain
 _SPIKE = 0.4  # a spike lies this far from its neighbours' mean, as a share of its distance from its row's prediction
-_WILDEST = 6.0  # standard deviations: a larger residual is passed on to its neighbours at this size
+_GRADUAL = 0.5  # no step of a swell is this share of its height
+_WILDEST = 6.0  # standard deviations: outside a swell, a larger residual is passed on to its neighbours at this size
 _TINY = np.finfo(float).tiny
 
 
@@ -88,31 +89,42 @@ class OrderedRows:
         return means, variances
 
 
-def _trusted(entries: Entries, inner: Model) -> Array:
-    """Which of these entries, in order of column and row, may inform their neighbours.
+def _trusted(entries: Entries, inner: Model) -> tuple[Array, Array]:
+    """Which of these entries, in order of column and row, may inform their neighbours, and which are real swells.
 
-    A value that its row cannot explain is still trusted if it is no spike, and not far beyond its column's range.
+    A value that its row cannot explain is still trusted if it is no spike, and either lies near its column's range or
+    is part of a swell: a run that climbs out of that range by degrees, where a burst of errors jumps out.
     """
     cols, values, sound = entries.cols, entries.values, inner.suspicion(entries) < 0.5
     least, greatest = np.full(entries.shape[COLS], np.inf), np.full(entries.shape[COLS], -np.inf)
     np.minimum.at(least, cols[sound], values[sound])
     np.maximum.at(greatest, cols[sound], values[sound])
-    predicted = inner.predict(entries.rows, cols)
-    around = np.convolve(values, [0.5, 0, 0.5])[1:-1]
-    is_smooth = np.abs(values - around) < _SPIKE * np.abs(values - predicted)
-    return sound | (is_smooth & (values > (2 * least - greatest)[cols]) & (values < (2 * greatest - least)[cols]))
+    is_near = (values > (2 * least - greatest)[cols]) & (values < (2 * greatest - least)[cols])
+    misses = np.abs(values - inner.predict(entries.rows, cols))
+    is_smooth = np.abs(values - np.convolve(values, [0.5, 0, 0.5])[1:-1]) < _SPIKE * misses
+
+    is_far = ~sound & ~is_near
+    is_first = np.diff(cols, prepend=-1) != 0
+    runs = np.cumsum(~is_far | is_first)  # each run of far values, with the value before it
+    steps = np.abs(np.diff(values, prepend=0.0)) * ~is_first
+    heights, jumps = np.zeros((2, len(values) + 1))
+    np.maximum.at(heights, runs, misses * is_far)
+    np.maximum.at(jumps, runs, np.maximum(steps, np.roll(steps, -1)) * is_far)
+    is_swell = is_far & (jumps < _GRADUAL * heights)[runs]
+    return sound | (is_smooth & is_near) | is_swell, is_swell
 
 
 def refine_order(matrix: Matrix, inner: Model, times: Array) -> OrderedRows | None:
     """The refined model, or None if no column is correlated in time. Gross errors inform no neighbour."""
     times = _in_steps(times)
     by_column = sort_lines(matrix.entries(), COLS, matrix.threads)
-    by_column = by_column.keep(_trusted(by_column.entries(), inner))
+    trusted, is_swell = _trusted(by_column.entries(), inner)
+    by_column, wildest = by_column.keep(trusted), np.where(is_swell[trusted], np.inf, _WILDEST)
     entries = by_column.entries()
     deviations = np.sqrt(inner.variance(entries.rows, entries.cols).clip(_TINY))
     predicted = inner.predict(entries.rows, entries.cols)
     values = within_bounds(entries.values, entries.censoring, predicted)
-    scores = ((values - predicted) / deviations).clip(-_WILDEST, _WILDEST)
+    scores = ((values - predicted) / deviations).clip(-wildest, wildest)
     seasons = Seasons.fit(replace(entries, values=values), times)
     values = values - seasons.at(times[entries.rows], entries.cols)
     residuals, levels = (Series.fit(by_column.pointers, entries.rows, part, times) for part in (scores, values))

@@ -138,10 +138,13 @@ class Screen:
         return np.where(doubted & aside, np.nan, table), suspicion
 
 
-def fit_screen(table: Array, censoring: Array | None, lumpy: Array, steps: int) -> tuple[Screen, Array]:
-    """EM, with the gross errors revised at each step. Also returns a row's mean covariance of gaps."""
+def fit_screen(table: Array, censoring: Array | None, lumpy: Array, real: Array, steps: int) -> tuple[Screen, Array]:
+    """EM, with the gross errors revised at each step. Also returns a row's mean covariance of gaps.
+
+    Extremes start as errors, except in the cells that are marked as `real`.
+    """
     n_rows, n_cols = table.shape
-    kept, n_values = _without_far(table), np.count_nonzero(~np.isnan(table))
+    kept, n_values = np.where(real, table, _without_far(table)), np.count_nonzero(~np.isnan(table))
     start = np.nan_to_num(kept)
     covariance = (start.T @ start + np.diag(np.isnan(kept).sum(0) + _PRIOR_ROWS)) / (n_rows + _PRIOR_ROWS)
     screen = Screen(

@@ -40,7 +40,7 @@ class Series:
         shares = np.zeros((len(counts), 2 * len(LENGTHS)))
         for col, (start, stop) in enumerate(pairwise(pointers.tolist())):
             part = offsets[start:stop]
-            if part[1:] @ part[:-1] > _SIGNIFICANT * np.sqrt(len(part)) * variances[col] > 0:
+            if _is_correlated(part):
                 found = _fit_variances(times[rows[start:stop]], part / np.sqrt(variances[col]))
                 shares[col], variances[col] = found[:-1] / found.sum(), variances[col] * found.sum()
         return cls(pointers, rows, offsets, means, variances, shares)
@@ -49,6 +49,12 @@ class Series:
         """Each cell's value as other rows predict it, and the share of its column's variance that is left."""
         offsets, left = krige(self.pointers, self.rows, self.offsets, self.shares, times, rows, cols)
         return self.means[cols] + offsets, left
+
+
+def _is_correlated(offsets: Array) -> bool:
+    """By von Neumann's ratio, on Fisher's scale: half a dozen values in a line are enough."""
+    least = np.tanh(_SIGNIFICANT / np.sqrt(max(len(offsets), 1)))
+    return bool(np.sum(np.diff(offsets) ** 2) < 2 * (1 - least) * (offsets @ offsets))
 
 
 def _fit_variances(times: Array, scores: Array) -> Array:
@@ -69,6 +75,8 @@ def _fit_variances(times: Array, scores: Array) -> Array:
         weights = 2 * np.concatenate([1 - later, later, later * (later - 1)]) / len(later)
         design[line] = weights.sum()
         design[line, :-1] -= weights @ correlations(np.concatenate([back, ahead, back + ahead]))
+    # A straight line is smoother than any component, and would be explained best by none at all.
+    target = np.maximum(target, design[:, -2])
     trust = np.append(1 / lags, _WHOLE) ** 0.5 / target.clip(_LEAST_NOISE)
     found = nnls(design * trust[:, None], target * trust, maxiter=1000)[0]
     found[-1] += _LEAST_NOISE * (1 + found.sum())

@@ -14,6 +14,7 @@ from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard, sort_lines
 from rankfill.methods.base import Context, Fit, Model
 from rankfill.methods.stages.columns import describe
+from rankfill.methods.stages.minority import minority_cells
 from rankfill.methods.stages.mixture import fit_mixtures
 from rankfill.methods.stages.screen import fit_screen
 from rankfill.methods.stages.table import RefinedTable, RowModel, SolvedRows, as_table
@@ -110,7 +111,8 @@ class _Sample:
 
     def fit(self, table: Array, effort: _Effort, rng: np.random.Generator) -> RowModel:
         warped = self.warp.of_table(table)
-        screen, gap_covariance = fit_screen(warped, self.censoring, self.lumpy, effort.screen_steps)
+        real = minority_cells(self.warp.standard(table))
+        screen, gap_covariance = fit_screen(warped, self.censoring, self.lumpy, real, effort.screen_steps)
         finest = min(_MOST_COMPONENTS, math.sqrt(len(table)) / 2)
         sizes = [math.ceil(finest / times) for times in effort.coarseness]
         mixtures = fit_mixtures(

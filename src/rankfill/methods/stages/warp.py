@@ -47,9 +47,13 @@ class Warp:
         bend = -total(levels * sizes) / (total(levels**2) + _BEND_PRIOR)
         return cls(columns.centre, scale, np.where(columns.lumpy, 0.0, bend.round(1).clip(-_MOST_BEND, _MOST_BEND)))
 
-    def forward(self, values: Array, cols: Array | slice = slice(None)) -> Array:
+    def standard(self, values: Array, cols: Array | slice = slice(None)) -> Array:
+        """In each column's scales from its centre, with no bend."""
         with np.errstate(over="ignore"):
-            return _bent(((values - self.centre[cols]) / self.scale[cols]).clip(-FAR, FAR), self.bend[cols])
+            return ((values - self.centre[cols]) / self.scale[cols]).clip(-FAR, FAR)
+
+    def forward(self, values: Array, cols: Array | slice = slice(None)) -> Array:
+        return _bent(self.standard(values, cols), self.bend[cols])
 
     def of_table(self, table: Array) -> Array:
         """`forward`, rounded to float32 so that ties between rows survive a change of unit."""

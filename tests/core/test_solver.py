@@ -49,6 +49,7 @@ def test_the_rank_grows_past_its_start():
 def test_limits_on_rank_and_sweeps_are_kept():
     fit, _ = fit_workload(workloads.simulation("normal", 21), method=rankfill.RobustBayes(max_rank=2, max_iter=3))
     assert (fit.rank, fit.n_iter, fit.converged) == (2, 3, False)
+    assert fit_workload(workloads.simulation("normal", 21), method=rankfill.RobustBayes(max_iter=1))[0].rank == 0
 
 
 def test_factors_are_found_from_sixteen_entries_a_row(rng):

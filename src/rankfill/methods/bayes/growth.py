@@ -19,7 +19,7 @@ from rankfill.methods.bayes.updates import likelihood
 _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 12  # of subspace iteration; the sweeps that follow do the rest
 _FIRST_SHARE = 0.5  # of the noise variance: what new factors are first expected to explain between them
 _LEAST_LEFT = 0.1  # of the noise, when new factors take their part
-_DEPTH = 250  # rounds x entries a line: the thinner the lines, the nearer the factors lie to the noise
+_THIN_ROUNDS = 60  # rounds x the root of the entries a line: in thin lines the factors lie nearer to the noise
 
 
 def widen(state: State, problem: Problem, number: int) -> State:
@@ -49,7 +49,7 @@ def _residual_subspace(state: State, problem: Problem, number: int) -> Subspace:
 
     depth = problem.matrix.size / math.sqrt(math.prod(len(lines.occupied) for lines in problem.lines))
     most = min(_MOST_ROUNDS, _FEWEST_ROUNDS + min(problem.matrix.shape) // LINE)  # few lines are soon spanned
-    rounds = min(max(int(_DEPTH / depth), _FEWEST_ROUNDS), most)
+    rounds = min(max(int(_THIN_ROUNDS / math.sqrt(depth)), _FEWEST_ROUNDS), most)
     rng = np.random.default_rng([problem.seed, state.sweeps])
     return leading_vectors(product, problem.matrix.counts, number, rounds, state.dtype, rng)
 

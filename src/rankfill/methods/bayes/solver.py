@@ -50,7 +50,8 @@ def _solve(state: State, problem: Problem, most_sweeps: int, context: Context | 
         if state.sweeps == _PATTERN_SWEEP < most_sweeps and not problem.column_noise:
             state = updates.add_patterns(state, problem)
             lines = updates.lines_with_patterns(state, problem)
-        state = _review(state, problem)
+        reviewed = _review(state, problem)
+        state = state if reviewed.age == 0 and state.sweeps == most_sweeps else reviewed  # no factor goes unfitted
         if context:
             context.checkpoint.save("factors", state)
             context.progress("Fitting", state.sweeps, None)

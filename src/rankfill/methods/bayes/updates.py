@@ -22,7 +22,7 @@ MATURE = 3  # sweeps before new factors are judged
 LEAST_NOISE = 1e-13  # variance, standardised. On noiseless data it would run to zero, and the systems be singular
 _SINGLE_PRECISION_NOISE = 1e-3  # below this variance, float32 would lose the prior beside the data
 _SURELY = 4  # and at this many times that variance, float32 comes back
-_RELAXATION = 1.3  # alternating steps creep along valleys; going past each saves sweeps
+_RELAXATION = 1.3  # alternating steps creep along valleys; going past each, but the first, saves sweeps
 
 
 def sweep(state: State, problem: Problem, lines: list[Lines]) -> State:
@@ -61,7 +61,7 @@ def update_side(state: State, problem: Problem, lines: Lines, axis: int, fit: st
         state.sides[1 - axis].posterior,
         fit,
         state.polishing,
-        _RELAXATION if state.age > 1 else 1.0,
+        1.0 if state.sweeps == 0 or (state.age == 0 and axis == problem.order[0]) else _RELAXATION,
     )
     table = aligned((len(lines.counts), parts[0].table.shape[1]), state.dtype, np.empty)
     np.concatenate([part.table for part in parts], out=table)

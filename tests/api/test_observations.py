@@ -158,9 +158,7 @@ def lettered():
     return rankfill.complete(pd.DataFrame(low_rank(shape=(4, 3))[0], list("wxyz"), list("abc")), "spectral")
 
 
-@pytest.mark.parametrize(
-    "form", [tuple, iter, np.array, pd.Series, pd.Index, pd.Categorical, pl.Series, pa.array], ids=repr
-)
+@pytest.mark.parametrize("form", [tuple, iter, np.array, pd.Series, pd.Index, pd.Categorical, pl.Series, pa.array])
 def test_labels_may_be_asked_for_in_any_sequence(lettered, form):
     assert lettered.positions(form(["z", "new", "w", "z"]), "b")[0].tolist() == [3, -1, 0, 3]
 

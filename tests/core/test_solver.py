@@ -123,3 +123,12 @@ def test_factors_are_drawn_through_a_root_of_their_covariance_even_if_it_is_sing
     covariances = np.einsum("akn,bkn->abn", factors, factors)
     roots = _lower_roots(covariances * np.tri(5)[..., None])
     np.testing.assert_allclose(np.einsum("akn,bkn->abn", roots, roots), covariances, atol=1e-9)
+
+
+def test_a_total_fixes_the_one_part_that_is_missing(rng):
+    table = rng.lognormal(4, 0.4, (300, 6))
+    table[:, 5] = table[:, :5].sum(1)
+    gaps = np.zeros(table.shape, bool)
+    gaps[np.arange(120), np.arange(120) % 6] = True
+    misses = (rankfill.complete(np.where(gaps, np.nan, table)).filled() - table) / table.std(0)
+    assert np.median(np.abs(misses[gaps])) < 0.05

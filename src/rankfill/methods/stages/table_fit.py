@@ -101,9 +101,9 @@ class _Sample:
         rows, entries = sample_rows(matrix, min(effort.rows, effort.cells // matrix.shape[COLS]), rng)
         columns, measured = describe(sort_lines(entries, COLS)), entries.measured()
         predicted = factors.predict(rows[measured.rows].astype(np.int32), measured.cols)
-        warp = Warp.fit(columns, measured.cols, measured.values, predicted)
         known = (columns.count >= _FEWEST_VALUES) & (columns.scale > 0)
         table, censoring = as_table(entries, 0, len(rows), known)
+        warp = Warp.fit(columns, measured.cols, measured.values, predicted).straight_where_exact(table)
         order = np.argsort(np.nansum(np.abs(warp.of_table(table)), axis=1), kind="stable")
         entries = replace(entries, rows=np.argsort(order).astype(np.int32)[entries.rows])
         censoring = None if censoring is None else censoring[order]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ _MOST_BEND = 0.9  # -1 would be a logarithm of the upper side. Bends go in tenth
 _KNOT = 10.0  # scales from the centre. Further out the curve is a straight line, so it cannot explode
 _BEND_PRIOR = 4.0  # the precision of a prior that centres the bend on zero
 _SMALLEST, _SOFTENING = 1e-9, 2.0  # residuals count as at least this, and as about e^-2 of their column's typical one
+_EXACT, _OBEYING = 0.003, 0.7  # a relation is exact if this share of the rows keep it to within so many scales
+_ROWS_A_COLUMN, _TRIMMINGS = 4, 3  # whole rows needed to look for one; rounds of leaving out those that break it
 _NODES, _WEIGHTS = np.sqrt(3.0) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature
 
 
@@ -47,6 +49,15 @@ class Warp:
         bend = -total(levels * sizes) / (total(levels**2) + _BEND_PRIOR)
         return cls(columns.centre, scale, np.where(columns.lumpy, 0.0, bend.round(1).clip(-_MOST_BEND, _MOST_BEND)))
 
+    def straight_where_exact(self, table: Array) -> Warp:
+        """No bend in columns that add up, as parts do to a total: it would hide a relation that fixes their gaps."""
+        seen = ~np.isnan(table).all(0)
+        rows = self.standard(table)[:, seen]
+        rows, bend = rows[~np.isnan(rows).any(1)], self.bend.copy()
+        if len(rows) >= _ROWS_A_COLUMN * rows.shape[1] > 0:
+            bend[np.flatnonzero(seen)[_in_exact_relation(rows)]] = 0
+        return replace(self, bend=bend)
+
     def standard(self, values: Array, cols: Array | slice = slice(None)) -> Array:
         """In each column's scales from its centre, with no bend."""
         with np.errstate(over="ignore"):
@@ -71,6 +82,16 @@ class Warp:
         weights = _WEIGHTS.reshape(-1, *[1] * mean.ndim)
         expected = (weights * values).sum(0)
         return expected, (weights * (values - expected) ** 2).sum(0)
+
+
+def _in_exact_relation(rows: Array) -> Array:
+    """Which columns take part in a linear relation that most of these rows obey."""
+    misses = np.abs(rows).max(1)
+    for _ in range(_TRIMMINGS):
+        kept = rows[misses <= np.quantile(misses, _OBEYING)]
+        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(kept.T)))
+        misses = np.abs((rows - kept.mean(0)) @ directions[:, 0])
+    return np.linalg.norm(directions[:, variances < _EXACT**2], axis=1) > _EXACT**0.5
 
 
 def _bent(values: Array, bend: Array) -> Array:

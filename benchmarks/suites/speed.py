@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from functools import partial
-from statistics import median
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
@@ -49,16 +49,22 @@ def run(bench: Bench) -> None:
 
 
 def measure(bench: Bench, work: Workload, peers: dict) -> dict[str, list[Result]]:
-    """Each tool's seconds and error, for more and more passes. Our last run is the default."""
-    fit(work, method=rankfill.RobustBayes(max_iter=2))  # load the compiled code
-    timed = (bench.time(partial(fit, work, method=rankfill.RobustBayes(max_iter=cap))) for cap in (*SWEEPS, None))
-    curves = {"rankfill": [(seconds, error(work, fitted)) for seconds, fitted in timed]}
+    """Each tool's seconds and error, for more and more passes. Our last run is the default.
+
+    The tools take turns, so that a slow spell of the machine falls on all of them.
+    """
+
+    def ours(cap: int | None) -> Result:
+        seconds, fitted = bench.time(partial(fit, work, method=rankfill.RobustBayes(max_iter=cap)), repeats=1)
+        return seconds, error(work, fitted)
+
+    ours(SWEEPS[0])  # loads the compiled code
+    runs = {"rankfill": [partial(ours, cap) for cap in (*SWEEPS, None)]}
     for peer, (settings, passes) in peers.items():
         if rating_peers.installed(peer):
-            once = partial(getattr(rating_peers, peer), work, **settings)
-            runs = ([once(passes=number) for _ in range(bench.repeats)] for number in passes)
-            curves[peer] = [tuple(map(median, zip(*repeats, strict=True))) for repeats in runs]
-    return curves
+            runs[peer] = [partial(getattr(rating_peers, peer), work, **settings, passes=number) for number in passes]
+    turns = [{tool: [once() for once in runs[tool]] for tool in runs} for _ in range(bench.repeats)]
+    return {tool: list(map(tuple, np.median([turn[tool] for turn in turns], axis=0))) for tool in runs}
 
 
 def race(curves: dict[str, list[Result]], peer: str) -> list[str]:

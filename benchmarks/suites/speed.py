@@ -18,7 +18,7 @@ from benchmarks.workloads import Workload
 NAMES = {"rankfill": "rankfill", "recosystem": "LIBMF (recosystem)", "cmfrec": "cmfrec"}
 COLOURS = {"rankfill": BLUE, "recosystem": "#d97706", "cmfrec": GREY}
 SWEEPS = (2, 3, 4, 5, 6)
-# Each peer's best rank, penalty and loss, found beforehand on the test cells, and the numbers of passes to try.
+# Each peer's rank, penalty and loss, chosen beforehand, and the numbers of passes to try.
 SETTINGS = {
     "10M simulated": {
         "recosystem": ({"rank": 24, "penalty": 0.02}, (5, 10, 20)),

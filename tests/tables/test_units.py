@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import rankfill
 from benchmarks import workloads
 from rankfill.entries import Entries
 from rankfill.errors import InputError
@@ -175,3 +176,15 @@ def test_an_impossible_setting_is_named(setting):
 def test_logarithms_of_a_negative_value_are_refused(tables):
     with pytest.raises(InputError, match=r"position 1 .* holds -2"):
         tables.fit(np.array([[1.0, -2.0], [3.0, 4.0]]), log=True)
+
+
+@pytest.mark.parametrize("stray", [10.0, 99.0])
+def test_a_few_values_past_the_ends_of_a_slider_do_not_hide_it(stray):
+    rng = np.random.default_rng(0)
+    tastes = 4 * rng.standard_normal((600, 2)) @ rng.standard_normal((2, 20))
+    ratings = (tastes + rng.standard_normal(tastes.shape)).clip(-9, 9)
+    gaps = rng.random(ratings.shape) < 0.2
+    ratings[0, 0], gaps[0, 0] = stray, False
+    fit = rankfill.complete(np.where(gaps, np.nan, ratings))
+    assert fit.details["scale"] == "shared"
+    assert np.abs(fit.filled()[gaps]).max() <= 10

@@ -16,6 +16,7 @@ _PER_LEVEL = 4  # observations of each level, on average, before the levels are 
 _STRAY = 0.002  # a value rarer than this is no level of a scale
 _ON_SCALE = 0.8  # the share of the values that a scale's levels must hold; the rest may be errors
 _EDGE, _EDGE_WIDTH = 0.01, 0.03  # a slider's ends: this share of the values within this share of the range of each
+_PAST_THE_END = 0.001  # this share of the values may lie beyond where the others crowd
 
 
 @record
@@ -75,11 +76,19 @@ def rating_scale(sample: Array, least: float, greatest: float) -> tuple[float, f
     common = counts >= max(_STRAY * len(sample), _PER_LEVEL)
     if common.sum() <= _MOST_LEVELS and counts[common].sum() >= _ON_SCALE * len(sample) and common.sum() > 1:
         return _without_strays(levels[common], counts[common], least, greatest)
-    edge = int(_EDGE * len(sample))
-    width = _EDGE_WIDTH * greatest - _EDGE_WIDTH * least
-    if edge >= _PER_LEVEL and sample[edge] <= least + width and sample[-1 - edge] >= greatest - width:
-        return least, greatest
-    return None
+    return _slider_ends(sample, least, greatest)
+
+
+def _slider_ends(sample: Array, least: float, greatest: float) -> tuple[float, float] | None:
+    """The ends against which the values crowd, widened to an extreme that lies only a little further."""
+    edge, strays = int(_EDGE * len(sample)), int(_PAST_THE_END * len(sample))
+    if edge < _PER_LEVEL:
+        return None
+    low, high = sample[strays], sample[-1 - strays]
+    width = _EDGE_WIDTH * high - _EDGE_WIDTH * low
+    if sample[edge] > low + width or sample[-1 - edge] < high - width:
+        return None
+    return (least if least >= low - 2 * width else low), (greatest if greatest <= high + 2 * width else high)
 
 
 def _without_strays(levels: Array, counts: Array, least: float, greatest: float) -> tuple[float, float]:

@@ -82,7 +82,7 @@ def update_side(state: State, problem: Problem, lines: Lines, axis: int, fit: st
     mean = feature_sums[0] / count
     scatter = (before.T @ feature_sums + cross.T @ before + square) / count - np.outer(mean, mean)
     posterior = Posterior(table, notes, old.posterior.width, state.polishing)
-    return state.with_side(axis, Side(posterior, prior, mean, scatter, covariances / count, freedom, noise_dof))
+    return state.with_side(axis, Side(posterior, prior, mean, scatter, covariances / count, float(freedom), noise_dof))
 
 
 def residuals(state: State, entries: Entries) -> tuple[Array, Array, Array, Array]:

@@ -45,7 +45,7 @@ def fit_offsets(matrix: Matrix, seed: int, *, robust: bool) -> Offsets:
         counts, totals = matrix.counts[axis], np.concatenate([totals for totals, _ in parts])
         seen, shifts = counts > 0, totals / np.maximum(counts, 1)
         within = sum(squares for _, squares in parts) - shifts @ totals
-        variance = float(max(within, 0) / max(matrix.size - seen.sum(), 1))  # a checkpoint gives back plain floats
+        variance = float(max(within, 0) / max(matrix.size - int(seen.sum()), 1))  # a checkpoint gives back plain floats
         means = lines[axis] + shifts
         ridges[axis] = _ridge(means[seen], counts[seen], variance)
         trust = counts / np.maximum(counts + ridges[axis], 1)

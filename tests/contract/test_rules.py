@@ -101,7 +101,7 @@ def test_svd_is_the_linear_fit(name):
 def test_memory_does_not_grow_with_rows_times_columns(name):
     rows, cols, values = triplets(low_rank()[0])
     data = rankfill.Observations(rows * 100, cols * 300, values, shape=(4_000, 5_000))
-    standard_fit(name)
+    rankfill.complete(data, quick(name)).top([0, 1])  # imports and compiling are not counted
     tracemalloc.start()
     try:
         fit = rankfill.complete(data, quick(name))

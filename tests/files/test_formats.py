@@ -47,7 +47,7 @@ READERS = {
     "parquet": lambda path: pd.read_parquet(path).to_numpy(),
     "npy": np.load,
     "npz": lambda path: sparse.load_npz(path).toarray(),
-    "mtx": lambda path: io.mmread(path).toarray(),
+    "mtx": lambda path: io.mmread(path, spmatrix=False).toarray(),
 }
 
 
@@ -121,7 +121,7 @@ def test_a_formula_with_no_result_is_no_gap(tmp_path):
 
 def test_dense_matrix_market_stays_dense(tmp_path):
     io.mmwrite(tmp_path / "in.mtx", MATRIX)
-    np.testing.assert_array_equal(io.mmread(fill(tmp_path / "in.mtx", tmp_path / "out.mtx")), FILLED)
+    np.testing.assert_array_equal(io.mmread(fill(tmp_path / "in.mtx", tmp_path / "out.mtx"), spmatrix=False), FILLED)
 
 
 def test_a_sheet_is_chosen_by_name_or_position(book):

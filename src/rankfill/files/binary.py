@@ -103,7 +103,7 @@ def _read_matrix_market(source: Source) -> Any:
         check_shape(source.name, height, width)
         count = {"general": count, "skew-symmetric": (count - height) // 2}.get(symmetry, (count + height) // 2)
     _check_body(source, count * (3 if layout == "coordinate" else 1), "integer" if "integer" in field else "real")
-    return mmread(io.BytesIO(source.data + b"\n"))
+    return mmread(io.BytesIO(source.data + b"\n"), spmatrix=False)
 
 
 def _check_body(source: Source, expected: int, field: str) -> None:

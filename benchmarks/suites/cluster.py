@@ -26,7 +26,7 @@ from benchmarks.fits import apart, peak_bytes
 from benchmarks.harness import Bench
 from benchmarks.workloads import ratings, rms
 from rankfill.cluster import Parquet, connect
-from rankfill.opening import open_dataset
+from rankfill.io.dataset import open_dataset
 
 FULL_SIZE = 480_000, 18_000, 100_000_000  # rows, columns, entries
 FILES = 25

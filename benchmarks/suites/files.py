@@ -16,8 +16,8 @@ import pyarrow.csv
 import rankfill
 from benchmarks import workloads
 from benchmarks.harness import Bench
-from rankfill.containers.base import Changes
-from rankfill.labels import encode
+from rankfill.data.labels import encode
+from rankfill.io.container import Changes
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "measurements.csv"
 ENDINGS = (".csv", ".csv.gz", ".xlsx", ".parquet", ".npy", ".npz", ".mtx")
@@ -54,7 +54,7 @@ def start_up(bench: Bench, folder: Path) -> None:
         "`rankfill --help`": (("-m", "rankfill", "--help"), 5),
         "`import rankfill`": (("-c", "import rankfill"), 5),
     }
-    python("-c", "import rankfill.api, rankfill.files, rankfill.cli, clevercsv, scipy.linalg", **caches)
+    python("-c", "import rankfill.api, rankfill.io.files, rankfill.cli, clevercsv, scipy.linalg", **caches)
     table = [
         (name, f"{bench.time(partial(python, *args, **caches), repeats)[0]:.2f}")
         for name, (args, repeats) in runs.items()

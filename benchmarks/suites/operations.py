@@ -16,7 +16,7 @@ import rankfill
 from benchmarks import fits
 from benchmarks.harness import Bench
 from benchmarks.workloads import Workload, ratings, table
-from rankfill.opening import open_dataset
+from rankfill.io.dataset import open_dataset
 from rankfill.sklearn import LowRankImputer
 
 ENTRIES = 1_000_000  # in each matrix, roughly

@@ -3,43 +3,43 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rankfill.version import __version__ as __version__
+from rankfill._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from rankfill import cluster as cluster
     from rankfill import sklearn as sklearn
     from rankfill import theory as theory
+    from rankfill.api import Completion as Completion
     from rankfill.api import complete as complete
+    from rankfill.api import diagnose as diagnose
+    from rankfill.api import evaluate as evaluate
     from rankfill.api import load as load
-    from rankfill.completion import Completion as Completion
-    from rankfill.diagnosis import diagnose as diagnose
+    from rankfill.data.observations import Observations as Observations
     from rankfill.errors import InputError as InputError
-    from rankfill.evaluation import evaluate as evaluate
-    from rankfill.files import read as read
+    from rankfill.io.files import read as read
     from rankfill.methods.registry import BLADMC as BLADMC
     from rankfill.methods.registry import DLADMC as DLADMC
     from rankfill.methods.registry import LADMC as LADMC
     from rankfill.methods.registry import RobustBayes as RobustBayes
     from rankfill.methods.registry import SoftImpute as SoftImpute
     from rankfill.methods.registry import Spectral as Spectral
-    from rankfill.observations import Observations as Observations
 
 # Each name is imported on first use, because NumPy and Numba take most of a second to load.
 _HOMES = {
     "BLADMC": "methods.registry",
-    "Completion": "completion",
+    "Completion": "api",
     "DLADMC": "methods.registry",
     "InputError": "errors",
     "LADMC": "methods.registry",
-    "Observations": "observations",
+    "Observations": "data.observations",
     "RobustBayes": "methods.registry",
     "SoftImpute": "methods.registry",
     "Spectral": "methods.registry",
     "complete": "api",
-    "diagnose": "diagnosis",
-    "evaluate": "evaluation",
+    "diagnose": "api",
+    "evaluate": "api",
     "load": "api",
-    "read": "files",
+    "read": "io.files",
 }
 _MODULES = ("cluster", "sklearn", "theory")
 

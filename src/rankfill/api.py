@@ -1,28 +1,56 @@
-"""`complete` and `load`: the two ways to get a `Completion`."""
+"""The public calls, and the `Completion` that they give."""
 
 from __future__ import annotations
 
-import dataclasses
 import os
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rankfill import storage
-from rankfill.checkpoints import resumable
-from rankfill.checks import checked_bounds, whole_number
-from rankfill.cluster import released_on_error
-from rankfill.completion import Completion
-from rankfill.containers.features import Features, read_features
-from rankfill.dataset import Dataset
-from rankfill.entries import COLS, ROWS, Array
+from rankfill.data.checks import checked_bounds, probability, whole_number
+from rankfill.errors import InputError
+from rankfill.execution.progress import Progress, reporting
 from rankfill.execution.threads import serial_blas
-from rankfill.methods.base import Context, Method
-from rankfill.methods.registry import RobustBayes, resolve
-from rankfill.opening import open_dataset
-from rankfill.progress import Progress, reporting
-from rankfill.records import fields_of
-from rankfill.results.fitted import Fitted
-from rankfill.results.intervals import calibrate
+from rankfill.io.atomic import check_target
+from rankfill.io.dataset import open_dataset
+from rankfill.methods.base import Context
+from rankfill.methods.pipeline import Method
+from rankfill.methods.registry import resolve
+from rankfill.result.intervals import calibrate
+from rankfill.result.result import Result
+from rankfill.result.task import Task
+from rankfill.store import model_file
+from rankfill.store.checkpoints import resumable
+
+if TYPE_CHECKING:  # `assess` and `report` are imported on first use, so that a plain fit starts sooner
+    from rankfill.assess.diagnosis import Diagnosis
+    from rankfill.assess.evaluation import Evaluation
+
+
+class Completion(Result):
+    """What `complete` returns: a `Result` that can also be written to a model file, or as a page."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file for `rankfill.load`. The intervals are calibrated first."""
+        check_target(path, self._input_path)
+        model_file.write(path, self.saved())
+
+    def report(self, path: str | os.PathLike[str], title: str | None = None) -> None:
+        """Write one self-contained web page on the fit."""
+        from rankfill.report import write_report
+
+        check_target(path, self._input_path)
+        write_report(self, path, title)
+
+    def _repr_html_(self) -> str:
+        from rankfill.report import notebook_html
+
+        return notebook_html(self)
+
+    @property
+    def _input_path(self) -> str | None:
+        return self.dataset.container.path if self.dataset and self.dataset.container else None
 
 
 def complete(
@@ -62,27 +90,16 @@ def complete(
     """
     method = resolve(method)
     context = Context(seed=whole_number("seed", seed, least=0), bounds=checked_bounds(bounds))
-    dataset = open_dataset(data, threads, client)
-    times = dataset.times(ordered)
-    notes: tuple[str, ...] = ()
-    if not isinstance(method, RobustBayes):
-        if ordered or row_features is not None or col_features is not None:
-            notes = (f"Features and the order of rows were not used: {method.name} has no place for them.",)
-        times = None
-    dataset, features = _with_features(dataset, (row_features, col_features), is_ordered=times is not None)
-    context = dataclasses.replace(context, times=times, features=(_table(features[ROWS]), _table(features[COLS])))
+    task = Task.of(open_dataset(data, threads, client), method, context, (row_features, col_features), ordered)
+    matrix = task.dataset.matrix
     with (
         reporting(progress) as report,
         serial_blas(),
-        released_on_error(dataset.matrix),
-        resumable(checkpoint, dataset.matrix, method, dataclasses.replace(context, progress=report)) as running,
+        matrix.released_on_error(),
+        resumable(checkpoint, matrix, method, replace(task.context, progress=report)) as running,
     ):
-        fit = method.fit(dataset.matrix, running)
-    container = dataset.container
-    passed_through, read = (container.passed_through, container.notes) if container else ((), ())
-    settings = _settings(method, context)
-    fitted = Fitted(fit, method.name, settings, dataset.labels, features[ROWS], passed_through, read + notes)
-    return Completion(fitted, dataset, partial(calibrate, fit, dataset.matrix, method, context))
+        fit = method.fit(matrix, running)
+    return Completion(task.fitted(fit), task.dataset, partial(calibrate, fit, matrix, task.context))
 
 
 def load(path: str | os.PathLike[str]) -> Completion:
@@ -90,27 +107,56 @@ def load(path: str | os.PathLike[str]) -> Completion:
 
     It predicts, gives intervals, ranks and folds in as the saved one did. It has no data, so it cannot fill.
     """
-    saved = storage.read(path)
+    saved = model_file.read(path)
     return Completion(saved.fitted, saved, saved.calibrated)
 
 
-def _with_features(dataset: Dataset, given: tuple[Any, Any], is_ordered: bool) -> tuple[Dataset, list[Features | None]]:
-    """The encoded features, and the dataset with a line for each label that only they have."""
-    found: list[Features | None] = [None, None]
-    for axis, option in enumerate(("row_features", "col_features")):
-        if given[axis] is not None:
-            extend = axis == COLS or not is_ordered  # a new row would have no place in the order
-            features = read_features(given[axis], dataset.labels[axis], dataset.matrix.shape[axis], option, extend)
-            dataset, found[axis] = dataset.lengthened(axis, len(features.table), features.labels), features
-    return dataset, found
+def evaluate(
+    data: Any,
+    methods: str | Method | Iterable[str | Method] | None = None,
+    *,
+    holdout: float = 0.1,
+    level: float = 0.9,
+    seed: int = 0,
+    threads: int | None = None,
+    client: Any = None,
+    **options: Any,
+) -> Evaluation:
+    """Hide some observed cells, and score methods and baselines on them, side by side.
+
+    The baselines are each column's median, row and column offsets alone, and for ordered rows linear interpolation.
+
+    Args:
+        data: Anything that `complete` takes.
+        methods: One method or several, by name or by settings, or "all". By default, the default method.
+        holdout: The share of the observed cells to hide, up to a million of them.
+        level: Of the intervals whose coverage is reported.
+        seed: Fixes the hidden cells and the fits.
+        threads: As in `complete`.
+        client: As in `complete`.
+        options: Passed to `complete`: `ordered`, `bounds`, `row_features`, `col_features`, `progress`.
+    """
+    from rankfill.assess import evaluate as assess
+
+    chosen, level = assess.by_name(methods), probability("level", level)
+    holdout, options["seed"] = probability("holdout", holdout), whole_number("seed", seed, least=0)
+    if "method" in options:
+        raise InputError("evaluate compares several methods. Give `methods` in place of `method`.")
+    return assess.evaluate(open_dataset(data, threads, client), chosen, complete, holdout, level, options)
 
 
-def _table(features: Features | None) -> Array | None:
-    return features.table if features and features.encoders else None
+def diagnose(data: Any, **options: Any) -> Diagnosis:
+    """Say whether a matrix can be completed, and where not.
 
+    The rank, coherence and condition number are those of a robust fit, so wrong cells do not distort them.
 
-def _settings(method: Method, context: Context) -> dict[str, Any]:
-    """What was asked for, in plain values."""
-    own = fields_of(method)
-    plain = {name: value if storage.is_plain(value) else type(value).__name__ for name, value in own.items()}
-    return {**plain, "seed": context.seed, "bounds": context.bounds, "ordered": context.times is not None}
+    Args:
+        data: Anything that `complete` takes, or a `Completion`, which saves fitting again.
+        options: Passed to `complete`: `seed`, `threads`, `ordered`, `client` and the rest.
+    """
+    from rankfill.assess import diagnose as assess
+
+    fit = data if isinstance(data, Completion) else complete(data, **options)
+    if fit is data and options:
+        raise InputError(f"{', '.join(options)} cannot change a fit that is made. Pass the data, or no option.")
+    return assess.diagnose(fit)

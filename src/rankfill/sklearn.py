@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from rankfill.api import complete
-from rankfill.containers.arrays import cells_where, dense_entries, storable
-from rankfill.entries import Array
+from rankfill.data.entries import Array
 from rankfill.errors import InputError, MissingExtraError
 from rankfill.execution.threads import serial_blas
-from rankfill.methods.base import Method
+from rankfill.io.arrays import cells_where, dense_entries, storable
+from rankfill.methods.pipeline import Method
 
 try:
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin

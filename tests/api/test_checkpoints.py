@@ -5,7 +5,7 @@ import pytest
 
 import rankfill
 from rankfill import InputError, Observations
-from rankfill.entries import Entries
+from rankfill.data.entries import Entries
 from rankfill.execution.digest import digest
 
 QUICK = rankfill.RobustBayes(max_iter=3)
@@ -87,7 +87,7 @@ def test_the_digest_ignores_order_and_nothing_else():
     others = [
         Entries(entries.cols, entries.rows, entries.values, entries.shape),
         Entries(entries.rows, entries.cols, entries.values[::-1], entries.shape),
-        Entries(entries.rows, entries.cols, entries.values, entries.shape, np.int8([0, -1, 0])),
+        Entries(entries.rows, entries.cols, entries.values, entries.shape, {"censoring": np.int8([0, -1, 0])}),
         entries.take(np.array([0, 1, 2, 2])),
     ]
     assert digest(entries.take(np.array([2, 0, 1]))) == digest(entries)

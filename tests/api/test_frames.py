@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 import rankfill
-from rankfill.containers import wrap
-from rankfill.containers.columns import is_id_column, parse_bound
+from rankfill.data.columns import is_id_column, parse_bound
+from rankfill.io.dataset import wrap
 from tests.contract.support import low_rank, standard_fit
 
 LIBRARIES = {

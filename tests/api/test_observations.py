@@ -8,9 +8,10 @@ import pytest
 from scipy import sparse
 
 import rankfill
-from rankfill import InputError, Observations, observations
-from rankfill.containers import wrap
-from rankfill.labels import Labels, encode
+from rankfill import InputError, Observations
+from rankfill.data import observations
+from rankfill.data.labels import Labels, encode
+from rankfill.io.dataset import wrap
 from tests.contract.support import low_rank, standard_fit, triplets
 
 

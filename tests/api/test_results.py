@@ -8,9 +8,9 @@ import pytest
 
 import rankfill
 from rankfill import InputError, Observations
-from rankfill.methods.losses import SQUARED
-from rankfill.methods.tuning import Holdout
-from rankfill.results import cells, ranking
+from rankfill.methods.published.losses import SQUARED
+from rankfill.methods.published.tuning import Tuner
+from rankfill.result import ranking
 from tests.contract.support import CONTAINERS, as_array, everywhere, low_rank, rms, standard_fit, triplets
 
 NOISES = {
@@ -68,7 +68,7 @@ def test_a_refit_has_cells_left_to_tune_itself_on():
 
     class Watched(rankfill.Spectral):
         def fit(self, matrix, context):
-            held.append(len(Holdout.of(matrix, SQUARED, context.seed).held))
+            held.append(len(Tuner.of(matrix, SQUARED, context).holdout.held))
             return super().fit(matrix, context)
 
     rankfill.evaluate(low_rank()[0], Watched(rank=2))
@@ -122,7 +122,7 @@ def test_only_the_wrong_one_of_a_cells_repeats_is_replaced():
 
 def test_draws_spread_as_widely_as_the_errors():
     table, truth = low_rank(shape=(120, 20), noise=0.5)
-    gaps, fit = np.isnan(table), rankfill.complete(table)
+    gaps, fit = np.isnan(table), rankfill.complete(table, rankfill.RobustBayes(refine=False))
     draws = np.array([copy[gaps] for copy in fit.sample(40)])
     assert rms(draws - fit.filled()[gaps]) == pytest.approx(np.hypot(0.5, rms((fit.filled() - truth)[gaps])), rel=0.1)
 
@@ -155,7 +155,7 @@ def test_top_pads_a_row_with_few_gaps_and_serves_an_unseen_one():
 
 def test_predictions_do_not_depend_on_the_size_of_the_pieces(monkeypatch):
     whole = everywhere(standard_fit("robust-bayes"))
-    monkeypatch.setattr(cells, "_PIECE", 37)
+    monkeypatch.setattr("rankfill.execution.threads._PIECE", 37)
     np.testing.assert_array_equal(everywhere(standard_fit("robust-bayes")), whole)
 
 

@@ -96,11 +96,11 @@ def test_any_damage_is_an_error_or_harmless(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, arrays: header.update(version=2), "newer rankfill"),
+        (lambda header, arrays: header.update(version=3), "newer rankfill"),
         (lambda header, arrays: header.update(format="other"), "not a rankfill model"),
         (lambda header, arrays: header["value"].update(record="Popen"), "damaged"),
-        (lambda header, arrays: arrays.update(array0=arrays["array0"][:1]), "damaged"),
-        (lambda header, arrays: arrays.update(array0=np.array([print], object)), "damaged"),
+        (lambda header, arrays: arrays.update({"observed.cols": arrays["observed.cols"][:1]}), "damaged"),
+        (lambda header, arrays: arrays.update({"observed.cols": np.array([print], object)}), "damaged"),
     ],
 )
 def test_newer_foreign_and_altered_files_are_refused(path, change, message):

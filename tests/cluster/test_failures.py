@@ -13,11 +13,12 @@ import psutil
 import pytest
 
 from rankfill import InputError, Observations
-from rankfill.cluster import connect, distribute, open_distributed, released_on_error
-from rankfill.entries import COLS, ROWS
-from rankfill.execution.cluster import tasks
+from rankfill.cluster import connect
+from rankfill.data.entries import COLS, ROWS
+from rankfill.execution.dask import tasks
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.threads import run_all
+from rankfill.io.dataset import distribute, open_dataset
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def values_unless_first(shard, mark):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_worker_killed_in_mid_step_costs_only_time(client, replace_worker, local, ratings, tmp_path):
     ratings.to_parquet(tmp_path / "ratings.parquet")
-    sent, read = distribute(local, client), open_distributed(tmp_path / "ratings.parquet", client, 1).matrix
+    sent, read = distribute(local, client), open_dataset(tmp_path / "ratings.parquet", 1, client).matrix
     derived = [matrix.split(0.1, 0)[0] for matrix in (sent, read)]
     expected, before = local.split(0.1, 0)[0], set(client.nthreads())
     found = derived[0].map(ROWS, values_unless_first, tmp_path / "killed")
@@ -72,7 +73,7 @@ def test_an_interrupt_stops_running_steps_and_drops_the_shards(client, local, tm
 
     matrix = distribute(local, client)
     threading.Thread(target=interrupt).start()
-    with pytest.raises(KeyboardInterrupt) as caught, released_on_error(matrix):
+    with pytest.raises(KeyboardInterrupt) as caught, matrix.released_on_error():
         matrix.map_blocks(([0, 450, 900], [0, 150, 300]), endless)
     eventually(is_idle)
     assert caught.tb is not None  # the traceback, with every future in it, was alive all along
@@ -98,7 +99,7 @@ def test_a_worker_without_this_rankfill_is_named(client, local, spoil, message):
     worker, name, version = min(client.nthreads()), tasks.__name__, tasks.VERSION
 
     def mend():
-        sys.modules[name] = sys.modules["rankfill.execution.cluster"].tasks
+        sys.modules[name] = sys.modules["rankfill.execution.dask"].tasks
         sys.modules[name].VERSION = version
 
     client.run(spoil, workers=[worker])
@@ -111,7 +112,7 @@ def test_a_worker_without_this_rankfill_is_named(client, local, spoil, message):
 
 @pytest.mark.parametrize("listens", [False, True], ids=["refusing", "silent"])
 def test_an_unreachable_scheduler_is_named(monkeypatch, listens):
-    monkeypatch.setattr("rankfill.cluster.connection._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("rankfill.execution.dask.connection._CONNECT_SECONDS", 0.3)
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         if listens:

@@ -13,7 +13,7 @@ import rankfill
 from rankfill import InputError, Observations
 from rankfill.cluster import Parquet, Written, write_predictions
 from rankfill.execution import local as local_module
-from rankfill.execution.cluster import shuffle
+from rankfill.execution.dask import shuffle
 
 SHAPE = 60, 40
 METHODS = [

@@ -10,10 +10,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from rankfill import InputError, Observations
-from rankfill.cluster import Parquet, is_distributed, numbering, open_distributed, sources
-from rankfill.entries import COLS, ROWS
+from rankfill.cluster import Parquet
+from rankfill.data.entries import COLS, ROWS
+from rankfill.execution.dask import numbering, sources
+from rankfill.execution.dask.sources import is_distributed
 from rankfill.execution.local import LocalMatrix
-from rankfill.files.cells import Missing
+from rankfill.io.dataset import open_dataset
+from rankfill.io.files.cells import Missing
 
 
 def assert_same(dataset, rows, cols, values):
@@ -37,7 +40,7 @@ def test_parquet_gives_the_local_shards(client, ratings, tmp_path, monkeypatch):
         ratings[start:stop].to_parquet(tmp_path / f"part.{number}.parquet", row_group_size=1500)
     (tmp_path / "_SUCCESS").touch()
     assert is_distributed(tmp_path)
-    assert_same(open_distributed(tmp_path, client, 1), ratings.user, ratings["item"], ratings.rating)
+    assert_same(open_dataset(tmp_path, 1, client), ratings.user, ratings["item"], ratings.rating)
 
 
 def test_a_dask_frame_gives_the_local_shards(client, ratings):
@@ -47,7 +50,7 @@ def test_a_dask_frame_gives_the_local_shards(client, ratings):
         ratings[12_000:],
     )  # the first partitions are empty
     assert is_distributed(frame)
-    assert_same(open_distributed(frame, client, 1), kept.user, kept["item"], kept.rating)
+    assert_same(open_dataset(frame, 1, client), kept.user, kept["item"], kept.rating)
 
 
 @pytest.mark.parametrize(
@@ -66,25 +69,25 @@ def test_any_labels(client, labels, tmp_path):
     for number in range(2):
         frame[2 * number : 2 * number + 2].to_parquet(tmp_path / f"{number}.parquet")
     for data in (lazy, tmp_path):
-        assert_same(open_distributed(data, client, 1), frame.row, frame.col, frame.value)
+        assert_same(open_dataset(data, 1, client), frame.row, frame.col, frame.value)
 
 
 def test_columns_by_name_position_or_folder_name(client, tmp_path):
     frame = pd.DataFrame({"note": list("pqrs"), "value": [1.0, 2, 3, 4], "row": list("abab"), "day": [1, 1, 2, 2]})
     frame.to_parquet(tmp_path / "days", partition_cols=["day"])
-    dataset = open_distributed(Parquet(tmp_path / "days", ["row", "day", "2"]), client, 1)
+    dataset = open_dataset(Parquet(tmp_path / "days", ["row", "day", "2"]), 1, client)
     assert_same(dataset, frame.row, frame.day, frame.value)
 
 
 def test_files_whose_types_differ_are_widened(client, tmp_path):
     pq.write_table(pa.table({"r": pa.array([1], pa.int8()), "c": [1], "v": [2]}), tmp_path / "a.parquet")
     pq.write_table(pa.table({"r": [1000], "c": [1], "v": [2.5]}), tmp_path / "b.parquet")
-    assert_same(open_distributed(tmp_path, client, 1), [1, 1000], [1, 1], [2, 2.5])
+    assert_same(open_dataset(tmp_path, 1, client), [1, 1000], [1, 1], [2, 2.5])
 
 
 def test_an_empty_value_is_a_gap_whose_labels_stay(client, tmp_path):
     pq.write_table(pa.table({"r": list("abc"), "c": [1, 1, 2], "v": [0.0, None, np.nan]}), tmp_path / "a.parquet")
-    dataset = open_distributed(tmp_path, client, 1)
+    dataset = open_dataset(tmp_path, 1, client)
     assert dataset.row_labels.values.tolist() == list("abc")
     assert dataset.matrix.shape == (3, 2)
     assert dataset.matrix.entries().values.tolist() == [0.0]
@@ -94,7 +97,7 @@ def test_text_values_may_be_bounds_or_codes(client, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "_PART_LINES", 3)
     pq.write_table(pa.table({"r": [1, 2, 3], "c": [1, 1, 1], "v": ["1.5", "NA", "99"]}), tmp_path / "a.parquet")
     pq.write_table(pa.table({"r": [4, 5], "c": [1, 1], "v": ["<10", "2"]}), tmp_path / "b.parquet")
-    entries = open_distributed(Parquet(tmp_path, missing=99), client, 1).matrix.entries()
+    entries = open_dataset(Parquet(tmp_path, missing=99), 1, client).matrix.entries()
     assert (entries.values.tolist(), entries.censoring.tolist()) == ([1.5, 10, 2], [0, -1, 0])
 
 
@@ -113,25 +116,25 @@ def test_text_values_may_be_bounds_or_codes(client, tmp_path, monkeypatch):
 def test_bad_data_is_refused_with_its_place(client, tmp_path, columns, message):
     pq.write_table(pa.table(columns), tmp_path / "bad.parquet")
     with pytest.raises(InputError, match=message):
-        open_distributed(tmp_path, client, 1)
+        open_dataset(tmp_path, 1, client)
 
 
 def test_bad_files_and_columns_are_refused(client, ratings, tmp_path):
     with pytest.raises(InputError, match="no Parquet file"):
-        open_distributed(tmp_path, client, 1)
+        open_dataset(tmp_path, 1, client)
     ratings[:5].to_parquet(tmp_path / "a.parquet")
     with pytest.raises(InputError, match=r'no column "stars".*user, item, rating'):
-        open_distributed(Parquet(tmp_path, ["user", "item", "stars"]), client, 1)
+        open_dataset(Parquet(tmp_path, ["user", "item", "stars"]), 1, client)
     with pytest.raises(InputError, match="must differ"):
-        open_distributed(Parquet(tmp_path, ["user", "1", "rating"]), client, 1)
+        open_dataset(Parquet(tmp_path, ["user", "1", "rating"]), 1, client)
     (tmp_path / "b.parquet").write_text("half a file")
     with pytest.raises(InputError, match=r"cannot be read as Parquet.*b\.parquet"):
-        open_distributed(tmp_path, client, 1)
+        open_dataset(tmp_path, 1, client)
 
 
 def test_lost_shards_are_read_again_unless_the_files_changed(client, ratings, tmp_path, eventually, is_idle):
     ratings.to_parquet(tmp_path / "a.parquet", compression=None, use_dictionary=False)
-    dataset = open_distributed(tmp_path, client, 1)
+    dataset = open_dataset(tmp_path, 1, client)
     dataset.matrix.session.release()
     eventually(is_idle)
     assert_same(dataset, ratings.user, ratings["item"], ratings.rating)

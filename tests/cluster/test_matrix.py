@@ -9,12 +9,13 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from rankfill import InputError, Observations
-from rankfill.cluster import connect, distribute
-from rankfill.entries import COLS, ROWS
-from rankfill.execution.cluster.attempt import Attempt
-from rankfill.execution.cluster.placement import bundle, place
+from rankfill.cluster import connect
+from rankfill.data.entries import COLS, ROWS
+from rankfill.execution.dask.attempt import Attempt
+from rankfill.execution.dask.bundles import bundle, place
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import PerLine
+from rankfill.io.dataset import distribute
 
 
 @pytest.fixture(scope="module")

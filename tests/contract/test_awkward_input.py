@@ -133,7 +133,7 @@ def test_a_fit_that_stopped_short_says_so():
 
 
 def test_a_method_without_max_iter_is_not_told_to_raise_it(monkeypatch):
-    monkeypatch.setattr("rankfill.methods.nuclear.solver.LeastSquares.max_sweeps", 1)
+    monkeypatch.setattr("rankfill.methods.published.nuclear.solver.LeastSquares.max_sweeps", 1)
     summary = str(rankfill.complete(low_rank()[0], quick("soft-impute")))
     assert "did not converge" in summary
     assert "max_iter" not in summary

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from rankfill.entries import COLS, ROWS, Entries
+from rankfill.data.entries import COLS, ROWS, Entries
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.shard import cut, sort_lines
 from rankfill.execution.threads import _controller, run_all, serial_blas
@@ -14,7 +14,7 @@ from rankfill.execution.threads import _controller, run_all, serial_blas
 def entries(size, shape=(300, 70), seed=0):
     rng = np.random.default_rng(seed)
     rows, cols = (rng.integers(length - 1, size=size, dtype=np.int32) for length in shape)
-    return Entries(rows, cols, rng.standard_normal(size), shape, rng.integers(-1, 2, size, np.int8))
+    return Entries(rows, cols, rng.standard_normal(size), shape, {"censoring": rng.integers(-1, 2, size, np.int8)})
 
 
 def table(found):

@@ -13,7 +13,7 @@ def test_normal_noise_is_weighed_evenly_and_not_suspected():
     noise = fitted(residuals)
     assert noise.variance == pytest.approx(0.49, rel=0.03)
     assert noise.weights(np.array([0, 2.0])) == pytest.approx(1 / 0.49, rel=0.05)
-    assert noise.suspicion(residuals**2).max() < 0.5
+    assert noise.outlier_probability(residuals**2).max() < 0.5
 
 
 def test_gross_errors_are_counted_and_lose_their_weight():
@@ -21,7 +21,7 @@ def test_gross_errors_are_counted_and_lose_their_weight():
     residuals = np.r_[rng.standard_normal(45_000), 100 * rng.standard_normal(5000)]
     noise = fitted(residuals)
     assert noise.variance == pytest.approx(1, rel=0.05)
-    assert noise.suspicion(residuals**2).mean() == pytest.approx(0.1, abs=0.005)
+    assert noise.outlier_probability(residuals**2).mean() == pytest.approx(0.1, abs=0.005)
     assert noise.weights(np.array([50.0**2])) < 1e-3
     assert noise.draw(10_000, rng).std() == pytest.approx(1, rel=0.05)
 

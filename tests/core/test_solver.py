@@ -5,7 +5,7 @@ import pytest
 
 import rankfill
 from benchmarks import fits, workloads
-from rankfill.methods.bayes.model import _lower_roots
+from rankfill.methods.factors.model import _lower_roots
 
 
 def low_rank(rng, rows, cols, rank):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from rankfill.entries import ROWS, Entries
+from rankfill.data.entries import ROWS, Entries
 from rankfill.execution.shard import sort_lines
-from rankfill.methods.bayes import steps
-from rankfill.methods.bayes.side import Posterior, Prior, slot_pairs
-from rankfill.methods.bayes.subspace import as_basis
+from rankfill.methods.factors import steps
+from rankfill.methods.factors.side import Posterior, Prior, slot_pairs
+from rankfill.methods.factors.subspace import as_basis
 from rankfill.methods.noise import Noise
 
 CENTRE, SCALE = 3.0, 2.0
@@ -26,14 +26,14 @@ class Case:
         rows = np.repeat(np.arange(lines, dtype=np.int32), COUNTS)
         cols, values = rng.integers(others, size=len(rows), dtype=np.int32), CENTRE + rng.standard_t(2, len(rows))
         censoring = rng.integers(-1, 2, len(rows), np.int8) if censored else None
-        self.entries = Entries(rows, cols, values, (lines, others), censoring)
+        self.entries = Entries(rows, cols, values, (lines, others), {"censoring": censoring} if censored else {})
         self.shard = sort_lines(self.entries, ROWS)
         roots = rng.standard_normal((others, width, width)) / (5 * width)
         self.covariances = roots @ roots.transpose(0, 2, 1) * (1 if full else np.eye(width))
         spread = self.covariances[:, *slot_pairs(width, full).T]
-        notes = rng.uniform([0, 0.5], [0.1, 2], (others + lines, 2)).astype(dtype)
-        self.other = Posterior.of(rng.standard_normal((others, width)) / width**0.5, spread, notes[:others], dtype)
-        self.means, self.notes = (rng.standard_normal((lines, width)) / 2).astype(dtype), notes[others:]
+        scalars = rng.uniform([0, 0.5], [0.1, 2], (others + lines, 2)).astype(dtype)
+        self.other = Posterior.of(rng.standard_normal((others, width)) / width**0.5, spread, scalars[:others], dtype)
+        self.means, self.scalars = (rng.standard_normal((lines, width)) / 2).astype(dtype), scalars[others:]
         self.features = rng.standard_normal((lines, 2)).astype(np.float32)
         self.prior = Prior(rng.standard_normal((2, width)) / 4, np.eye(width) + 0.3, np.ones(2))
         self.likelihood = steps.Likelihood(CENTRE, SCALE, NOISE.curve(1.0, dtype))
@@ -41,11 +41,11 @@ class Case:
     def weigh(self, line):
         """A line's columns, its design matrix, and each entry's weight and pull."""
         found = self.entries.take(self.entries.rows == line)
-        design, notes = self.other.means[found.cols].astype(float), self.other.notes[found.cols]
+        design, scalars = self.other.means[found.cols].astype(float), self.other.scalars[found.cols]
         offsets, design[:, 0] = design[:, 0].copy(), 1
         residuals = (found.values - CENTRE) / SCALE - offsets - design @ self.means[line]
-        precisions = self.notes[line, 1] * notes[:, 1]
-        weights = precisions * NOISE.weights(precisions * residuals**2 + self.notes[line, 0] + notes[:, 0])
+        precisions = self.scalars[line, 1] * scalars[:, 1]
+        weights = precisions * NOISE.weights(precisions * residuals**2 + self.scalars[line, 0] + scalars[:, 0])
         if found.censoring is None:
             return found.cols, design, weights, weights * residuals
         side, bound = found.censoring, found.censoring != 0
@@ -78,9 +78,9 @@ class Case:
 )
 def test_lines_are_solved_as_by_numpy(width, full, dtype, censored):
     case = Case(width, full, dtype, censored)
-    given = case.means, case.notes, case.features, case.prior, case.other, case.likelihood
+    given = case.means, case.scalars, case.features, case.prior, case.other, case.likelihood
     solved = steps.solve(case.shard, *given, full, 1.0)
-    found = Posterior(solved.table, case.notes, width, full)
+    found = Posterior(solved.table, case.scalars, width, full)
     means, covariances = map(np.array, zip(*map(case.solve, range(len(COUNTS))), strict=True))
     close = {"rtol": 0.02, "atol": 0.01}  # the kernel reads its weights from straight pieces
     np.testing.assert_allclose(found.means, means, **close)
@@ -93,7 +93,7 @@ def test_products_are_those_of_numpy(width, vectors):
     case = Case(width, False, np.float32)
     basis = as_basis(np.random.default_rng(0).standard_normal((50, vectors)), np.float32)
     lines = [case.weigh(line) for line in range(len(COUNTS))]
-    weighted = steps.project_residuals(case.shard, case.means, case.notes, case.other, case.likelihood, basis)
+    weighted = steps.project_residuals(case.shard, case.means, case.scalars, case.other, case.likelihood, basis)
     np.testing.assert_allclose(weighted, [pulls @ basis[cols] for cols, _, _, pulls in lines], rtol=0.02, atol=0.1)
     masked = steps.project_mask(case.shard, basis)
     np.testing.assert_allclose(masked, [basis[cols].sum(0) for cols, *_ in lines], atol=1e-3)

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 import rankfill
 from benchmarks.workloads import simulation
 from rankfill import theory
-from rankfill.diagnosis.pattern import Pattern
+from rankfill.assess.connectivity import Connectivity
 from rankfill.execution.local import LocalMatrix
 from tests.contract import support
 
@@ -91,7 +91,7 @@ def test_thin_lines_are_named_and_repeats_do_not_thicken_them():
 def test_a_component_that_lives_in_one_row_is_noticed():
     data, _ = low_rank(3)
     data[9] += 30 * np.random.default_rng(0).standard_normal(100)
-    (warning,) = rankfill.diagnose(data).warnings
+    (warning,) = rankfill.diagnose(data, method=rankfill.RobustBayes(refine=False)).warnings
     assert warning.kind in ("concentrated", "misfit")
     assert "1 row (9)" in warning.message
 
@@ -125,7 +125,7 @@ def test_a_fit_is_diagnosed_without_fitting_again_unless_it_has_no_data(tmp_path
 def test_groups_and_counts_across_shards_match_one_graph(shape):
     rng = np.random.default_rng(0)
     rows, cols = (np.tile(rng.integers(size, size=shape[0]), 2) for size in shape)
-    pattern = Pattern.of(LocalMatrix.of(rankfill.Observations(rows, cols, np.zeros(len(rows)), shape).entries))
+    pattern = Connectivity.of(LocalMatrix.of(rankfill.Observations(rows, cols, np.zeros(len(rows)), shape).entries))
     graph = coo_array((np.ones(len(rows)), (rows, cols + shape[0])), (sum(shape), sum(shape)))
     expected, found = connected_components(graph, directed=False)[1], np.concatenate(pattern.groups)
     distinct = np.unique(np.column_stack([rows, cols + shape[0]]), axis=0)

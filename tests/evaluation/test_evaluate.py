@@ -6,7 +6,7 @@ import pytest
 
 import rankfill
 from benchmarks import workloads
-from rankfill.evaluation import baselines, scores
+from rankfill.assess import baselines, scores
 from rankfill.execution.local import LocalMatrix
 from tests.contract.support import triplets
 
@@ -132,7 +132,7 @@ def test_offsets_recover_an_additive_matrix():
 def test_scores_by_column_match_numpy():
     values = with_gaps(np.random.default_rng(0).standard_normal((31, 6)))
     cells = cells_of(values)
-    found = scores.by_column(cells, scores.Attempt(np.zeros(len(cells)), covered=cells.values > 0))
+    found = scores.by_column(cells, scores.Predictions(np.zeros(len(cells)), covered=cells.values > 0))
     sizes = np.abs(values)
     covered = (values > 0).sum(0) / np.isfinite(values).sum(0)
     expected = [np.sqrt(np.nanmean(sizes**2, 0)), np.nanmean(sizes, 0), np.nanmedian(sizes, 0), covered]

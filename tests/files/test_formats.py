@@ -11,7 +11,7 @@ import pytest
 from scipy import io, sparse
 
 import rankfill
-from rankfill.containers.base import Changes
+from rankfill.io.container import Changes
 
 MATRIX = np.array([[1.5, 20, 0], [np.nan, 50, 3], [2.5, np.nan, 8], [4, 30, 1]])
 FILLED = np.nan_to_num(MATRIX, nan=7)

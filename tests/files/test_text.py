@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rankfill
-from rankfill.containers.base import Changes
+from rankfill.io.container import Changes
 
 NAMES = ["site", "mass", "price", "share"]
 ROWS = [
@@ -200,7 +200,7 @@ def test_numbered_ids_are_text(tmp_path, ids):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_line_ends_across_blocks(tmp_path, monkeypatch, end):
     data = read(tmp_path, text(30, end=end))
-    monkeypatch.setattr("rankfill.files.delimited._BLOCK", 7)
+    monkeypatch.setattr("rankfill.io.files.delimited._BLOCK", 7)
     assert filled(data, tmp_path, 7.0).decode() == text(30, end=end, gap="7")
 
 
@@ -314,6 +314,6 @@ def test_a_repeated_name_cannot_be_chosen(tmp_path):
 
 
 def test_a_file_that_expands_too_far_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("rankfill.files.source.FREE_BYTES", 2**20)
+    monkeypatch.setattr("rankfill.io.files.source.FREE_BYTES", 2**20)
     with pytest.raises(rankfill.InputError, match="past the limit"):
         read(tmp_path, gzip.compress(b"0," * 2**22))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rankfill.entries import Entries
+from rankfill.data.entries import Entries
 from rankfill.execution.local import LocalMatrix
 from rankfill.methods.base import Context
 

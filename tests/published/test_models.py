@@ -1,15 +1,15 @@
 """What every published method owes its callers: tuning, error bars, new rows, checkpoints and awkward input."""
 
 import functools
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from rankfill.entries import Entries
+from rankfill.data.entries import Entries
 from rankfill.errors import InputError
 from rankfill.methods.registry import BLADMC, DLADMC, LADMC, METHODS, RobustBayes, SoftImpute, Spectral, resolve
-from rankfill.records import flatten, restore
 from tests.published.problems import dense, fit, low_rank, of_array, rmse
 
 NUCLEAR = [SoftImpute, LADMC, BLADMC, DLADMC]
@@ -33,7 +33,7 @@ def test_tuning_recovers_the_matrix(kind):
 
 
 def test_a_path_ends_before_the_factors_outgrow_the_data(monkeypatch):
-    monkeypatch.setattr("rankfill.methods.nuclear.path._FREE_NUMBERS", 0)
+    monkeypatch.setattr("rankfill.methods.published.nuclear.path._FREE_NUMBERS", 0)
     entries, _ = low_rank(0, (60, 60), rank=10, p=0.2, noise=0)
     ranks = [trial["rank"] for trial in fit(SoftImpute(center=False), entries).details["path"]]
     assert max(ranks) <= len(entries) / 120
@@ -88,7 +88,7 @@ def test_median_methods_ignore_and_flag_wild_cells(kind):
     spoiled = replace(ENTRIES, values=values)
     result = fit(kind(center=False), spoiled)
     assert rmse(result, TRUTH) < 0.4
-    flagged = result.model.suspicion(spoiled) > 0.5
+    flagged = result.model.outlier_probability(spoiled) > 0.5
     assert flagged[:41].all()
     assert flagged[41:].mean() < 0.01
 
@@ -157,8 +157,7 @@ class MemoryCheckpoint(dict):
         return self.get(stage)
 
     def save(self, stage, state):
-        arrays = {}
-        self[stage], self.saves = restore(flatten(state, arrays), arrays), self.saves + 1
+        self[stage], self.saves = pickle.loads(pickle.dumps(state)), self.saves + 1
         if self.saves == self.limit:
             raise Interrupted
 
@@ -215,7 +214,7 @@ def test_awkward_input_gives_no_wild_value(kind, name):
         assert np.nanmax(np.abs(filled - array)) < 6
     cells = entries.rows, entries.cols
     model = result.model
-    rest = model.variance(*cells), model.suspicion(entries), model.draw(*cells, np.random.default_rng(0))
+    rest = model.variance(*cells), model.outlier_probability(entries), model.draw(*cells, np.random.default_rng(0))
     assert np.isfinite([*rest, model.fold_in(entries).predict(*cells)]).all()
 
 

@@ -53,7 +53,7 @@ def test_ladmc_reaches_the_optimum(penalty, quantile, max_abs, repeats):
 def test_a_bound_has_a_one_sided_loss(kind, quantile):
     entries, _ = low_rank(3)
     marks = (entries.values > 1).astype(np.int8) - (entries.values < -0.5)
-    entries = replace(entries, values=entries.values.clip(-0.5, 1), censoring=marks)
+    entries = replace(entries, values=entries.values.clip(-0.5, 1), fields={"censoring": marks})
     assert excess(dense(fit(kind(0.7, center=False), entries)), entries, 0.7, quantile) < 1e-4
 
 

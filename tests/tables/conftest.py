@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from rankfill.entries import Entries
+from rankfill.data.entries import Entries, censored
 from rankfill.execution.local import LocalMatrix
 from rankfill.methods.base import Context
-from rankfill.methods.robust_bayes import RobustBayes
+from rankfill.methods.default import RobustBayes
 
 
 class Tables:
@@ -14,7 +14,7 @@ class Tables:
     def entries(table, censoring=None):
         rows, cols = Tables.cells(~np.isnan(table))
         marks = None if censoring is None else censoring[rows, cols].astype(np.int8)
-        return Entries(rows, cols, table[rows, cols].astype(float), table.shape, marks)
+        return Entries(rows, cols, table[rows, cols].astype(float), table.shape, censored(marks))
 
     @staticmethod
     def cells(mask):

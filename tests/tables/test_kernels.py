@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from rankfill.linalg.gaussian import condition, invert
-from rankfill.linalg.kriging import LENGTHS, correlations, krige
+from rankfill.methods.rows.gaussian import condition, invert
+from rankfill.methods.time.kriging import LENGTHS, STENCIL, correlations, krige
 
 
 def given(covariance, offsets, known, wanted):
@@ -47,7 +47,9 @@ def test_kriging_matches_a_gaussian_process_and_leaves_out_the_cells_own_row():
     series = np.zeros(7)
     series[known] = values
 
-    means, left = krige(np.array([0, 0, 3]), known, values, shares, times, np.arange(8) % 7, np.r_[np.ones(7), 0])
+    means, left = krige(
+        np.array([0, 0, 3]), known, values, shares, times, np.arange(8) % 7, np.r_[np.ones(7), 0], STENCIL
+    )
 
     for row in range(7):
         mean, variance = given(covariance, series, known[known != row], [row])

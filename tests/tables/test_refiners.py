@@ -1,16 +1,13 @@
 """The refiners for tables and for ordered rows, against known truths and simple peers."""
 
-import json
-
 import numpy as np
 import pytest
 from sklearn.impute import KNNImputer
 
+from rankfill.execution.statistics import column_statistics
 from rankfill.methods.base import Context
-from rankfill.methods.robust_bayes import RobustBayes
-from rankfill.methods.stages.columns import Columns
-from rankfill.methods.stages.warp import Warp
-from rankfill.records import flatten, restore
+from rankfill.methods.default import RobustBayes
+from rankfill.methods.transforms.warp import Warp
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +42,7 @@ def test_a_dirty_low_rank_matrix_is_left_to_the_factors_which_fold_its_rows_in(t
 def test_the_value_that_most_cells_share_is_no_error(tables):
     counts = tables.hide(np.random.default_rng(0).poisson(np.exp(0.5 * tables.low_rank(400, 20, noise=0) - 2)))
     fit = tables.fit(counts)
-    assert np.mean(fit.model.suspicion(tables.entries(counts)) > 0.5) < 0.02
+    assert np.mean(fit.model.outlier_probability(tables.entries(counts)) > 0.5) < 0.02
 
 
 def test_gross_errors_are_found_and_cost_little(tables, curved):
@@ -53,7 +50,7 @@ def test_gross_errors_are_found_and_cost_little(tables, curved):
     bad = np.random.default_rng(5).random(seen.shape) < 0.02
     spoiled = np.where(bad, 10 * seen, seen)
     model = tables.fit(spoiled).model
-    flagged, wrong = model.suspicion(tables.entries(spoiled)) > 0.5, bad[~np.isnan(seen)]
+    flagged, wrong = model.outlier_probability(tables.entries(spoiled)) > 0.5, bad[~np.isnan(seen)]
     assert flagged[wrong].all()
     assert flagged[~wrong].mean() < 0.002
     assert tables.error(tables.dense(model), seen, truth) < 1.2 * tables.error(tables.dense(clean), seen, truth)
@@ -66,9 +63,13 @@ def test_an_extreme_that_its_row_vouches_for_is_kept(tables):
     table = np.column_stack([size + 0.1 * rng.standard_normal((500, 4)), tables.curved(500)])
     table[0, 3], table[1, 0] = np.nan, 9
     fit, entries = tables.fit(table), tables.entries(table)
-    suspicion = fit.model.suspicion(entries)
+    outlier_probability = fit.model.outlier_probability(entries)
     assert fit.details["refiner"] == "table"
-    assert suspicion[entries.rows == 0].max() < 0.5 < suspicion[(entries.rows == 1) & (entries.cols == 0)]
+    assert (
+        outlier_probability[entries.rows == 0].max()
+        < 0.5
+        < outlier_probability[(entries.rows == 1) & (entries.cols == 0)]
+    )
     assert tables.dense(fit.model)[0, 3] == pytest.approx(9, rel=0.15)
 
 
@@ -115,7 +116,7 @@ def test_the_warp_bends_where_noise_grows_with_the_level(tables):
     level, noise = rng.lognormal(size=(3000, 1)), 0.1 * rng.standard_normal((3000, 1))
     table = np.column_stack([level * (1 + noise), level + noise])
     entries = tables.entries(table)
-    warp = Warp.fit(Columns.of(tables.matrix(table)), entries.cols, entries.values, level[entries.rows, 0])
+    warp = Warp.fit(column_statistics(tables.matrix(table)), entries.cols, entries.values, level[entries.rows, 0])
     assert warp.bend[0] < -0.6
     assert warp.bend[1] == 0
     values = np.linspace(-100, 100, 41)[:, None] * [1, 1]
@@ -169,12 +170,6 @@ def test_order_does_no_harm_to_shuffled_rows(tables, curved):
     np.testing.assert_array_equal(tables.dense(ordered), tables.dense(model))
 
 
-def test_a_refined_model_is_stored_exactly(tables, sensors):
-    model, arrays = sensors[-1], {}
-    restored = restore(json.loads(json.dumps(flatten(model, arrays))), arrays)
-    np.testing.assert_array_equal(tables.dense(restored), tables.dense(model))
-
-
 @pytest.mark.parametrize("distance", [10, 30])
 def test_a_minority_of_another_kind_is_learned_and_not_flagged(tables, distance):
     rng = np.random.default_rng(0)
@@ -182,7 +177,7 @@ def test_a_minority_of_another_kind_is_learned_and_not_flagged(tables, distance)
     seen = tables.hide(truth)
     model = tables.fit(seen).model
     assert tables.error(tables.dense(model), seen, truth) < 0.45
-    assert (model.suspicion(tables.entries(seen)) > 0.5).sum() < 5
+    assert (model.outlier_probability(tables.entries(seen)) > 0.5).sum() < 5
 
 
 @pytest.mark.parametrize("spoil", [lambda rows: -9, lambda rows: 10 * rows])
@@ -190,7 +185,7 @@ def test_rows_of_a_code_or_in_the_wrong_unit_are_no_minority(tables, spoil):
     table = tables.curved(300) / 10.0 ** np.arange(-3, 5)
     table[::20] = spoil(table[::20])
     entries = tables.entries(seen := tables.hide(table))
-    assert (tables.fit(seen).model.suspicion(entries)[entries.rows % 20 == 0] > 0.5).mean() > 0.9
+    assert (tables.fit(seen).model.outlier_probability(entries)[entries.rows % 20 == 0] > 0.5).mean() > 0.9
 
 
 def in_order(tables, seen):

@@ -6,17 +6,17 @@ from scipy import stats
 
 import rankfill
 from benchmarks import workloads
-from rankfill.entries import Entries
+from rankfill.data.entries import Entries
 from rankfill.errors import InputError
 from rankfill.execution.local import LocalMatrix
+from rankfill.execution.statistics import column_statistics, read_schema
 from rankfill.methods.base import Context
-from rankfill.methods.robust_bayes import RobustBayes
-from rankfill.methods.stages.columns import Columns
-from rankfill.methods.stages.preparation import prepare
+from rankfill.methods.default import RobustBayes
+from rankfill.methods.transforms.preparation import prepare
 
 
 def is_table(matrix):
-    return prepare(matrix, "auto", False, 0).table
+    return read_schema(matrix).is_table
 
 
 def as_matrix(workload, column=0, unit=1.0):
@@ -26,7 +26,7 @@ def as_matrix(workload, column=0, unit=1.0):
 
 def test_column_statistics_match_numpy(tables):
     table = tables.hide(tables.curved(101))
-    columns = Columns.of(tables.matrix(table))
+    columns = column_statistics(tables.matrix(table))
     np.testing.assert_allclose([columns.low, columns.centre, columns.high], np.nanquantile(table, [0.1, 0.5, 0.9], 0))
     np.testing.assert_array_equal([columns.least, columns.greatest], [np.nanmin(table, 0), np.nanmax(table, 0)])
     expected = stats.median_abs_deviation(table, scale="normal", nan_policy="omit")
@@ -45,7 +45,7 @@ def test_column_statistics_match_numpy(tables):
 )
 def test_one_scale_is_recognised_and_the_matrix_is_not_copied(make, seed):
     matrix = as_matrix(make(seed))
-    assert prepare(matrix, "auto", "auto", 0).of_matrix(matrix) is matrix
+    assert prepare(matrix, read_schema(matrix), "auto", True, Context(), None).of_matrix(matrix) is matrix
 
 
 @pytest.mark.parametrize("unit", [1e9, 1e3, 1e-3, 1e-9])
@@ -87,7 +87,7 @@ def test_awkward_columns_get_plausible_fills(tables):
     assert filled[:, 6].min() >= 0
     both = np.isnan(table[:, 8]) & ~np.isnan(table[:, 2])
     np.testing.assert_allclose(filled[both, 8] - 1e9, base[both, 2], rtol=0.1, atol=0.1)
-    assert model.suspicion(tables.entries(table).take(tables.entries(table).values == 1e300)) > 0.99
+    assert model.outlier_probability(tables.entries(table).take(tables.entries(table).values == 1e300)) > 0.99
 
 
 @pytest.mark.parametrize("scale", ["shared", "columns"])
@@ -101,7 +101,7 @@ def test_extreme_values_and_shapes_give_finite_answers(tables, scale, shape, val
     cells = tables.cells(np.ones(shape, bool))
     answers = model.predict(*cells), model.spread(*cells, 2.0), model.draw(*cells, np.random.default_rng(0))
     assert np.isfinite([*answers]).all()
-    assert np.isfinite(model.suspicion(tables.entries(table))).all()
+    assert np.isfinite(model.outlier_probability(tables.entries(table))).all()
     assert np.abs(answers[0][1:]).max(initial=0) <= 3 * np.nanmax(np.abs(table[table < 1e300]))
 
 
@@ -116,7 +116,7 @@ def test_ratings_stay_on_their_scale_despite_a_stray_code(tables):
 def test_a_few_positive_values_do_not_make_a_limit(tables):
     table = tables.low_rank(100, 5)
     table[np.argsort(table[:, 0])[:-6], 0] = np.nan
-    assert prepare(tables.matrix(table), "columns", False, 0).limits.low[0] == -np.inf
+    assert read_schema(tables.matrix(table), is_table=True).limits.low[0] == -np.inf
 
 
 def test_logarithms_are_taken_only_where_they_predict_better(tables):
@@ -133,7 +133,7 @@ def test_logarithms_are_taken_only_where_they_predict_better(tables):
 
 def test_a_columns_unit_does_not_decide_on_logarithms(tables):
     table = tables.hide(np.exp(1.8 * np.sin(tables.low_rank(200, 6, rank=1, noise=0.05))))
-    chosen = [prepare(tables.matrix(table * [unit, 1, 1, 1, 1, 1]), "columns", "auto", 0).log for unit in (1, 1e9)]
+    chosen = [tables.fit(table * [unit, 1, 1, 1, 1, 1], scale="columns").details["log"] for unit in (1, 1e9)]
     assert chosen == [True, True]
 
 

@@ -6,18 +6,18 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from rankfill.api import Completion
 from rankfill.cli import lists, targets
 from rankfill.cli.flags import Asking, Running
 from rankfill.cli.session import Run
-from rankfill.completion import Completion
-from rankfill.containers.base import Container
+from rankfill.data.labels import Labels
+from rankfill.data.wording import counted
 from rankfill.errors import InputError
-from rankfill.files.long import LongFile
-from rankfill.files.output import is_stream, output_ending, write_list
-from rankfill.files.side import Wanted, read_wanted
-from rankfill.files.source import PARQUET, ending_of
-from rankfill.labels import Labels
-from rankfill.wording import counted
+from rankfill.io.container import Container
+from rankfill.io.files.long import LongFile
+from rankfill.io.files.output import is_stream, output_ending, write_list
+from rankfill.io.files.side import Wanted, read_wanted
+from rankfill.io.files.source import PARQUET, ending_of
 
 Stage = Callable[[Any], Any]
 

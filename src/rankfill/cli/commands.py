@@ -7,14 +7,14 @@ import typer
 import rankfill
 from rankfill.cli.flags import (
     Asking,
+    FileOptions,
     Fitting,
+    InputFile,
     Json,
     Level,
     Output,
-    Reading,
     Running,
     Settings,
-    Source,
     Texts,
     option,
 )
@@ -24,9 +24,9 @@ _METHODS = "robust-bayes (default), spectral, soft-impute, ladmc, bladmc or dlad
 
 
 def complete(
-    source: Source,
+    source: InputFile,
     asking: Asking,
-    reading: Reading,
+    reading: FileOptions,
     fitting: Fitting,
     settings: Settings,
     running: Running,
@@ -55,7 +55,7 @@ def complete(
 def predict(
     model: Annotated[str, typer.Argument(help="A file from rankfill complete --model.", metavar="MODEL")],
     asking: Asking,
-    reading: Reading,
+    reading: FileOptions,
     running: Running,
     rows: Annotated[str | None, option(None, "New rows to fill, against the model's columns.", "FILE")] = None,
     row_features: Annotated[str | None, option(None, "Facts about the new rows, with their labels.", "FILE")] = None,
@@ -81,8 +81,8 @@ def predict(
 
 
 def evaluate(
-    source: Source,
-    reading: Reading,
+    source: InputFile,
+    reading: FileOptions,
     fitting: Fitting,
     settings: Settings,
     running: Running,
@@ -101,7 +101,12 @@ def evaluate(
 
 
 def diagnose(
-    source: Source, reading: Reading, fitting: Fitting, running: Running, json: Json = False, output: Output = None
+    source: InputFile,
+    reading: FileOptions,
+    fitting: Fitting,
+    running: Running,
+    json: Json = False,
+    output: Output = None,
 ) -> None:
     """Say whether a matrix can be completed, and where not."""
     _assess("diagnose", source, reading, fitting, running, output, json)
@@ -110,7 +115,7 @@ def diagnose(
 def _assess(
     verb: str,
     source: str,
-    reading: Reading,
+    reading: FileOptions,
     fitting: Fitting,
     running: Running,
     output: str | None,
@@ -121,7 +126,7 @@ def _assess(
     import json
 
     from rankfill.cli import inputs, session, targets
-    from rankfill.files.output import opened
+    from rankfill.io.files.output import opened
 
     targets.check([output], [source, fitting.row_features, fitting.col_features])
     with session.started(running) as run:

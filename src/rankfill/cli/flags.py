@@ -46,7 +46,7 @@ _setting = functools.partial(option, "Settings of the methods")
 _extra = functools.partial(option, "More output")
 _run = functools.partial(option, "Running")
 
-Source = Annotated[
+InputFile = Annotated[
     str, typer.Argument(help="A table, a matrix or a Parquet folder; - for standard input.", metavar="FILE")
 ]
 Output = Annotated[str | None, option(None, "Write here, in the format of its ending.", "FILE", "--output", "-o")]
@@ -56,8 +56,8 @@ Texts = list[str] | None
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The fields of `rankfill.files.Options`."""
+class FileOptions:
+    """The fields of `rankfill.io.files.Options`."""
 
     long: Annotated[str | None, _file("Read one cell a line, from these columns.", "ROW,COL,VALUE")] = None
     wide: Annotated[bool, _file("Read it as wide although it looks long.", None, "--wide")] = False

@@ -8,21 +8,21 @@ import re
 from typing import Any
 
 import rankfill
-from rankfill.cli.flags import Fitting, Reading, Settings, given
-from rankfill.completion import Completion
-from rankfill.containers.base import Container
-from rankfill.entries import COLS, ROWS
+from rankfill.api import Completion
+from rankfill.cli.flags import FileOptions, Fitting, Settings, given
+from rankfill.data.entries import COLS, ROWS
+from rankfill.data.labels import Labels
 from rankfill.errors import InputError
-from rankfill.files.options import Options, flag
-from rankfill.files.reading import read_matching
-from rankfill.files.side import read_features
-from rankfill.files.source import PARQUET, ending_of
-from rankfill.labels import Labels
-from rankfill.methods.base import Method
+from rankfill.io.container import Container
+from rankfill.io.files.options import Options, flag
+from rankfill.io.files.reading import read_matching
+from rankfill.io.files.side import read_features
+from rankfill.io.files.source import PARQUET, ending_of
+from rankfill.methods.pipeline import Method
 from rankfill.methods.registry import METHODS
 
 
-def data(source: str, reading: Reading, client: Any) -> Any:
+def data(source: str, reading: FileOptions, client: Any) -> Any:
     """The file's contents, or for long Parquet on a cluster the place from which the workers read it."""
     options = Options(**given(reading))
     if client is None or not (os.path.isdir(source) or (ending_of(source) in PARQUET and reading.long)):
@@ -33,7 +33,7 @@ def data(source: str, reading: Reading, client: Any) -> Any:
     return Parquet(source, reading.long.split(",") if reading.long else None, missing=reading.missing)
 
 
-def new_rows(source: str, reading: Reading, fit: Completion) -> Container:
+def new_rows(source: str, reading: FileOptions, fit: Completion) -> Container:
     """Rows to fold into a model."""
     return read_matching(source, Options(**given(reading)), fit.col_labels)
 

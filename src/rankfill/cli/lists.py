@@ -6,13 +6,13 @@ from typing import cast
 
 import numpy as np
 
-from rankfill.completion import Completion
-from rankfill.containers.base import Container
-from rankfill.dataset import Dataset
-from rankfill.entries import COLS, ROWS, UNSEEN, Array
-from rankfill.files.side import Wanted, typed_like
-from rankfill.labels import Labels
-from rankfill.observations import AXIS_NAMES, named
+from rankfill.api import Completion
+from rankfill.data.entries import COLS, ROWS, UNSEEN, Array
+from rankfill.data.labels import Labels
+from rankfill.data.observations import AXIS_NAMES, named
+from rankfill.io.container import Container
+from rankfill.io.dataset import Dataset
+from rankfill.io.files.side import Wanted, typed_like
 
 Columns = dict[str, Array]
 
@@ -63,7 +63,7 @@ def _gaps(fit: Completion) -> tuple[Array, Array]:
     """The positions in the model of the cells that `filled` fills, apart from those in columns that it never saw."""
     dataset = cast(Dataset, fit.dataset)
     rows, cols = cast(Container, dataset.container).gaps()
-    cols = cols if dataset.columns is None else dataset.columns[cols]
+    cols = cols if dataset.fitted_cols is None else dataset.fitted_cols[cols]
     return rows[cols != UNSEEN], cols[cols != UNSEEN]
 
 

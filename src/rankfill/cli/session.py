@@ -11,7 +11,7 @@ from typing import Any
 from numba.core import event
 
 from rankfill.cli.flags import Running
-from rankfill.progress import Progress, reporting
+from rankfill.execution.progress import Progress, reporting
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from rankfill.atomic import replacing
 from rankfill.errors import InputError
-from rankfill.files.output import is_stream
-from rankfill.files.source import ending_of
+from rankfill.io.atomic import replacing
+from rankfill.io.files.output import is_stream
+from rankfill.io.files.source import ending_of
 
 
 def check(targets: Iterable[str | None], sources: Iterable[str | None]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rankfill.entries import ROWS, Entries
+from rankfill.data.entries import FIELD_DEFAULTS, ROWS, Entries
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 
@@ -36,6 +36,6 @@ def _of_chunk(entries: Entries) -> int:
     from pandas.util import hash_array
 
     cells = hash_array((entries.rows.astype(np.int64) << 32) | entries.cols)
-    if entries.censoring is not None:
-        cells += entries.censoring.astype(np.uint64)
+    for name in sorted(entries.fields):  # a field's default adds nothing, so it does not matter which parts have it
+        cells += (entries.fields[name] - FIELD_DEFAULTS[name]).astype(np.float64).view(np.uint64)
     return int(hash_array(cells ^ entries.values.astype(np.float64).view(np.uint64)).sum())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise, product
 from typing import Any, TypeVar
 
-from rankfill.entries import COLS, ROWS, Entries
+from rankfill.data.entries import COLS, ROWS, Entries
 from rankfill.execution.matrix import Matrix, block_entries, own_lines
 from rankfill.execution.shard import Shard, cut, sort_lines
 from rankfill.execution.threads import run_all

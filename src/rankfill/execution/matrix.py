@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.data.entries import COLS, ROWS, Array, Entries
+from rankfill.data.records import record
 from rankfill.execution.shard import Shard
 from rankfill.linalg.cells import lottery
 
 R = TypeVar("R")
 
-# Each use adds its own to the user's seed. Splits nest, and one would find the cells of an equal seed already gone.
-_SAMPLE_SEED, TUNING_SEED, EVALUATION_SEED, CALIBRATION_SEED = 2**40, 2**41, 2**42, 2**43
+_SAMPLE_SEED = 2**40  # added to the user's, so that a sample is not the cells that a split with that seed holds out
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class PerLine:
     """An argument of `Matrix.map` with one item a line. Each step is given the items of its own shard only."""
 
@@ -47,6 +47,10 @@ class Matrix(ABC):
     @abstractmethod
     def map_blocks(self, edges: tuple[Sequence[int], Sequence[int]], step: Callable[..., R], *args: Any) -> list[R]:
         """`step(entries, *args)` for each block of a grid, row by row, with positions relative to the block."""
+
+    def released_on_error(self) -> AbstractContextManager[None]:
+        """A block whose failure frees what the matrix holds on other machines."""
+        return nullcontext()
 
     @cached_property
     def counts(self) -> tuple[Array, Array]:
@@ -101,4 +105,4 @@ def block_entries(shards: Sequence[Shard], rows: tuple[int, int], cols: tuple[in
         entries = shard.lines(start, stop).entries()
         parts.append(entries.take((entries.cols >= cols[0]) & (entries.cols < cols[1])))
     found, shape = Entries.join(parts), (rows[1] - rows[0], cols[1] - cols[0])
-    return Entries(found.rows - np.int32(rows[0]), found.cols - np.int32(cols[0]), found.values, shape, found.censoring)
+    return Entries(found.rows - np.int32(rows[0]), found.cols - np.int32(cols[0]), found.values, shape, found.fields)

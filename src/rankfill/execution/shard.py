@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import field, replace
 
 import numpy as np
 
-from rankfill.entries import ROWS, Array, Entries
+from rankfill.data.entries import ROWS, Array, Entries, Fields, taken
+from rankfill.data.records import record
 from rankfill.execution.threads import run_all
 from rankfill.linalg.cells import count_lines, scatter
 
@@ -16,7 +17,7 @@ _ONE_SHARD_WORK = 8192  # in entries; the number of shards doubles each time the
 _THREADED_SORT = 200_000  # entries; below this, starting threads costs more than it saves
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Shard:
     """Lines `start` to `stop` of one axis in compressed form. Within a line the order is arbitrary but repeatable."""
 
@@ -26,7 +27,7 @@ class Shard:
     others: Array  # int32: each entry's position on the other axis
     values: Array
     shape: tuple[int, int]  # of the whole matrix
-    censoring: Array | None = None
+    fields: Fields = field(default_factory=dict)
 
     @property
     def stop(self) -> int:
@@ -40,23 +41,22 @@ class Shard:
         """The shard's entries, by their positions in the whole matrix."""
         lines = np.repeat(np.arange(self.start, self.stop, dtype=np.int32), self.counts())
         rows, cols = (lines, self.others) if self.axis == ROWS else (self.others, lines)
-        return Entries(rows, cols, self.values, self.shape, self.censoring)
+        return Entries(rows, cols, self.values, self.shape, self.fields)
+
+    def take(self, places: Array | slice, pointers: Array) -> Shard:
+        """The entries at these places, which `pointers` parts into lines."""
+        others, values, fields = self.others[places], self.values[places], taken(self.fields, places)
+        return Shard(self.axis, self.start, pointers, others, values, self.shape, fields)
 
     def keep(self, mask: Array) -> Shard:
         """The same lines with only the entries where `mask` is true."""
         kept = np.flatnonzero(mask)
-        censoring = None if self.censoring is None else self.censoring[kept]
-        pointers = np.searchsorted(kept, self.pointers)
-        return replace(self, pointers=pointers, others=self.others[kept], values=self.values[kept], censoring=censoring)
+        return self.take(kept, np.searchsorted(kept, self.pointers))
 
     def lines(self, start: int, stop: int) -> Shard:
         """A view of some of the lines, by their positions in the whole matrix."""
         pointers = self.pointers[start - self.start : stop - self.start + 1]
-        part = slice(pointers[0], pointers[-1])
-        censoring = None if self.censoring is None else self.censoring[part]
-        return Shard(
-            self.axis, start, pointers - pointers[0], self.others[part], self.values[part], self.shape, censoring
-        )
+        return replace(self.take(slice(pointers[0], pointers[-1]), pointers - pointers[0]), start=start)
 
 
 def cut(counts: Array) -> list[int]:
@@ -86,5 +86,5 @@ def sort_lines(entries: Entries, axis: int, threads: int = 1) -> Shard:
         run_all(move_part, range(pieces), threads)
         return moved
 
-    censoring = None if entries.censoring is None else move(entries.censoring)
-    return Shard(axis, 0, pointers, sorted_others, move(entries.values), entries.shape, censoring)
+    fields = {name: move(values) for name, values in entries.fields.items()}
+    return Shard(axis, 0, pointers, sorted_others, move(entries.values), entries.shape, fields)

@@ -11,13 +11,17 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from rankfill.data.entries import Array
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Raises if the work is no longer wanted. A running task cannot be cancelled from outside, so it asks between steps.
 stop_check: ContextVar[Callable[[], None]] = ContextVar("stop_check", default=lambda: None)
+_PIECE = 1 << 18  # cells; every stage's scratch arrays then stay in the cache
 
 
 def usable_cores() -> int:
@@ -77,3 +81,17 @@ def serial_blas() -> Iterator[None]:
             if _limit.holders == 0:
                 with _limit.undo:  # leaving it puts the old limits back
                     pass
+
+
+def in_pieces(
+    function: Callable[..., Array], arrays: tuple[Array, ...], threads: int, each: tuple[int, ...] = ()
+) -> Array:
+    """`function(*arrays)`, for one that treats each item alone and gives floats of shape (*each, items)."""
+    out = np.empty((*each, len(arrays[0])))
+
+    def run(start: int) -> None:
+        out[..., start : start + _PIECE] = function(*(array[start : start + _PIECE] for array in arrays))
+
+    with serial_blas():
+        run_all(run, range(0, out.shape[-1], _PIECE), threads)
+    return out

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rankfill.entries import Array
+from rankfill.data.entries import Array
 from rankfill.linalg.compiled import kernel
 
 

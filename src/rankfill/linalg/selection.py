@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rankfill.entries import UNSEEN, Array
+from rankfill.data.entries import UNSEEN, Array
 from rankfill.linalg.compiled import kernel, part
 
 _SCORE, _TIE, _COLUMN = range(3)  # the parts of a heap's item

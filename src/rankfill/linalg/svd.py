@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankfill.entries import Array
+from rankfill.data.entries import Array
 
 _SMALLEST_SQUARE = 1e-11  # of the largest: the eigenvalues of a Gram matrix have five digits left here
 _MOST_CANCELLING = 100  # by how much forming a left vector may magnify the rounding in the Gram matrix
@@ -16,7 +16,7 @@ _KRYLOV_DEPTH = 5  # blocks between restarts
 _MAX_RESTARTS = 200
 
 
-class Triplets(NamedTuple):
+class SingularTriplets(NamedTuple):
     """The matrix `left * singular @ right.T`, with the largest singular value first."""
 
     left: Array
@@ -24,16 +24,16 @@ class Triplets(NamedTuple):
     right: Array
 
 
-def thin_svd(block: Array, gram: Array) -> Triplets:
+def thin_svd(block: Array, gram: Array) -> SingularTriplets:
     """The SVD of a tall block, given `block.T @ block`. Nearly orthogonal columns cost one more product."""
     squares, turn = np.linalg.eigh(gram)
     if squares[0] > _SMALLEST_SQUARE * squares[-1]:
         singular, right = np.sqrt(squares[::-1]), turn[:, ::-1]
         to_left = right / singular
         if (np.diag(gram) @ to_left**2).max() < _MOST_CANCELLING:
-            return Triplets(block @ to_left.astype(block.dtype), singular, right)
+            return SingularTriplets(block @ to_left.astype(block.dtype), singular, right)
     left, singular, right = np.linalg.svd(block.astype(np.float64), full_matrices=False)
-    return Triplets(left.astype(block.dtype), singular, right.T)
+    return SingularTriplets(left.astype(block.dtype), singular, right.T)
 
 
 def extend_basis(basis: Array, directions: Array) -> Array:
@@ -43,7 +43,7 @@ def extend_basis(basis: Array, directions: Array) -> Array:
 
 def truncated_svd(
     multiply: Callable[[int, Array], Array], shape: tuple[int, int], rank: int, *, seed: int = 0, tolerance: float
-) -> tuple[Triplets, int, bool]:
+) -> tuple[SingularTriplets, int, bool]:
     """The leading triplets of `A` by restarted block Lanczos; the restarts taken; and whether they were enough.
 
     `multiply(0, X)` is `A @ X` and `multiply(1, X)` is `A.T @ X`. It stops when `|A.T u - s v| <= tolerance * s[0]`.
@@ -63,7 +63,7 @@ def truncated_svd(
         restarts, converged = restarts + 1, bool((residuals <= allowed)[:rank].all())
     long_side, singular, turn = np.linalg.svd(multiply(1 - short, vectors), full_matrices=False)
     sides = [long_side[:, :rank], vectors @ turn[:rank].T]
-    return Triplets(sides[1 - short], singular[:rank], sides[short]), restarts, converged
+    return SingularTriplets(sides[1 - short], singular[:rank], sides[short]), restarts, converged
 
 
 def _krylov_cycle(square: Callable[[Array], Array], basis: Array, images: Array) -> tuple[Array, Array, Array]:

@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
-from rankfill.entries import Array
+from rankfill.data.entries import Array
 
 # An intrinsic's first parameter is Numba's own, so its signature says nothing of how kernels call it.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from rankfill.entries import Array, Entries
-from rankfill.execution.matrix import Matrix
+from rankfill.data.entries import Array, Entries
+from rankfill.data.records import record
+from rankfill.data.schema import Schema
+from rankfill.execution.progress import Progress, no_progress
 from rankfill.methods.lowrank import LowRank
-from rankfill.records import record
+from rankfill.methods.noise import Noise
 
 
 class Model(Protocol):
     """One stage of a fit: an immutable record, which may wrap another. Its results are new float64 arrays."""
 
     @property
-    def linear(self) -> LowRank:
-        """The linear fit, before any refining or clipping."""
+    def base(self) -> BaseModel:
+        """The innermost model, which is linear, and on which any other view builds."""
 
     def predict(self, rows: Array, cols: Array) -> Array:
         """The value at each cell."""
@@ -33,22 +34,26 @@ class Model(Protocol):
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
         """One joint draw of what these unobserved cells would show, gross errors aside."""
 
-    def suspicion(self, entries: Entries) -> Array:
+    def outlier_probability(self, entries: Entries) -> Array:
         """The probability that each of these fitted observations is a gross error."""
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> Model:
         """The model of new rows against the same columns. No row's result depends on the others."""
 
+    def without_rows(self) -> Model:
+        """A model that folds new rows in as this one does, and holds no observation: this one, if it has none."""
 
-@record
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A model, and how the solver got there."""
 
-    model: Model
-    converged: bool
-    n_iter: int
-    details: Mapping[str, Any] = field(default_factory=dict)  # what the fit chose: scale, penalty, rounds
+class BaseModel(Model, Protocol):
+    """A linear fit, with the noise that it leaves."""
+
+    is_point_estimate: ClassVar[bool]  # if so, its error bars were added afterwards, and have no size of their own
+
+    @property
+    def linear(self) -> LowRank: ...
+
+    @property
+    def noise(self) -> Noise: ...
 
 
 class Checkpoint(Protocol):
@@ -71,26 +76,14 @@ class NoCheckpoint:
         return None
 
 
-def no_progress(stage: str, done: int, total: int | None) -> None:
-    """Tell nobody."""
-
-
-@dataclass(frozen=True, eq=False)
+@record
 class Context:
     """All that a method is told beside the observations and its own settings."""
 
     seed: int = 0
+    schema: Schema | None = None  # of the data as it came; a method that needs one and is given none reads it
     bounds: tuple[float, float] | None = None  # the user's; either may be infinite
     features: tuple[Array | None, Array | None] = (None, None)  # (lines, features) for rows and columns; finite
     times: Array | None = None  # float64, not decreasing: where each row lies, if the rows are ordered
-    progress: Callable[[str, int, int | None], None] = no_progress  # the stage, steps done, steps in all if known
+    progress: Progress = no_progress  # the stage, steps done, steps in all if known
     checkpoint: Checkpoint = field(default_factory=NoCheckpoint)
-
-
-class Method(Protocol):
-    """A frozen dataclass of settings, all optional. An impossible setting is an `InputError`."""
-
-    name: ClassVar[str]
-
-    def fit(self, matrix: Matrix, context: Context) -> Fit:
-        """Fit a matrix with at least one entry. The model is a `Pipeline`."""

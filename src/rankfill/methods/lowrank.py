@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from rankfill.entries import Array
+from rankfill.data.entries import Array
+from rankfill.data.records import record
 from rankfill.linalg.cells import dot_cells
-from rankfill.records import record
 
 
 @record
-@dataclass(frozen=True, eq=False)
 class LowRank:
     """`row_offsets[i] + col_offsets[j] + row_factors[i] . col_factors[j]`, in float64.
 

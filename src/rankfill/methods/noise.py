@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import DTypeLike
 
-from rankfill.entries import Array
-from rankfill.linalg.sweep import CURVE_SHIFT
-from rankfill.records import record
+from rankfill.data.entries import Array
+from rankfill.data.records import record
 
+CURVE_SHIFT = 21  # the bits of a float32 above this index the weight curve: four pieces an octave
 _GRID = 4.0 ** np.arange(12)  # the components' variances, in units of the narrowest
 _KNOTS = (np.arange(1020, dtype=np.uint32) << CURVE_SHIFT).view(np.float32).astype(float)  # four an octave
 _RAREST = 1e-6  # no component's share falls below this, so an error unlike any in the sample is still recognised
@@ -31,7 +29,6 @@ def _histogram(squared: Array) -> tuple[Array, Array]:
 
 
 @record
-@dataclass(frozen=True, eq=False)
 class Noise:
     """Zero-mean Gaussian components. The first `ordinary` are noise; the wider rest are gross errors."""
 
@@ -39,13 +36,13 @@ class Noise:
     shares: Array
     # Squared residuals up to this do not count against a cell. Where most values tie, as in 0/1 data, the mixture
     # would otherwise shrink onto the commonest value, and call every other an error.
-    grain: float = 0.0
+    dead_zone: float = 0.0
 
     @classmethod
-    def fit(cls, squared: Array, grain: float = 0.0) -> Noise:
+    def fit(cls, squared: Array, dead_zone: float = 0.0) -> Noise:
         """The mixture that best explains these squared residuals, which should be of order one."""
         variances = _GRID * max(float(np.median(squared)) / _MEDIAN_OF_CHI_SQUARED, _NARROWEST)
-        return cls(variances, 0.5 ** np.arange(1, len(_GRID) + 1), grain).refit(squared, 10)
+        return cls(variances, 0.5 ** np.arange(1, len(_GRID) + 1), dead_zone).refit(squared, 10)
 
     def refit(self, squared: Array, steps: int = 4) -> Noise:
         """A few steps of expectation-maximisation from this mixture."""
@@ -55,7 +52,7 @@ class Noise:
             cut = np.minimum(knots, noise._reach)
             member = noise._membership(cut)
             narrowest = max(mass * cut @ member @ (1 / _GRID), _NARROWEST)
-            noise = Noise(_GRID * narrowest, np.maximum(mass @ member, _RAREST), self.grain)
+            noise = Noise(_GRID * narrowest, np.maximum(mass @ member, _RAREST), self.dead_zone)
         return noise
 
     @property
@@ -81,7 +78,7 @@ class Noise:
     @property
     def _reach(self) -> float:
         """The squared residual past which the widest component would be too narrow."""
-        return float(self.variances[-1] + self.grain)
+        return float(self.variances[-1] + self.dead_zone)
 
     @property
     def _span(self) -> Array:
@@ -90,7 +87,7 @@ class Noise:
 
     def _membership(self, squared: Array) -> Array:
         """Each component's posterior probability: (len(squared), components)."""
-        exponents = np.maximum(squared - self.grain, 0)[:, None] * (0.5 / self.variances[-1] - 0.5 / self.variances)
+        exponents = np.maximum(squared - self.dead_zone, 0)[:, None] * (0.5 / self.variances[-1] - 0.5 / self.variances)
         odds = np.exp(np.maximum(exponents, -100)) * (self.shares / np.sqrt(self.variances))
         return odds / odds.sum(1, keepdims=True)
 
@@ -110,7 +107,7 @@ class Noise:
         pieces[: len(slopes), 0], pieces[: len(slopes), 1] = weights[:-1] - slopes * _KNOTS[:-1], slopes
         return pieces.ravel()
 
-    def suspicion(self, squared: Array) -> Array:
+    def outlier_probability(self, squared: Array) -> Array:
         """The probability that each residual is a gross error."""
         first, last = self._span
         knots = _KNOTS[first : last + 1]

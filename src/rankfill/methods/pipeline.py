@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import field, replace
 from functools import cached_property
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from rankfill.entries import COLS, Array, Entries
-from rankfill.methods.base import Context, Model
+from rankfill.data.entries import COLS, Array, Entries
+from rankfill.data.limits import Limits
+from rankfill.data.records import record
+from rankfill.execution.matrix import Matrix
+from rankfill.methods.base import BaseModel, Context, Model
 from rankfill.methods.lowrank import LowRank
-from rankfill.methods.stages.limits import Limits
-from rankfill.methods.stages.units import FAR, Units
-from rankfill.records import record
+from rankfill.methods.tabulated import Tabulated
+from rankfill.methods.transforms.units import FAR, Units
 
 
 @record
-@dataclass(frozen=True, eq=False)
 class Pipeline:
     """A `Model` in the user's units. It gives NaN only in a column of a table that has no observation."""
 
@@ -32,12 +35,17 @@ class Pipeline:
     @cached_property
     def linear(self) -> LowRank:
         """The linear fit in the user's units, or of the logarithms in columns that were fitted on a log scale."""
-        return self.core.linear if self.units is None else self.units.restore(self.core.linear)
+        return self.base.linear if self.units is None else self.units.restore(self.base.linear)
+
+    @property
+    def base(self) -> BaseModel:
+        """In the solver's units, where no column outweighs another."""
+        return self.core.base
 
     @property
     def rank(self) -> int:
         """The number of factors. In a table `linear` has one more, which holds the row offsets."""
-        return self.core.linear.rank
+        return self.base.linear.rank
 
     @property
     def empty_columns(self) -> Array:
@@ -49,7 +57,7 @@ class Pipeline:
         return self._outward(self.core.predict(rows, cols), cols)
 
     def predict_rows(self, rows: Array) -> Array:
-        return self._outward(self.core.predict_rows(rows), np.arange(self.core.linear.shape[COLS]))
+        return self._outward(self.core.predict_rows(rows), np.arange(self.base.linear.shape[COLS]))
 
     def variance(self, rows: Array, cols: Array) -> Array:
         """In the user's units: to first order on a log scale, and without regard to limits."""
@@ -62,15 +70,23 @@ class Pipeline:
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
         return self._outward(self.core.draw(rows, cols, rng), cols)
 
-    def suspicion(self, entries: Entries) -> Array:
+    def outlier_probability(self, entries: Entries) -> Array:
         known = self._has_unit(entries.cols)
         found = np.zeros(len(entries))
-        found[known] = self.core.suspicion(self._inward(entries.take(known)))
+        found[known] = self.core.outlier_probability(self._inward(entries.take(known)))
         return found
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> Pipeline:
         usable = self._inward(entries.take(self._has_unit(entries.cols)))
         return replace(self, core=self.core.fold_in(usable, features))
+
+    def without_rows(self) -> Pipeline:
+        """The same answers from a model that holds no observation."""
+        return replace(self, core=Tabulated.of(self.core))
+
+    def unexplained(self, rows: Array, cols: Array) -> tuple[Array, Array]:
+        """The variance at these cells that the base leaves, and that all the views leave, in the solver's units."""
+        return self.base.variance(rows, cols), self.core.variance(rows, cols)
 
     def spread(self, rows: Array, cols: Array, multiples: Array | float) -> Array:
         """The value `multiples` standard deviations from the core's prediction, in the user's units and limits."""
@@ -94,3 +110,23 @@ class Pipeline:
         if self.units is not None:
             values = self.units.backward(values, cols)
         return values if self.limits is None else self.limits.clip(values, cols)
+
+
+@record
+class Fit:
+    """A model, and how the solver got there."""
+
+    model: Pipeline
+    converged: bool
+    n_iter: int
+    details: Mapping[str, Any] = field(default_factory=dict)  # what the fit chose: scale, penalty, rounds
+    settled: Method | None = None  # the method with those choices made, which refits alike and spends no time on them
+
+
+class Method(Protocol):
+    """A frozen dataclass of settings, all optional. An impossible setting is an `InputError`."""
+
+    name: ClassVar[str]
+
+    def fit(self, matrix: Matrix, context: Context) -> Fit:
+        """Fit a matrix with at least one entry."""

@@ -1,17 +1,17 @@
-"""Every method by name. Importing this module registers the records that their fits are saved as."""
+"""Every method by name."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from rankfill.errors import InputError
-from rankfill.methods.base import Method
-from rankfill.methods.nuclear.bladmc import BLADMC
-from rankfill.methods.nuclear.dladmc import DLADMC
-from rankfill.methods.nuclear.ladmc import LADMC
-from rankfill.methods.nuclear.soft_impute import SoftImpute
-from rankfill.methods.robust_bayes import RobustBayes
-from rankfill.methods.spectral import Spectral
+from rankfill.methods.default import RobustBayes
+from rankfill.methods.pipeline import Method
+from rankfill.methods.published.nuclear.bladmc import BLADMC
+from rankfill.methods.published.nuclear.dladmc import DLADMC
+from rankfill.methods.published.nuclear.ladmc import LADMC
+from rankfill.methods.published.nuclear.soft_impute import SoftImpute
+from rankfill.methods.published.spectral import Spectral
 
 METHODS: dict[str, Any] = {kind.name: kind for kind in (RobustBayes, Spectral, SoftImpute, LADMC, BLADMC, DLADMC)}
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rankfill.entries import Array
-from rankfill.evaluation.result import ColumnScores
+from rankfill.assess.evaluation import ColumnScores
+from rankfill.data.entries import Array
+from rankfill.data.wording import counted, number, percent
 from rankfill.report.chart import Axis, Chart
 from rankfill.report.check import FILLS, JUDGED, Check, best_guess, gain
 from rankfill.report.markup import Markup, bars, figure, label_text, section, table, tag
 from rankfill.report.subject import Subject, bulk
-from rankfill.wording import counted, number, percent
 
 GUESSES = {
     "column median": "each column's median",

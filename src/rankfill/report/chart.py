@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankfill.entries import Array
+from rankfill.data.entries import Array
+from rankfill.data.wording import distinct_numbers
 from rankfill.report.markup import Markup, joined, tag
-from rankfill.wording import distinct_numbers
 
 WIDTH, HEIGHT = 440, 290
 _TOP, _RIGHT, _BOTTOM = 8, WIDTH - 14, HEIGHT - 42

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rankfill.entries import Array, Entries
-from rankfill.evaluation.baselines import baselines_for
-from rankfill.evaluation.comparison import Comparison, misses, within_reach
-from rankfill.evaluation.result import ColumnScores, Evaluation
-from rankfill.evaluation.scores import Attempt
+from rankfill.assess.baselines import baselines_for
+from rankfill.assess.evaluation import ColumnScores, Comparison, Evaluation, misses, within_reach
+from rankfill.assess.scores import Predictions
+from rankfill.data.entries import Array, Entries
+from rankfill.data.records import record
+from rankfill.methods.base import Context
+from rankfill.methods.validation import Purpose, hold_out
 from rankfill.report.subject import Subject
 
 FILLS = "these fills"  # the fit's name among the baselines
@@ -20,7 +21,7 @@ _PLENTY = 20_000  # held-out cells, which pin an average miss to about 1%
 _NEXT_TO_NOTHING = 0.03  # of the best guess's error
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Check:
     """Held-out cells and their predictions. The evaluation leaves out those that are far from every prediction."""
 
@@ -37,16 +38,16 @@ class Check:
             return None
         cells, yardstick = Entries.join([part.entries for part in parts]), subject.yardstick
         rivals = baselines_for(yardstick.is_table, subject.dataset.times(subject.summary.ordered))
-        guesses = []
+        context, guesses = Context(subject.fit.settings["seed"]), []
         for part in parts:
-            rest = subject.dataset.matrix.split(part.share, part.seed)[0]
+            rest = hold_out(subject.dataset.matrix, context, Purpose.CALIBRATION, part.share, part.repeat).train
             guesses.append([part.predicted, *(baseline(rest, part.entries) for baseline in rivals.values())])
         kept = _kept(cells)
         cells, predicted = cells.take(kept), np.hstack(guesses)[:, kept]
         sound = within_reach(misses(cells, line, yardstick) for line in predicted)
         if not sound.any():
             return None
-        own, *others = map(Attempt, predicted[:, sound])
+        own, *others = map(Predictions, predicted[:, sound])
         evaluation = Evaluation.of(
             cells.take(sound), {FILLS: own}, dict(zip(rivals, others, strict=True)), yardstick, subject.fit.col_labels
         )

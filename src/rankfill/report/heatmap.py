@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankfill.entries import COLS, ROWS, Array
-from rankfill.labels import Labels
-from rankfill.observations import named
+from rankfill.data.entries import COLS, ROWS, Array
+from rankfill.data.labels import Labels
+from rankfill.data.observations import named
+from rankfill.data.wording import distinct_numbers
 from rankfill.report.chart import WIDTH, picture
 from rankfill.report.markup import Markup, joined, label_text, tag
 from rankfill.report.raster import image_uri
-from rankfill.wording import distinct_numbers
 
 _TALLEST, _TALLEST_CELL = 290, 28
 _NAME_LENGTH, _NAME_SPACING, _CHARACTER = 19, 17, 6.2  # characters; the room that a name needs across and along it

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-from rankfill.wording import plain_label
+from rankfill.data.wording import plain_label
 
 _VOID = ("meta",)  # elements with no closing tag
 _LONGEST_LABEL = 60  # characters

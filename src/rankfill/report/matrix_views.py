@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from rankfill.entries import COLS, ROWS, Array, Entries
+from rankfill.data.entries import COLS, ROWS, Array, Entries
+from rankfill.data.observations import AXIS_NAMES, named
+from rankfill.data.wording import counted, distinct_numbers, percent
 from rankfill.execution.shard import Shard
-from rankfill.observations import AXIS_NAMES, named
 from rankfill.report.heatmap import Heatmap, legend
 from rankfill.report.markup import Markup, bars, figure, label_text, section, tag
 from rankfill.report.raster import COVERAGE, VALUES
 from rankfill.report.subject import Subject, bulk
-from rankfill.wording import counted, distinct_numbers, percent
 
 _WINDOW = 58, 80  # rows and columns: few enough that a single cell can be seen
 _BLOCKS = 145, 190  # in the map of gaps
@@ -66,7 +66,7 @@ def _chosen(subject: Subject, axis: int) -> Array:
     if len(counts) <= _WINDOW[axis] or not subject.is_sparse:
         return np.linspace(0, len(counts) - 1, min(len(counts), _WINDOW[axis])).round().astype(np.int32)
     busiest = np.argpartition(-counts, _WINDOW[axis])[: _WINDOW[axis]]
-    linear = subject.fit.model.core.linear
+    linear = subject.fit.model.base.linear
     return busiest[np.argsort(-(linear.row_offsets, linear.col_offsets)[axis][busiest])].astype(np.int32)
 
 

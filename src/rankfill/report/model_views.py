@@ -4,29 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 
-from rankfill.completion import Completion
-from rankfill.diagnosis.structure import Structure, unrefined
-from rankfill.entries import Array
+from rankfill.assess.structure import Structure
+from rankfill.data.entries import Array
+from rankfill.data.wording import counted, percent
 from rankfill.methods.noise import Noise
 from rankfill.report.chart import Axis, Chart
 from rankfill.report.check import Check
 from rankfill.report.markup import Markup, figure, section, tag
-from rankfill.wording import counted, percent
+from rankfill.result.result import Result
 
 _REACH = 5  # standard deviations on either side; the outermost bars hold all beyond
 _FEWEST = 20  # residuals that make a histogram
 
 
-def model_views(fit: Completion, check: Check | None) -> Markup:
+def model_views(fit: Result, check: Check | None) -> Markup:
     """The spectrum, and the residuals if any cells were held out."""
-    residuals = (
-        _residuals(check.scores, unrefined(fit.model.core).noise) if check and len(check.scores) >= _FEWEST else None
-    )
+    residuals = _residuals(check.scores, fit.model.base.noise) if check and len(check.scores) >= _FEWEST else None
     return section("model", "What the model found", tag("div.pair", _spectrum(fit), residuals))
 
 
-def _spectrum(fit: Completion) -> Markup:
-    title, structure = "Strength of each factor", Structure.of(fit.model.core.linear)
+def _spectrum(fit: Result) -> Markup:
+    title, structure = "Strength of each factor", Structure.of(fit.model.base.linear)
     count, main = len(structure.strengths), structure.main_rank
     if count == 0:
         return figure(title, tag("p.note", "There is no pattern beyond a level for each row and each column."))

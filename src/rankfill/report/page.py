@@ -6,11 +6,12 @@ from importlib.resources import files
 
 import numpy as np
 
-from rankfill.completion import Completion
-from rankfill.diagnosis import Diagnosis, diagnose
-from rankfill.entries import Array
-from rankfill.labels import Labels
-from rankfill.observations import named
+from rankfill._version import __version__
+from rankfill.assess.diagnose import Diagnosis, diagnose
+from rankfill.data.entries import Array
+from rankfill.data.labels import Labels
+from rankfill.data.observations import named
+from rankfill.data.wording import counted, distinct_numbers, percent
 from rankfill.report.accuracy import accuracy
 from rankfill.report.check import Check
 from rankfill.report.markup import Markup, label_text, section, table, tag
@@ -18,9 +19,8 @@ from rankfill.report.matrix_views import before_and_after, gaps
 from rankfill.report.model_views import model_views
 from rankfill.report.subject import Subject
 from rankfill.report.verdict import key_figures, verdict
-from rankfill.results.summary import Summary
-from rankfill.version import __version__
-from rankfill.wording import counted, distinct_numbers, percent
+from rankfill.result.result import Result
+from rankfill.result.summary import Summary
 
 _WORST = 12  # suspect cells listed
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"  # the page may run and fetch nothing
@@ -28,7 +28,7 @@ _LOADED = "This model was loaded from a file, without its data. For the full rep
 _FOLDED = "These rows were folded into a fitted model. That model's own report says how close its fills are."
 
 
-def document(fit: Completion, title: str | None) -> str:
+def document(fit: Result, title: str | None) -> str:
     """The whole document."""
     summary, title = fit.summary(), title or "Completion report"
     shape = f"{counted(summary.shape[0], 'row')} \N{MULTIPLICATION SIGN} {counted(summary.shape[1], 'column')}"
@@ -50,10 +50,10 @@ def document(fit: Completion, title: str | None) -> str:
     return "<!DOCTYPE html>\n" + tag("html", head, tag("body", main), lang="en") + "\n"
 
 
-def _findings(fit: Completion, summary: Summary) -> list[Markup | None]:
+def _findings(fit: Result, summary: Summary) -> list[Markup | None]:
     if fit.dataset is None:
         return [verdict(summary, None, None, _LOADED), _tiles(summary, None), model_views(fit, None)]
-    subject, is_folded = Subject(fit, fit.dataset, summary), fit.dataset.columns is not None
+    subject, is_folded = Subject(fit, fit.dataset, summary), fit.dataset.fitted_cols is not None
     check, diagnosis = (None, None) if is_folded else (Check.of(subject), diagnose(fit))
     return [
         verdict(summary, check, diagnosis, _FOLDED if is_folded else None),
@@ -71,7 +71,7 @@ def _tiles(summary: Summary, check: Check | None) -> Markup:
     return tag("div.tiles", *(tag("div", tag("b", value), meaning) for value, meaning in key_figures(summary, check)))
 
 
-def _worst_cells(fit: Completion, summary: Summary) -> Markup | None:
+def _worst_cells(fit: Result, summary: Summary) -> Markup | None:
     if not summary.outliers:
         return None
     found = fit.suspects

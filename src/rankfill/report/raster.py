@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rankfill.entries import Array
+from rankfill.data.entries import Array
 
 # Each ramp runs evenly in lightness, and can be read with any kind of colour vision.
 VALUES = ("#f3dc6b", "#8ccb96", "#35a3b5", "#2563a8", "#202a6b")

@@ -2,34 +2,35 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from rankfill.completion import Completion
-from rankfill.dataset import Dataset
-from rankfill.entries import Array
-from rankfill.evaluation.yardstick import Yardstick
-from rankfill.results.summary import Summary
+from rankfill.assess.scores import Yardstick
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+from rankfill.io.dataset import Dataset
+from rankfill.result.result import Result
+from rankfill.result.summary import Summary
 
 _SPARSE = 0.2  # below this share observed, evenly spaced rows and columns would show little but gaps
 _LARGEST = np.finfo(float).max / 4  # differences of values up to this size cannot overflow
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Subject:
     """What the report is about."""
 
-    fit: Completion
+    fit: Result
     dataset: Dataset
     summary: Summary
 
     @cached_property
     def yardstick(self) -> Yardstick:
         """The default method says whether it saw a table. For any other, the observations decide."""
-        scale = self.fit.details.get("scale")
-        return Yardstick.of(self.dataset.matrix, None if scale is None else scale == "columns")
+        schema, scale = self.dataset.schema, self.fit.details.get("scale")
+        return Yardstick.of(schema if scale is None else replace(schema, is_table=scale == "columns"))
 
     @property
     def is_sparse(self) -> bool:

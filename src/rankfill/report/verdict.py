@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from rankfill.diagnosis import Diagnosis
+from rankfill.assess.diagnosis import Diagnosis
+from rankfill.data.wording import counted, listed, number, percent
 from rankfill.report.accuracy import GUESSES
 from rankfill.report.check import FILLS, Check
 from rankfill.report.markup import Markup, label_text, tag
 from rankfill.report.subject import share_observed
-from rankfill.results.summary import Summary
-from rankfill.wording import counted, listed, number, percent
+from rankfill.result.summary import Summary
 
 _MARGINS = ((0.3, "much more"), (0.1, "clearly more"), (0.0, "a little more"))  # by the share of the error removed
 _SOME, _MANY = 0.1, 0.5  # shares of the gaps in doubt, from which the headline hedges, and warns

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rankfill.entries import Array
+from rankfill.data.entries import Array
 from rankfill.errors import InputError
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rankfill.entries import Array
+from rankfill.data.entries import Array
 from rankfill.errors import InputError
 from rankfill.theory.checks import check_count, full_matrix
 

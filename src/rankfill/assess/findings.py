@@ -1,0 +1,224 @@
+"""The checks that a diagnosis makes. Each gives a `Finding`, or None if all is well."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.assess.connectivity import Connectivity
+from rankfill.assess.diagnosis import Finding, too_few
+from rankfill.assess.structure import Structure
+from rankfill.data.entries import COLS, ROWS, Array
+from rankfill.data.observations import AXIS_NAMES, named
+from rankfill.data.records import record
+from rankfill.data.wording import counted, number, percent, plain_label
+from rankfill.execution.matrix import Matrix
+from rankfill.execution.shard import Shard
+from rankfill.methods.pipeline import Pipeline
+from rankfill.result.result import Result
+
+_FAINT = 0.15  # a pattern of this size, beside noise of size 1, would lower the error by 1%
+_UNREFINED = 0.6  # a refiner that leaves less of the variance has found a pattern that the factors missed
+_SPIKE = 0.9  # the share of all the squared variation that makes one cell a spike
+_DOMINANT = 0.5  # the leverage above which one line, and not the others, defines a component
+_UNEVEN = 10.0  # and the multiple of the average leverage that it must also have, as all is high in a narrow table
+_MISFIT_SHARE, _MISFIT_CELLS = 0.5, 5  # a line with this share of its cells flagged, and this many, is a misfit
+_HOPELESS = 0.9  # if this share of the gaps is in doubt, the matrix as a whole is
+_SHORT_RUN, _RARE_RUN = 3, 1e-3  # a run of gaps is long past this many rows, if chance makes so few as long
+_MANY_IN_RUNS = 0.2  # of the gaps
+_SAMPLE = 5_000  # cells, for the typical size of the noise
+_NAMED = 3  # lines in a message
+
+
+@record
+class Evidence:
+    """A fit and its data, with what the checks share."""
+
+    fit: Result
+    matrix: Matrix
+
+    @cached_property
+    def pattern(self) -> Connectivity:
+        return Connectivity.of(self.matrix)
+
+    @cached_property
+    def structure(self) -> Structure:
+        """In the solver's units, where no column outweighs another."""
+        return Structure.of(self.fit.model.base.linear, (self.pattern.counts[ROWS] > 0, self.pattern.counts[COLS] > 0))
+
+    @cached_property
+    def occupied(self) -> tuple[int, int]:
+        """The number of rows, and of columns, that have an observation."""
+        return int(np.count_nonzero(self.pattern.counts[ROWS])), int(np.count_nonzero(self.pattern.counts[COLS]))
+
+    @property
+    def gaps(self) -> int:
+        return self.matrix.shape[ROWS] * self.matrix.shape[COLS] - self.pattern.cells
+
+    @cached_property
+    def is_patternless(self) -> bool:
+        cells = self.matrix.sample(_SAMPLE)
+        noise, refined = map(np.median, self.fit.model.unexplained(cells.rows, cells.cols))
+        return bool(self.structure.signal <= _FAINT * np.sqrt(noise) and refined >= _UNREFINED * noise)
+
+    def per_degree_of_freedom(self, rank: int) -> float:
+        rank = min(max(rank, 1), *self.occupied)
+        return self.pattern.cells / (rank * (sum(self.occupied) - rank))
+
+    def thin(self, axis: int) -> Array:
+        """The lines with gaps, and fewer observations than they have main factors and an offset."""
+        needed = min(self.structure.main_rank + 1, self.occupied[1 - axis])
+        return np.flatnonzero(self.pattern.counts[axis] < needed)
+
+    def share_of_gaps(self, lines: tuple[Array, Array]) -> float:
+        """In these rows and columns. A cell where two of them cross is taken to be a gap, so this is a lower bound."""
+        (rows, cols), (n_rows, n_cols), counts = lines, self.matrix.shape, self.pattern.counts
+        in_rows, in_cols = int((n_cols - counts[ROWS][rows]).sum()), int((n_rows - counts[COLS][cols]).sum())
+        return min(max(in_rows, in_cols, in_rows + in_cols - len(rows) * len(cols)) / max(self.gaps, 1), 1.0)
+
+    def names(self, axis: int, positions: Array) -> Array:
+        return named(positions, (self.fit.row_labels, self.fit.col_labels)[axis])
+
+    def described(self, lines: tuple[Array, Array]) -> str:
+        """Such as '5 rows (1, 4, 7, ...) and 1 column ("pH")'."""
+        parts = []
+        for axis, positions in enumerate(lines):
+            if len(positions):
+                names = [_quoted(name) for name in self.names(axis, positions[:_NAMED])]
+                more = ["..."] * (len(positions) > _NAMED)
+                parts.append(f"{counted(len(positions), AXIS_NAMES[axis])} ({', '.join(names + more)})")
+        return " and ".join(parts)
+
+
+def find_all(evidence: Evidence) -> tuple[Finding, ...]:
+    """The findings, gravest first."""
+    checks = (_no_pattern, _too_few, _disconnected, _concentrated, _misfits, _runs, _thin)
+    return tuple(finding for check in checks if (finding := check(evidence)))
+
+
+def _no_pattern(evidence: Evidence) -> Finding | None:
+    if not evidence.is_patternless:
+        return None
+    residuals = evidence.matrix.map(ROWS, _largest_residual, evidence.fit.model)
+    (largest, _, row, col), total = max(residuals), np.hypot.reduce([part[1] for part in residuals])
+    if evidence.pattern.cells > 2 and largest > np.sqrt(_SPIKE) * total:
+        row_name, col_name = (_quoted(evidence.names(axis, np.array([at]))[0]) for axis, at in enumerate((row, col)))
+        message = (
+            f"One cell (row {row_name}, column {col_name}) holds nearly all the variation. A single spike is as "
+            "coherent as a matrix can be: no other cell tells of it, and another like it could hide in any gap."
+        )
+        return Finding("spike", message, fatal=True)
+    message = (
+        "No pattern sets one row apart from another, so each fill is little more than its column's usual value. "
+        "The columns are unrelated, or too few cells are observed to show the pattern, or it lies in the gaps."
+    )
+    return Finding("no-pattern", message, fatal=True)
+
+
+def _largest_residual(shard: Shard, model: Pipeline) -> tuple[float, float, int, int]:
+    """In standard deviations: the largest, the root of the sum of their squares, and the place of the largest."""
+    entries = shard.entries()
+    if not len(entries):
+        return 0.0, 0.0, 0, 0
+    sizes = np.abs(model.standard_scores(entries))
+    worst = np.argmax(sizes)
+    return float(sizes[worst]), float(np.linalg.norm(sizes)), int(entries.rows[worst]), int(entries.cols[worst])
+
+
+def _too_few(evidence: Evidence) -> Finding | None:
+    ratio = evidence.per_degree_of_freedom(evidence.structure.main_rank)
+    if ratio >= 1:
+        return None
+    message = (
+        f"There are only {number(ratio, 2)} observations for each degree of freedom of the main pattern. Many "
+        "different matrices fit them equally well, so fills are drawn toward averages. More observations would help."
+    )
+    return Finding("too-few", message)
+
+
+def _disconnected(evidence: Evidence) -> Finding | None:
+    pattern = evidence.pattern
+    if pattern.n_groups == 1:
+        return None
+    row_sizes, col_sizes = (np.bincount(groups[groups >= 0]) for groups in pattern.groups)
+    share = (evidence.occupied[ROWS] * evidence.occupied[COLS] - int(row_sizes @ col_sizes)) / evidence.gaps
+    apart = evidence.described((np.flatnonzero(pattern.groups[ROWS] > 0), np.flatnonzero(pattern.groups[COLS] > 0)))
+    message = (
+        f"The matrix falls into {pattern.n_groups:,} disconnected groups, which share no observation. Outside the "
+        f"largest are {apart}. Fills between groups, {percent(share)} of the gaps, are guesses. "
+        "Observe some cells that link the groups, or complete each by itself."
+    )
+    return Finding("disconnected", message, share, fatal=share >= _HOPELESS)
+
+
+def _concentrated(evidence: Evidence) -> Finding | None:
+    structure, lines = evidence.structure, []
+    for axis, basis in enumerate(structure.bases):
+        leverage = np.square(basis[:, : structure.main_rank]).sum(axis=1)
+        limit = max(_DOMINANT, _UNEVEN * structure.main_rank / evidence.occupied[axis])
+        lines.append(np.flatnonzero(leverage > limit))
+    if not (described := evidence.described((lines[ROWS], lines[COLS]))):
+        return None
+    message = (
+        f"Coherence is high: part of the pattern rests on {described} alone. The rest of the matrix says little "
+        "about that part, so fills there are doubtful. Check for a different unit or source."
+    )
+    return Finding("concentrated", message, evidence.share_of_gaps((lines[ROWS], lines[COLS])))
+
+
+def _misfits(evidence: Evidence) -> Finding | None:
+    suspects, lines = evidence.fit.suspects, []
+    for flagged, counts in zip((suspects.rows, suspects.cols), evidence.matrix.counts, strict=True):
+        wrong = np.bincount(flagged, minlength=len(counts))
+        lines.append(np.flatnonzero(wrong >= np.maximum(_MISFIT_SHARE * counts, _MISFIT_CELLS)))
+    if not (described := evidence.described((lines[ROWS], lines[COLS]))):
+        return None
+    message = (
+        f"Most observations in {described} look wrong beside the rest of the matrix. If they are right, the fills "
+        "there are not. Check for a different unit or source."
+    )
+    return Finding("misfit", message, evidence.share_of_gaps((lines[ROWS], lines[COLS])))
+
+
+def _runs(evidence: Evidence) -> Finding | None:
+    if not evidence.fit.settings["ordered"]:
+        return None
+    runs = np.concatenate(evidence.matrix.map(COLS, _long_runs))
+    share = int(runs.sum()) / max(evidence.gaps, 1)
+    if share < _MANY_IN_RUNS:
+        return None
+    message = (
+        f"Long runs, of up to {runs.max():,} rows, hold {percent(share)} of the gaps. Neighbouring rows say little "
+        "there, so fills are less accurate than a test on scattered cells suggests."
+    )
+    return Finding("runs", message, share)
+
+
+def _long_runs(shard: Shard) -> Array:
+    """The lengths of the runs of gaps that are too long to be chance, in the columns that are not empty."""
+    entries, stride, counts = shard.entries(), shard.shape[ROWS] + 1, shard.counts()
+    fences = np.arange(shard.start, shard.stop + 1) * stride  # a mark before and after each column
+    marks = np.sort(np.concatenate([fences, entries.cols * np.int64(stride) + entries.rows + 1]))
+    runs, lines = np.diff(marks) - 1, marks[:-1] // stride - shard.start
+    missing = 1 - np.minimum(counts / shard.shape[ROWS], 1)
+    long = np.flatnonzero(runs > _SHORT_RUN)
+    return runs[long[missing[lines[long]] ** runs[long] < _RARE_RUN]]
+
+
+def _thin(evidence: Evidence) -> Finding | None:
+    rows, cols = evidence.thin(ROWS), evidence.thin(COLS)
+    if not (described := evidence.described((rows, cols))):
+        return None
+    share = evidence.share_of_gaps((rows, cols))
+    support = "neighbouring rows" if evidence.fit.settings["ordered"] and not len(cols) else "averages"
+    message = (
+        f"Too thin to trust, with {too_few(evidence.structure.main_rank + 1)}: {described}. They hold "
+        f"{percent(share)} of the gaps. Fills there lean on {support}, and their intervals are wider."
+    )
+    return Finding("thin", message, share)
+
+
+def _quoted(label: object) -> str:
+    plain = plain_label(label)
+    return f'"{plain}"' if isinstance(plain, str) else str(plain)

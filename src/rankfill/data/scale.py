@@ -1,0 +1,82 @@
+"""Do all cells share one scale, or has each column its own unit? Decided from the observations alone."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.statistics import MAD_TO_SD, ColumnStatistics
+
+_TALL, _FULL = 3, 0.5  # a table's usual shape: this many rows a column, with this share of the cells observed
+_WIDER, _NARROWER, _APART = 10.0, 100.0, 15.0  # a column this many typical scales wide, narrow or away is foreign
+_THIN = 12  # with n observations those ratios are raised to the power 1 + (_THIN / n)^2, as chance does more
+_FEW_COLUMNS = 50  # among more, a short column may be all gross errors by chance
+_FEWEST = 3  # values that show a width: two may lie close by chance
+_UNEVEN_SCALES = 0.8  # the spread of the columns' log scales beyond what a low-rank matrix shows by itself
+_UNEVEN_CENTRES = 2.0  # the spread of the columns' centres, in typical scales
+_SAME_ENDS = 0.1  # columns on one rating scale reach to within this share of its range from both ends
+
+
+def has_own_units(columns: ColumnStatistics, row_counts: Array, ends: tuple[float, float] | None) -> bool:
+    """Whether the columns need units of their own.
+
+    A tall, well-filled matrix is a table unless its columns plainly share a rating scale, so that its fit does not
+    depend on whether its units happen to look alike. Any other matrix is a table only if its columns plainly differ.
+    """
+    if _columns_differ(columns):
+        return True
+    n_rows, n_cols = len(row_counts), len(columns.count)
+    if row_counts.sum() < _FULL * n_rows * np.count_nonzero(columns.count):
+        return False
+    if n_rows < _TALL * n_cols:
+        return n_cols <= _FEW_COLUMNS and (_ranges_lie_apart(columns) or _widths_differ(columns))
+    return not (ends is not None and _share_the_scale(columns, *ends))
+
+
+def _ranges_lie_apart(columns: ColumnStatistics) -> bool:
+    """Whether all of one column lies far above all of another. A handful of rows shows that, if little else."""
+    varying = columns.greatest > columns.least
+    low, high = columns.least[varying] / 2, columns.greatest[varying] / 2  # halves, whose differences cannot overflow
+    return bool(varying.any() and (low.max() - high.min()) / _APART > np.quantile(high - low, 0.5, method="lower"))
+
+
+def _widths_differ(columns: ColumnStatistics) -> bool:
+    """Whether one column's usual spread dwarfs another's whole range."""
+    varying = (columns.count >= _FEWEST) & (columns.scale > 0)
+    ranges = columns.greatest[varying] / 2 - columns.least[varying] / 2
+    return bool(varying.any() and columns.scale[varying].max() / 2 / _APART > ranges.min())
+
+
+def _share_the_scale(columns: ColumnStatistics, low: float, high: float) -> bool:
+    seen, margin = columns.count > 0, _SAME_ENDS * high - _SAME_ENDS * low
+    reach = (columns.least[seen] <= low + margin) & (columns.greatest[seen] >= high - margin)
+    inside = (columns.centre[seen] >= low) & (columns.centre[seen] <= high)
+    return bool(inside.all() and reach.mean() > 0.5)
+
+
+def _columns_differ(columns: ColumnStatistics) -> bool:
+    seen = columns.count > 0
+    count, centre, scale = columns.count[seen], columns.centre[seen], columns.scale[seen]
+    varying = scale > 0
+    if not varying.any():
+        return bool(np.ptp(centre[count > 1]) > 0) if (count > 1).any() else False
+    log_scale = np.log(scale[varying])
+    typical = _weighted_median(log_scale, count[varying])
+    wider = log_scale - typical
+    with np.errstate(divide="ignore"):
+        apart = np.log(np.abs(centre - _weighted_median(centre, count))) - typical
+    caution = 1 + (_THIN / count) ** 2
+    foreign = (
+        np.any(wider > np.log(_WIDER) * caution[varying])
+        or np.any(-wider > np.log(_NARROWER) * caution[varying])
+        or np.any(apart > np.log(_APART) * caution)
+    )
+    return bool(
+        foreign
+        or MAD_TO_SD * _weighted_median(np.abs(wider) / np.sqrt(caution[varying]), count[varying]) > _UNEVEN_SCALES
+        or _weighted_median(apart - np.log(caution) / 2, count) > np.log(_UNEVEN_CENTRES / MAD_TO_SD)
+    )
+
+
+def _weighted_median(values: Array, weights: Array) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,47 @@
+"""What the columns are. It is decided here, once, and every later stage reads it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from rankfill.data.columns import Column
+from rankfill.data.entries import Array
+from rankfill.data.limits import Limits, column_limits, dilution_step, rating_scale, shared_limits
+from rankfill.data.records import record
+from rankfill.data.scale import has_own_units
+from rankfill.data.statistics import ColumnStatistics
+
+
+@record
+class Schema:
+    """Each column's role and kind, whether the values share a scale, and the limits of their fills."""
+
+    columns: tuple[Column, ...]  # of the source, in its order. An array has none, and all its columns are values
+    statistics: ColumnStatistics  # of the matrix's columns; on a large shared scale, from some entries of each
+    pooled: Array  # some of the values, sorted
+    ends: tuple[float, float] | None  # of the rating scale, if the values lie on one
+    dilution: float | None  # the ratio of successive levels, if that scale is a series of dilutions
+    is_table: bool  # whether each column has a unit of its own
+
+    @classmethod
+    def of(
+        cls,
+        columns: tuple[Column, ...],
+        statistics: ColumnStatistics,
+        pooled: Array,
+        row_counts: Array,
+        is_table: bool | None,
+    ) -> Schema:
+        """Unless `is_table` is given, the values decide."""
+        ends = rating_scale(pooled, statistics.least.min(), statistics.greatest.max())
+        dilution = None if ends is None else dilution_step(pooled)
+        if is_table is None:
+            is_table = dilution is None and has_own_units(statistics, row_counts, ends)
+        return cls(columns, statistics, pooled, ends, dilution, is_table)
+
+    @cached_property
+    def limits(self) -> Limits | None:
+        """What the observations make plain of the range of the fills."""
+        if self.is_table:
+            return column_limits(self.statistics)
+        return shared_limits(self.statistics, self.ends, self.dilution)

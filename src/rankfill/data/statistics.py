@@ -1,0 +1,30 @@
+"""What the values of each column are like."""
+
+from __future__ import annotations
+
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+
+MAD_TO_SD = 1.4826  # a normal distribution's standard deviation, in median absolute deviations
+TAIL = 0.1  # the share on each side that `low` and `high` leave out, so that a few errors do not move them
+
+
+@record
+class ColumnStatistics:
+    """One item a column. A bound counts at its stated value; an empty column has no meaningful values."""
+
+    count: Array
+    centre: Array  # the median
+    scale: Array  # from the median distance to the centre of the values that differ from it; 0 if constant
+    low: Array
+    high: Array
+    levels: Array  # the number of distinct values
+    least: Array  # this and the rest come from every entry, even where the others come from a sample
+    greatest: Array
+    open_below: Array  # whether there is a bound such as "<10"
+    open_above: Array
+
+    @property
+    def is_tied(self) -> Array:
+        """Whether so many values equal the centre that a tail is missing, as in a 0/1 or mostly-zero column."""
+        return (self.low == self.centre) | (self.high == self.centre)

@@ -1,0 +1,1 @@
+"""Files, frames and arrays to typed columns and observations, and back with their gaps filled."""

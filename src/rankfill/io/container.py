@@ -1,0 +1,58 @@
+"""The user's data seen as observations, and the way back to the form that it came in."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from rankfill.data.columns import Column
+from rankfill.data.entries import MAX_DENSE_CELLS, Array
+from rankfill.data.observations import Observations
+from rankfill.data.records import record
+from rankfill.errors import InputError
+
+
+@record
+class Changes:
+    """New values for some cells, by position."""
+
+    rows: Array
+    cols: Array
+    values: Array  # NaN leaves a gap empty
+    replaced: Array  # NaN for a gap; else the observed value that gives way, which tells a cell's repeats apart
+
+
+class Container(ABC):
+    """An array, a frame, a sparse matrix, triplets or a file. Later changes to the user's object do not reach it."""
+
+    observations: Observations
+    columns: tuple[Column, ...] = ()  # of a frame or a wide file, in order. Those that are values form the matrix
+    passed_through: tuple[str, ...] = ()  # the columns that are not part of the matrix
+    times: Array | None = None  # float64: where each row lies, if a date index or column is sorted
+    notes: tuple[str, ...] = ()  # how the data was read, for the summary
+    path: str | None = None  # the file that it was read from, which is never written over
+
+    def gaps(self) -> tuple[Array, Array]:
+        """The rows and columns (int32) of the cells to fill: by default every cell with no observation."""
+        entries = self.observations.entries
+        n_rows, n_cols = entries.shape
+        if n_rows * n_cols > max(MAX_DENSE_CELLS, 4 * len(entries)):
+            raise InputError(
+                f"The filled matrix would have {n_rows:,} x {n_cols:,} cells, past the limit of {MAX_DENSE_CELLS:,}. "
+                "Ask for the cells that you need with predict(rows, cols) or --at, or for each row's best with top."
+            )
+        empty = np.ones(entries.shape, bool)
+        empty[entries.rows, entries.cols] = False
+        rows, cols = np.nonzero(empty)
+        return rows.astype(np.int32), cols.astype(np.int32)
+
+    @abstractmethod
+    def rebuild(self, changes: Changes) -> Any:
+        """A copy of the user's data, of the same type, with these cells changed and nothing else."""
+
+
+def is_frame(data: Any) -> bool:
+    """Whether this is a data frame or table of any library, found without importing one."""
+    return hasattr(type(data), "columns")

@@ -1,0 +1,7 @@
+"""Files to observations, and filled tables back to files."""
+
+from rankfill.io.files.options import Options
+from rankfill.io.files.reading import read
+from rankfill.io.files.table import Table
+
+__all__ = ["Options", "Table", "read"]

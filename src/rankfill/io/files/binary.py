@@ -1,0 +1,151 @@
+"""Formats whose columns have types: Parquet, Matrix Market, and NumPy's and SciPy's own."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rankfill.data.entries import Array
+from rankfill.data.observations import checked_shape
+from rankfill.errors import InputError
+from rankfill.io.container import Changes, Container
+from rankfill.io.files import arrow
+from rankfill.io.files.block import Block
+from rankfill.io.files.cells import Missing
+from rankfill.io.files.codes import apply_missing
+from rankfill.io.files.grid import DenseMarket, Grid, check_shape
+from rankfill.io.files.options import Options
+from rankfill.io.files.source import MAX_BYTES, Source, check_unpacked_size, open_archive, parsing
+from rankfill.io.files.table import Table
+from rankfill.io.triplets import Sparse
+
+_MAX_PARQUET_CELLS = MAX_BYTES // 8
+_HEADER = re.compile(rb"(?:[ \t\r]*(?:%[^\n]*)?\n)*[^\n]*\n?")  # the banner, comments, and the line of sizes
+_NUMBER_BYTES = {"integer": b"0123456789+-", "real": b"0123456789+-.eEnNaAiIfF"}
+_TABLE_OPTIONS = ("long", "keep", "columns", "labels", "transpose", "missing_in", "sheet", "skip", "header_rows")
+
+
+def read_parquet(name: str, data: bytes | None) -> Grid:
+    """A Parquet file's columns, or without `data` those of all the files in the folder `name`."""
+    import pyarrow.parquet as pq
+
+    with parsing(name, "Parquet"):
+        if data is None:
+            import pyarrow.dataset
+
+            folder = pyarrow.dataset.dataset(name, format="parquet", partitioning="hive")
+            _check_parquet(name, folder.count_rows(), len(folder.schema))
+            table = folder.to_table()
+        else:
+            file = pq.ParquetFile(pa.BufferReader(data))
+            _check_parquet(name, file.metadata.num_rows, file.metadata.num_columns)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            check_unpacked_size(name, sum(group.total_byte_size for group in groups), len(data))
+            table = file.read()
+    columns = [cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells for cells in table]
+    return Grid(name, columns, "Parquet", table.schema, typed=True, names=table.column_names)
+
+
+def _check_parquet(name: str, height: int, width: int) -> None:
+    if height * width == 0:
+        raise InputError(f"{name} is empty: it holds no Parquet data. Export the table again.")
+    if height * width > _MAX_PARQUET_CELLS:
+        raise InputError(
+            f"{name} has {height:,} x {width:,} cells, past the limit of {_MAX_PARQUET_CELLS:,} for one process. "
+            "Have a cluster read it, with --long and --workers or --scheduler."
+        )
+
+
+def read_array(source: Source) -> Any:
+    """The array, or the sparse matrix, in an .npy, .npz or .mtx file."""
+    if source.ending == ".mtx":
+        with parsing(source.name, "Matrix Market"):
+            return _read_matrix_market(source)
+    if source.ending == ".npz":
+        from scipy.sparse import load_npz
+
+        with parsing(source.name, "a sparse matrix from scipy.sparse.save_npz"):
+            with open_archive(source) as archive:
+                if "format.npy" not in archive.namelist():
+                    raise InputError(f"{source.name} holds no sparse matrix. Save a dense array with numpy.save.")
+            matrix = load_npz(io.BytesIO(source.data))
+            checked_shape(matrix.shape, matrix.nnz)
+            if hasattr(matrix, "check_format"):
+                matrix.check_format()
+            return matrix
+    with parsing(source.name, "an array from numpy.save"):
+        return _read_npy(source)
+
+
+def _read_npy(source: Source) -> Array:
+    stream, npy = io.BytesIO(source.data), np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if math.prod(shape) * dtype.itemsize > len(source.data):
+        raise ValueError(f"its header declares the shape {shape}, and it holds less")
+    return np.load(io.BytesIO(source.data), allow_pickle=False)
+
+
+def _read_matrix_market(source: Source) -> Any:
+    from scipy.io import mminfo, mmread
+
+    height, width, count, layout, field, symmetry = mminfo(io.BytesIO(source.data))
+    if field in ("pattern", "complex"):
+        held = "no values, only the places of its entries" if field == "pattern" else "complex values"
+        raise InputError(f'{source.name} is a "{field}" matrix, which has {held}. Give a real or integer matrix.')
+    checked_shape((height, width), min(count, len(source.data)))
+    if layout == "array":
+        check_shape(source.name, height, width)
+        count = {"general": count, "skew-symmetric": (count - height) // 2}.get(symmetry, (count + height) // 2)
+    _check_body(source, count * (3 if layout == "coordinate" else 1), "integer" if "integer" in field else "real")
+    return mmread(io.BytesIO(source.data + b"\n"), spmatrix=False)
+
+
+def _check_body(source: Source, expected: int, field: str) -> None:
+    """SciPy reads as much of "1,5" as looks like a number, and ignores the rest of a line."""
+    start = _HEADER.match(source.data).end()  # type: ignore[union-attr]
+    body = source.data[start:]
+    if stray := body.translate(None, _NUMBER_BYTES[field] + b" \t\r\n")[:1]:
+        line = source.data.count(b"\n", 0, start + body.index(stray)) + 1
+        raise InputError(
+            f"{source.name}, line {line}: the header says {field} values, and this is not one. Fix either."
+        )
+    is_token = np.frombuffer(b" " + body, np.uint8) > ord(" ")
+    found = np.count_nonzero(is_token[1:] & ~is_token[:-1])
+    if found != expected:
+        raise InputError(
+            f"{source.name}: the body disagrees with the header, which calls for {expected:,} numbers where there are "
+            f"{found:,}. The file may be truncated. Export it again, or correct the line of sizes."
+        )
+
+
+def array_grid(name: str, array: Array, origin: DenseMarket | None = None) -> Grid:
+    """A dense array's columns."""
+    if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "biuf":
+        raise InputError(f"{name} holds {array.dtype} of shape {array.shape}. Give real numbers in rows and columns.")
+    array = array.astype(float) if array.dtype.kind == "b" or array.dtype.itemsize > 8 else array
+    return Grid(name, [arrow.from_numpy(column) for column in array.T], "a dense array", origin, typed=True)
+
+
+class SparseFile(Container):
+    """A sparse matrix from a file. Its stored entries are the observed ones."""
+
+    def __init__(self, name: str, matrix: Any, options: Options) -> None:
+        options.refuse(_TABLE_OPTIONS, "a sparse matrix")
+        self._name, listed = name, Sparse(matrix).observations
+        entries, values = listed.entries, listed.values.astype(float)
+        if len(entries) == 0:
+            raise InputError(f"{name} has no values, so there is nothing to fill it from. Export it again.")
+        apply_missing(values[:, None], None, Missing.of(options), name, str)
+        self.observations = listed.of(entries.take(~np.isnan(values)))
+        self.notes = ("Read as a sparse matrix, whose stored entries are the observed cells.",)
+
+    def rebuild(self, changes: Changes) -> Table:
+        table = self.observations.toarray()
+        block = Block.of(array_grid(self._name, table), Options())
+        return Table(block, range(block.width), table, None, changes)

@@ -1,0 +1,83 @@
+"""A file as a rectangle of cells, before anything is known about what they mean."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rankfill.data.entries import MAX_DENSE_CELLS, Array
+from rankfill.data.records import record
+from rankfill.errors import InputError
+from rankfill.io.files import arrow
+from rankfill.io.files.arrow import Cells
+
+
+class DenseMarket:
+    """The origin of a grid from a Matrix Market file in the array layout."""
+
+
+@record
+class Grid:
+    """Columns of equal length. Those of a text file or a workbook are all text, with titles and headers among them."""
+
+    name: str  # for messages
+    columns: Sequence[Cells]
+    note: str  # how the file was read, for the summary
+    origin: Any = None  # what its format needs to write it back
+    typed: bool = False  # the columns have types of their own, and hold nothing but data
+    names: Sequence[str] | None = None  # of typed columns
+    widths: Array | None = None  # the number of cells that each row really has, where they differ
+    numbers: Array | None = None  # (rows, columns): the cells that a workbook stores as numbers, else NaN
+    lines: Array | None = None  # each row's line in the file, where that is not its position from 1
+    turned: tuple[Grid, int] | None = None  # the grid that this is the transpose of, and the row it starts from
+
+    @property
+    def height(self) -> int:
+        """The number of rows."""
+        return len(self.columns[0])
+
+    def texts(self, rows: Array, width: int | None = None) -> list[tuple[str, ...]]:
+        """The first `width` cells of a few rows, stripped."""
+        columns = (arrow.as_text(arrow.sample(cells, rows)).to_pylist() for cells in self.columns[:width])
+        return list(zip(*([cell.strip() for cell in cells] for cells in columns), strict=True))
+
+    def place(self, row: int) -> str:
+        """Where a row lies in the file, as a message names it."""
+        if self.turned:
+            return f"column {row + 1}"
+        return f"{'row' if self.typed or self.numbers is not None else 'line'} {self._line(row)}"
+
+    def _line(self, row: int) -> int:
+        return row + 1 if self.lines is None else int(self.lines[row])
+
+    def as_text(self) -> Grid:
+        """The same cells as a text file would hold them, under a header if they have names."""
+        if not self.typed:
+            return self
+        columns = [arrow.whole(arrow.as_text(cells)) for cells in self.columns]
+        if self.names is not None:
+            named = zip(self.names, columns, strict=True)
+            columns = [pa.concat_arrays([arrow.strings([name]), cells]) for name, cells in named]
+        return Grid(self.name, columns, self.note)
+
+    def transposed(self, top: int) -> Grid:
+        """The rows from `top` on, as columns."""
+        height, width = self.height - top, len(self.columns)
+        flat = pa.concat_arrays([arrow.whole(cells.slice(top)) for cells in self.columns])
+        flat = flat.take(arrow.from_numpy(np.arange(height * width).reshape(width, height).T.ravel()))
+        columns = [flat.slice(start, width) for start in range(0, len(flat), width)]
+        numbers = None if self.numbers is None else self.numbers[top:].T
+        return replace(self, columns=columns, widths=None, numbers=numbers, turned=(self, top))
+
+
+def check_shape(name: str, height: int, width: int) -> None:
+    """Refuse a rectangle that is too large to hold."""
+    if height * width > MAX_DENSE_CELLS:
+        raise InputError(
+            f"{name} spans {height:,} x {width:,} cells, past the limit of {MAX_DENSE_CELLS:,}. Remove any stray cell "
+            "far from the table, or list the observed cells as a long table and read it with --long."
+        )

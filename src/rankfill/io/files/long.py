@@ -1,0 +1,104 @@
+"""A long table: one line a cell, with its row, its column and its value."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankfill.data.entries import Array, Entries, Fields, censored
+from rankfill.data.labels import Labels, encode
+from rankfill.data.observations import Observations, real_numbers
+from rankfill.errors import InputError
+from rankfill.execution.threads import run_all
+from rankfill.io.container import Changes, Container
+from rankfill.io.files import arrow
+from rankfill.io.files.arrow import Cells
+from rankfill.io.files.block import Block
+from rankfill.io.files.cells import Missing, parse_column
+from rankfill.io.files.codes import apply_missing
+from rankfill.io.files.options import Options
+from rankfill.io.files.table import Table
+from rankfill.io.triplets import replaced_entries
+
+_ROLES = ("rows", "columns", "values")
+
+
+class LongFile(Container):
+    """The matrix in a long table. Its gaps are the lines with an empty value."""
+
+    def __init__(self, block: Block, options: Options) -> None:
+        cols = block.choose(options.long, "--long")
+        if len(cols) != 3 or len(set(cols)) != 3:
+            raise InputError("--long takes three different columns: ROW,COL,VALUE, by name or by position from 1.")
+        jobs: list[Any] = [partial(block.numbers, cols[2]), *(partial(read_ids, block, col) for col in cols[:2])]
+        parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, len(jobs))
+        apply_missing(parsed.values[:, None], parsed.censoring, block.missing, block.grid.name, str)
+        self.block, self.chosen = block, cols
+        self._lines = Entries(
+            rows, others, parsed.values, (len(row_labels), len(col_labels)), censored(parsed.censoring)
+        )
+        self._is_gap = np.isnan(parsed.values)
+        entries = self._lines.take(~self._is_gap) if self._is_gap.any() else self._lines
+        self.observations = Observations.of(entries, row_labels, col_labels)
+        roles = ", ".join(f"{role} in {block.title(col)}" for role, col in zip(_ROLES, cols, strict=True))
+        self.notes = (block.note(f"a long table ({roles})"),)
+
+    def gaps(self) -> tuple[Array, Array]:
+        return self._lines.rows[self._is_gap], self._lines.cols[self._is_gap]
+
+    def rebuild(self, changes: Changes) -> Table:
+        """The fills must come in the order of `gaps`, because a cell may be asked for on several lines."""
+        places, replacements = replaced_entries(self.observations.entries, changes)
+        lines = np.flatnonzero(self._is_gap)
+        if len(places):
+            lines = np.append(lines, np.flatnonzero(~self._is_gap)[places])
+        values = np.append(changes.values[np.isnan(changes.replaced)], replacements)
+        censoring = None if self._lines.censoring is None else self._lines.censoring[:, None]
+        by_line = Changes(lines, np.zeros(len(lines), np.int32), values, self._lines.values[lines])
+        return Table(self.block, self.chosen[2:], self._lines.values[:, None], censoring, by_line)
+
+
+def read_ids(block: Block, col: int) -> tuple[Array, Labels]:
+    """Each line's position among the distinct ids of a column."""
+    if (numbered := _numbered_ids(block.cells(col))) is not None:
+        return numbered
+    codes, distinct = block.labels(col)
+    if distinct.dtype == object and (empty := np.flatnonzero(distinct == "")).size:
+        line = int(np.argmax(codes == empty[0]))
+        raise InputError(f"{block.where(line, col)}: the label is empty. Give the line one, or remove it.")
+    positions, labels = encode(distinct)
+    return positions.take(codes), labels
+
+
+def _numbered_ids(cells: Cells) -> tuple[Array, Labels] | None:
+    """`read_ids` for text such as "42" but not "042". Numbers are told apart twice as fast as text."""
+    if not arrow.is_text(cells) or cells.null_count:
+        return None
+    try:
+        pc.cast(cells.slice(0, 1), pa.int32())  # Arrow is slow to fail on a long column
+        numbers = arrow.to_numpy(pc.cast(cells, pa.int32()))
+    except pa.ArrowInvalid:
+        return None
+    before_one = cells.filter(pc.less(cells, arrow.text("1")))  # these start with a zero or a sign
+    if pc.unique(before_one).to_pylist() not in ([], ["0"]):
+        return None
+    positions, labels = encode(numbers)
+    return positions, Labels(labels.values.astype(str))
+
+
+def read_values(missing: Missing, column: Any) -> tuple[Array, Fields]:
+    """A part of a value column, on a worker: its numbers, with NaN for a gap. Text is read as in any file."""
+    if isinstance(column, pa.ChunkedArray) and arrow.is_text(column):
+        parsed = parse_column(column, ".", missing)
+        if parsed.unreadable is not None:
+            cell = column[int(parsed.unreadable[0])]
+            raise InputError(f'"{cell}" is not a number. Fix the cell, or mark it as empty with --missing "{cell}".')
+        values, fields = parsed.values, censored(parsed.censoring)
+    else:
+        values, fields = real_numbers(column, "The values"), {}
+        values = values if values.dtype == np.float32 else values.astype(np.float64)
+    return np.where(np.isin(values, missing.numbers), np.nan, values), fields

@@ -1,0 +1,112 @@
+"""New files, in the format that their ending names."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any, cast
+
+import numpy as np
+import pyarrow as pa
+
+from rankfill.data.entries import Array
+from rankfill.errors import InputError
+from rankfill.io.atomic import replacing
+from rankfill.io.files import arrow
+from rankfill.io.files.delimited import joined_lines
+from rankfill.io.files.grid import Grid
+from rankfill.io.files.source import MATRICES, PARQUET, WORKBOOKS, ending_of
+
+Target = str | os.PathLike[str] | None  # None is standard output
+
+SHEETS = (".xlsx", ".xlsm")
+TABBED = (".tsv", ".tab")
+_DELIMITERS = {".csv": ",", **dict.fromkeys(TABBED, "\t")}
+_FOREIGN = (".json", ".feather", ".arrow", ".h5", ".mat", ".pkl", ".rds", ".sav", ".dta", ".zip", ".bz2", ".xz", ".zst")
+_GZIP_LEVEL = 4  # three times as fast as the default, for a tenth more bytes
+
+
+def output_ending(target: Target, holds_labels: bool = False) -> str:
+    """The ending of a format that can be written. Any ending that names no other format is text."""
+    ending = "" if target is None else ending_of(target)
+    if ending in WORKBOOKS and ending not in SHEETS:
+        raise InputError(f"{target}: {ending} files are read but not written. End the name in .xlsx.")
+    if ending in _FOREIGN:
+        raise InputError(f"{target}: {ending} files are not written. End the name in .csv, .csv.gz, .xlsx or .parquet.")
+    if holds_labels and ending in MATRICES:
+        raise InputError(f"{target}: {ending} files cannot hold a list of cells. End the name in .csv or .parquet.")
+    return ending
+
+
+def is_stream(target: Target) -> bool:
+    """Whether a target is standard output, a device or a pipe, which no new file may take the place of."""
+    return target in (None, "-") or (
+        os.path.exists(target) and not os.path.isfile(target) and not os.path.isdir(target)
+    )
+
+
+@contextmanager
+def opened(target: Target) -> Iterator[IO[bytes]]:
+    """A stream to a file that appears whole or not at all, and is compressed if its name ends in .gz."""
+    if target is None or target == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with ExitStack() as stack:
+        path = target if is_stream(target) else stack.enter_context(replacing(target))
+        stream = cast(IO[bytes], stack.enter_context(open(path, "wb")))
+        if os.fspath(target).lower().endswith(".gz"):
+            stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0)))
+        yield stream
+
+
+def write_list(target: Target, columns: Mapping[str, Array], header: bool = True, delimiter: str = ",") -> None:
+    """Write columns of labels and numbers, such as predictions. The ending overrides `delimiter`."""
+    ending = output_ending(target, holds_labels=True)
+    table = pa.Table.from_arrays([_column(values) for values in columns.values()], list(columns))
+    with opened(target) as stream:
+        if ending in PARQUET:
+            write_parquet(stream, table)
+        elif ending in SHEETS:
+            from rankfill.io.files.workbook import write_sheets
+
+            rows = zip(*(cells.to_pylist() for cells in table), strict=True)
+            write_sheets(stream, {"Sheet1": [*([table.column_names] * header), *rows]}, {})
+        else:
+            grid = Grid("", table.columns, "", typed=True, names=table.column_names if header else None).as_text()
+            stream.writelines(joined_lines(grid.columns, _DELIMITERS.get(ending, delimiter)))
+
+
+def _column(values: Array) -> Any:
+    if values.dtype.kind in "biuf":
+        return arrow.from_numpy(values)
+    return pa.array(values) if values.dtype.kind in "Mm" else arrow.strings(list(map(str, values.tolist())))
+
+
+def write_parquet(stream: IO[bytes], table: Any) -> None:
+    """Write an Arrow table."""
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(table, stream)
+
+
+def write_matrix(stream: IO[bytes], matrix: Array, ending: str, is_dense: bool) -> None:
+    """Write an array in which NaN is a gap. The sparse forms store every other cell, zeros included.
+
+    Matrix Market has a dense layout too, which a file that came in it keeps.
+    """
+    if ending == ".npy":
+        np.save(stream, matrix)
+        return
+    from scipy import io as matrix_market
+    from scipy import sparse
+
+    stored = ~np.isnan(matrix)
+    listed = sparse.coo_array((matrix[stored], np.nonzero(stored)), matrix.shape)
+    if ending == ".npz":
+        sparse.save_npz(stream, listed.tocsr())
+    else:
+        matrix_market.mmwrite(stream, matrix if is_dense else listed, symmetry="general")

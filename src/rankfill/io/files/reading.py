@@ -1,0 +1,79 @@
+"""From a path to a grid, or to a container, by the file's format."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rankfill.data.labels import Labels
+from rankfill.errors import InputError
+from rankfill.io.container import Container
+from rankfill.io.files import binary
+from rankfill.io.files.block import Block
+from rankfill.io.files.delimited import read_text
+from rankfill.io.files.grid import DenseMarket, Grid
+from rankfill.io.files.long import LongFile
+from rankfill.io.files.options import Options
+from rankfill.io.files.source import MATRICES, PARQUET, WORKBOOKS, load
+from rankfill.io.files.wide import WideFile
+
+
+def read(path: str | os.PathLike[str], **options: Any) -> Container:
+    """Read a file as the command line does. The result goes straight into `complete`, `evaluate` or `diagnose`.
+
+    Args:
+        path: Delimited text, a workbook, Parquet (a file or a folder), Matrix Market, .npy or .npz. It may be
+            gzipped. "-" is standard input.
+        options: The fields of `rankfill.io.files.Options`, such as `missing=99`, `keep=1` or `long=(1, 2, 3)`.
+
+    Raises:
+        InputError: The file is unreadable or ambiguous. The message names the cause and the option that settles it.
+    """
+    return read_matching(path, Options(**options), None)
+
+
+def read_matching(path: str | os.PathLike[str], options: Options, known: Labels | None) -> Container:
+    """`read`. If a wide table has some of the `known` columns of a model, just those form its matrix."""
+    found = _contents(path, options)
+    if not isinstance(found, Grid):
+        container: Container = binary.SparseFile(os.fspath(path), found, options)
+    elif options.long is not None:
+        container = LongFile(Block.of(found, options), options)
+    else:
+        block = Block.of(found, options)
+        names = set() if known is None or options.columns else set(known.values.tolist())
+        matching = [col + 1 for col, name in enumerate(block.layout.names or []) if name in names]
+        container = WideFile(block, replace(options, columns=matching) if matching else options)
+    container.path = None if os.fspath(path) == "-" else os.path.abspath(path)
+    return container
+
+
+def read_grid(path: str | os.PathLike[str], options: Options) -> Grid:
+    """The cells of a file that must be a table."""
+    found = _contents(path, options)
+    if not isinstance(found, Grid):
+        raise InputError(f"{path} is a sparse matrix, and a table is needed here. Give a text or Parquet file.")
+    return found
+
+
+def _contents(path: str | os.PathLike[str], options: Options) -> Any:
+    """A grid, or a SciPy sparse matrix."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"read takes the name of a file, not a {type(path).__name__}. Pass data straight to complete.")
+    if os.path.isdir(path):
+        return binary.read_parquet(os.fspath(path), None)
+    source = load(path)
+    if source.ending in PARQUET:
+        return binary.read_parquet(source.name, source.data)
+    if source.ending in MATRICES:
+        found = binary.read_array(source)
+        origin = DenseMarket() if source.ending == ".mtx" else None
+        return binary.array_grid(source.name, found, origin) if isinstance(found, np.ndarray) else found
+    if source.ending in WORKBOOKS:
+        from rankfill.io.files.workbook import read_workbook
+
+        return read_workbook(source, options)
+    return read_text(source, options)

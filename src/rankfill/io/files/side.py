@@ -1,0 +1,168 @@
+"""Files that speak of a matrix's rows and columns: the cells to predict, and features."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.labels import Labels
+from rankfill.data.records import record
+from rankfill.errors import InputError
+from rankfill.io.files import arrow
+from rankfill.io.files.block import Block
+from rankfill.io.files.delimited import Text
+from rankfill.io.files.grid import Grid
+from rankfill.io.files.long import LongFile, read_ids
+from rankfill.io.files.options import Choice, Options
+from rankfill.io.files.preview import has_digit
+from rankfill.io.files.reading import read_grid
+
+_BY_LABEL = Options(long=(1, 2), footer=0)  # as in a long table, a line of numbers is data, and so is every last line
+_EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+\d\d")
+
+
+@record
+class Wanted:
+    """The cells that a file lists, one a line."""
+
+    ids: tuple[tuple[Array, Labels], ...]  # for rows and for columns: each line's code, and what the codes stand for
+    names: list[str] | None  # from its header
+    delimiter: str
+
+
+def read_wanted(path: str, choice: Choice, known: Sequence[Labels | None], data: object = None) -> Wanted:
+    """Read a list of cells. Unless chosen, its columns are those of the long table `data`, or else the first two."""
+    grid = read_grid(path, Options())
+    block = _keyed_block(grid, known)
+    cols = block.choose(choice, "--at-columns")[:2] or _like(block, data) or block.used_columns()[:2]
+    if len(set(cols)) < 2:
+        raise InputError(f"{grid.name} must give a row and a column on each line. Name both with --at-columns.")
+    names = [block.name(col) for col in cols] if block.layout.names else None
+    delimiter = grid.origin.delimiter if isinstance(grid.origin, Text) and grid.origin.delimiter in ",;" else "\t"
+    wanted = Wanted(tuple(read_ids(block, col) for col in cols), names, delimiter)
+    _refuse_headers(block, cols[0], wanted, known)
+    return wanted
+
+
+def _refuse_headers(block: Block, col: int, wanted: Wanted, known: Sequence[Labels | None]) -> None:
+    """Stop at a line of two unknown words where every label is numbered, or at one that repeats the header."""
+    is_header = np.ones(block.height, bool)
+    for (codes, asked), labels, name in zip(wanted.ids, known, wanted.names or (None, None), strict=True):
+        own = set() if labels is None else set(map(str, labels.values.tolist()))
+        numbered = all(map(has_digit, own))
+        texts = map(str, asked.values.tolist())
+        is_word = [text not in own and (text == name or (numbered and not has_digit(text))) for text in texts]
+        is_header &= np.array(is_word, bool)[codes]
+    if is_header.any():
+        raise InputError(
+            f"{block.where(int(is_header.argmax()), col)}: this line looks like another header. Remove it."
+        )
+
+
+def _like(block: Block, data: object) -> list[int]:
+    """The columns with the names of a long table's ids, or in their places. Failing that, unnamed ones are an index."""
+    own = [name.casefold() for name in block.layout.names or []]
+    if isinstance(data, LongFile):
+        names = [data.block.own_name(col).casefold() for col in data.chosen[:2]]
+        if all(names) and set(names) <= set(own):
+            return [own.index(name) for name in names]
+        if block.width == data.block.width and all(own[col] for col in data.chosen[:2] if own):
+            return data.chosen[:2]
+    named = [col for col, name in enumerate(own) if name]
+    return named[:2] if len(named) > 1 else []
+
+
+def _keyed_block(grid: Grid, known: Sequence[Labels | None]) -> Block:
+    """A first line with a label of the data is no header. One that has neither such a label nor a digit is."""
+    if grid.typed:
+        return Block.of(grid, Options())
+    first = grid.texts(np.arange(1))[0]
+    is_data = any(not _spellings(labels).keys().isdisjoint(first[:2]) for labels in known if labels)
+    is_words = all(first) and len(first) == len(grid.columns) > 1 and not has_digit("".join(first))
+    rows: int | None
+    if is_data and not _names_over_numbers(grid):
+        rows = 0
+    elif is_words:
+        rows = 1
+    else:
+        rows = None if grid.height > 1 else 0  # the layout's own guess, which needs a second line
+    return Block.of(grid, replace(_BY_LABEL, header_rows=rows))
+
+
+def _names_over_numbers(grid: Grid) -> bool:
+    """Whether there is a header with no number in it, though one of its names is also a label."""
+    header = Block.of(grid, _BY_LABEL).layout.header if grid.height > 1 else []
+    return bool(header) and not has_digit("".join(header[0]))
+
+
+def _spellings(known: Labels) -> dict[str, Any]:
+    """Each label by its text. pandas writes the id 7 as "7.0" once its column has held a gap."""
+    spelled = {str(label): label for label in known.values.tolist()}
+    others = {f"{text}.0": label for text, label in spelled.items() if text.isdecimal()}
+    others |= {text[:-2]: label for text, label in spelled.items() if text.endswith(".0")}
+    return others | spelled
+
+
+def typed_like(asked: Array, known: Labels | None, length: int, what: str) -> Array:
+    """Labels from a file as a model takes them. Where it has none, they are positions from 1 to `length`."""
+    if known is not None and known.values.dtype == object:
+        spelled = _spellings(known)
+        found = (spelled.get(text, spelled.get(_in_full(text), text)) for text in map(str, asked.tolist()))
+        return np.fromiter(found, object, len(asked))
+    if known is not None and (asked.dtype != object or known.values.dtype.kind in "Mm"):
+        return asked
+    numbers = np.fromiter(map(_as_number, asked.tolist()), object, len(asked))
+    if known is not None:
+        return numbers
+    for number in numbers:
+        if not isinstance(number, int) or not 1 <= number <= length:
+            raise InputError(f'"{number}" is no {what}: these have no labels, so give positions from 1 to {length:,}.')
+    return numbers.astype(np.int64) - 1
+
+
+def _in_full(text: str) -> str:
+    """R writes the id 100000 as "1e+05", and Excel as "1E+05"."""
+    return str(int(float(text))) if _EXPONENT.fullmatch(text) and float(text).is_integer() else text
+
+
+def _as_number(label: Any) -> Any:
+    if not isinstance(label, str):
+        return label
+    label = _in_full(label)
+    for kind in (int, float):
+        try:
+            return kind(label) if str(kind(label)) == label else label
+        except ValueError:
+            continue
+    return label
+
+
+def read_features(path: str, known: Labels | None) -> Any:
+    """A pandas frame of features, by the labels in one of its columns. Without `known`, its lines are in order."""
+    import pandas as pd
+
+    block = _keyed_block(read_grid(path, Options()), [known])
+    key = None if known is None else _key_column(block, known)
+    columns = {}
+    for col in (col for col in block.used_columns() if col != key):
+        parsed = block.measure(col)
+        texts = [] if parsed else [cell.strip() for cell in arrow.as_text(block.cells(col)).to_pylist()]
+        name = block.name(col) if block.name(col) not in columns else f"{block.name(col)} ({col + 1})"
+        columns[name] = parsed.values if parsed else [cell or None for cell in texts]
+    if known is None or key is None:
+        return pd.DataFrame(columns)
+    codes, labels = read_ids(block, key)
+    return pd.DataFrame(columns, index=typed_like(labels.values, known, len(known), "line")[codes])
+
+
+def _key_column(block: Block, known: Labels) -> int:
+    """Of the columns that repeat no cell, the one with the most known labels; else the first. An index has no name."""
+    spelled, used = _spellings(known), block.used_columns()
+    distinct = {col: labels.tolist() for col in used if len(labels := block.labels(col)[1]) == block.height}
+    counts = {col: count for col, labels in distinct.items() if (count := sum(str(one) in spelled for one in labels))}
+    return max(counts, key=lambda col: (counts[col], bool(block.own_name(col))), default=used[0])

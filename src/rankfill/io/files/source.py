@@ -1,0 +1,107 @@
+"""A file's bytes and its format, within the limits on size."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rankfill.data.records import record
+from rankfill.errors import InputError
+
+MAX_BYTES = 8 * 2**30  # once unpacked. Netflix's 100 million ratings are 2 GB of text
+MAX_EXPANSION = 250  # times the packed size. Tables expand 3 to 30 times, and a run of one byte 1,000 times
+FREE_BYTES = 256 * 2**20  # any file may expand to this size, however well it packs
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+MATRICES = (".mtx", ".npy", ".npz")
+
+_BLOCK = 2**24
+_GZIP = b"\x1f\x8b"
+_SIGNATURES = {b"PAR1": ".parquet", b"\x93NUMPY": ".npy", b"%%MatrixMarket": ".mtx", b"\xd0\xcf\x11\xe0": ".xls"}
+
+
+@record
+class Source:
+    """The unpacked bytes of a file, or of standard input."""
+
+    name: str  # for messages
+    ending: str  # of its format, such as ".csv"
+    data: bytes
+
+
+def ending_of(path: str | os.PathLike[str]) -> str:
+    """The ending that gives a file's format: ".csv" for "Table.CSV.gz"."""
+    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+
+
+def load(path: str | os.PathLike[str]) -> Source:
+    """Read a file, or standard input for "-"."""
+    is_piped = os.fspath(path) == "-"
+    name = "standard input" if is_piped else os.fspath(path)
+    try:
+        if not is_piped and os.path.getsize(path) > MAX_BYTES:
+            raise _too_large(name, MAX_BYTES)
+        data = sys.stdin.buffer.read(MAX_BYTES) if is_piped else Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}. Check the name of the file.") from None
+    if len(data) >= MAX_BYTES:
+        raise _too_large(name, MAX_BYTES)
+    if data.startswith(_GZIP):
+        data = _unpacked(data, name)
+    if not data or data.isspace():
+        raise InputError(f"{name} is empty. Export the table again.")
+    signed = (ending for signature, ending in _SIGNATURES.items() if data.startswith(signature))
+    return Source(name, next(signed, ending_of(path)), data)
+
+
+@contextmanager
+def parsing(name: str, kind: str) -> Iterator[None]:
+    """Report a format library's failure as bad input. Each library raises many types for a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().rstrip(".")
+        raise InputError(f"{name} is damaged, cut short or not {kind}: {cause}. Export it again.") from None
+
+
+def check_unpacked_size(name: str, size: int, packed: int) -> None:
+    """Refuse a file that would expand past the limit."""
+    limit = min(MAX_BYTES, max(FREE_BYTES, MAX_EXPANSION * packed))
+    if size > limit:
+        raise _too_large(name, limit)
+
+
+def open_archive(source: Source) -> zipfile.ZipFile:
+    """The zip archive that a workbook or an .npz file is, once its declared size has been checked."""
+    archive = zipfile.ZipFile(io.BytesIO(source.data))
+    check_unpacked_size(source.name, sum(member.file_size for member in archive.infolist()), len(source.data))
+    return archive
+
+
+def _unpacked(data: bytes, name: str) -> bytes:
+    """The limit applies to the packed bytes consumed so far, so a huge file is refused before it is expanded."""
+    packed, unpacked = io.BytesIO(data), io.BytesIO()
+    try:
+        with gzip.open(packed) as stream:
+            while unpacked.write(stream.read(_BLOCK)):
+                check_unpacked_size(name, unpacked.tell(), packed.tell())
+    except (EOFError, OSError, zlib.error) as error:
+        raise InputError(f"{name} is truncated or damaged: {error}. Copy or compress it again.") from None
+    return unpacked.getvalue()
+
+
+def _too_large(name: str, limit: int) -> InputError:
+    return InputError(
+        f"{name} is past the limit of {limit / 2**20:,.0f} MB unpacked (the most is {MAX_BYTES // 2**30} GB, and "
+        f"{MAX_EXPANSION} times the packed size). Unpack it first, or give a folder of Parquet files with --workers."
+    )

@@ -1,0 +1,106 @@
+"""The default method: units, then the robust Bayesian factorisation, then refiners, then limits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal
+
+from rankfill.data.checks import is_count
+from rankfill.data.entries import Array
+from rankfill.data.limits import Limits
+from rankfill.data.records import record
+from rankfill.errors import InputError
+from rankfill.execution.matrix import Matrix
+from rankfill.execution.statistics import read_schema
+from rankfill.methods.base import Context, Model
+from rankfill.methods.factors.solver import fit_factors
+from rankfill.methods.pipeline import Fit, Pipeline
+from rankfill.methods.rows.fitting import refine_table
+from rankfill.methods.time.model import refine_order
+from rankfill.methods.transforms.preparation import Preparation, prepare
+from rankfill.methods.validation import Holdout
+
+_TRIAL_SWEEPS = 50  # of each fit in the trial of logarithms. Skewed values are slow to fit, and must get their chance
+_SPARE_FACTORS = 2  # beyond the fit's rank, without which a refit may settle on worse ones
+
+
+@dataclass(frozen=True)
+class RobustBayes:
+    """Robust Bayesian factorisation, which learns its rank, its penalties and the shape of the noise.
+
+    Attributes:
+        max_rank: The most factors to use. By default, as many as the data supports.
+        max_iter: The most sweeps in all.
+        scale: "shared" if all cells are on one scale, "columns" if each column has its own unit, or "auto".
+        log: Whether to fit logarithms. "auto" does so where positive values span decades and held-out cells favour it.
+        refine: Whether a well-filled matrix may be refined beyond its factors, where held-out cells favour that.
+    """
+
+    name: ClassVar[str] = "robust-bayes"
+
+    max_rank: int | None = None
+    max_iter: int | None = None
+    scale: Literal["auto", "shared", "columns"] = "auto"
+    log: bool | Literal["auto"] = "auto"
+    refine: bool = True
+
+    def __post_init__(self) -> None:
+        for setting, least in (("max_rank", 0), ("max_iter", 1)):
+            value = getattr(self, setting)
+            if value is not None and not is_count(value, least):
+                raise InputError(f"{setting} is {value!r}. Give a whole number of at least {least}, or leave it out.")
+        if self.scale not in ("auto", "shared", "columns"):
+            raise InputError(f'scale is {self.scale!r}. Give "shared", "columns" or "auto".')
+        if self.log not in (True, False, "auto"):
+            raise InputError(f'log is {self.log!r}. Give True, False or "auto".')
+        if self.refine not in (True, False):
+            raise InputError(f"refine is {self.refine!r}. Give True or False.")
+
+    def fit(self, matrix: Matrix, context: Context) -> Fit:
+        """Fit a matrix with at least one entry."""
+        schema = context.schema
+        if schema is None or self.scale != "auto":
+            is_table = None if self.scale == "auto" else self.scale == "columns"
+            schema = read_schema(matrix, schema.columns if schema else (), is_table)
+        preparation = prepare(matrix, schema, self.log, self.scale == "auto", context, _trial_misses)
+        return _Prepared(self, preparation).fit(matrix, context)
+
+
+@record
+class _Prepared:
+    """The default method once its units are chosen."""
+
+    name: ClassVar[str] = RobustBayes.name
+
+    settings: RobustBayes
+    preparation: Preparation
+
+    def fit(self, matrix: Matrix, context: Context) -> Fit:
+        settings, preparation = self.settings, self.preparation
+        inner = preparation.of_matrix(matrix)
+        solve = partial(
+            fit_factors, column_noise=preparation.is_table, max_rank=settings.max_rank, max_iter=settings.max_iter
+        )
+        factors, converged, sweeps = solve(inner, context)
+        model: Model = factors
+        views = []
+        if settings.refine and (refined := refine_table(inner, model, lambda *given: solve(*given).model, context)):
+            model, views = refined, ["table"]
+        if context.times is not None and (ordered := refine_order(inner, model, context.times)):
+            model, views = ordered, [*views, "ordered rows"]
+        limits = preparation.limits if context.bounds is None else Limits.between(*context.bounds)
+        details = {
+            "scale": "columns" if preparation.is_table else "shared",
+            "log": preparation.log,
+            "refiner": " and ".join(views) or "none",
+        }
+        most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
+        settled = replace(self, settings=replace(settings, max_rank=most))
+        return Fit(Pipeline(model, preparation.units, limits), converged, sweeps, details, settled)
+
+
+def _trial_misses(preparation: Preparation, holdout: Holdout) -> Array:
+    inner = preparation.of_matrix(holdout.train)
+    fit = fit_factors(inner, holdout.context, column_noise=preparation.is_table, max_iter=_TRIAL_SWEEPS)
+    return holdout.residuals(Pipeline(fit.model, preparation.units))

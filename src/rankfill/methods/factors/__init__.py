@@ -1,0 +1,1 @@
+"""The view of factors: variational Bayes with learned priors and a learned noise shape."""

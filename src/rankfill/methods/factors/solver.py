@@ -1,0 +1,151 @@
+"""The main loop: sweep, then decide on the rank and on stopping."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rankfill.data.entries import COLS, ROWS
+from rankfill.execution.matrix import Matrix
+from rankfill.linalg.vectors import padded
+from rankfill.methods.base import Context
+from rankfill.methods.factors import growth, misfit, rank, updates
+from rankfill.methods.factors.features import Lines
+from rankfill.methods.factors.model import Factors, RowPriors, with_cold_lines
+from rankfill.methods.factors.problem import Problem
+from rankfill.methods.factors.side import Posterior, Prior, Side
+from rankfill.methods.factors.state import Phase, State
+
+MAX_SWEEPS = 500
+_FIRST_RANK = 15  # with the offset, one cache line
+_WARM_UP = 3  # sweeps before new factors are judged
+_PATTERN_SWEEP = 4  # pattern features come in after this sweep, when there are factors for them to predict
+_TOLERANCE = 2e-4  # of `State.change`
+_PATIENCE = 25  # sweeps after which it loosens: a fit that still moves then is creeping, far within its own error
+_ROUGHLY_SETTLED = 0.05  # the change below which the spectrum can be extrapolated
+_RESTLESS = 16  # sweeps after which the noise is reviewed even if the fit has not settled
+_WORTH = 0.002  # of the noise variance: what more factors must be expected to explain
+_PROBE = 8  # the most factors that one search of the residuals adds
+_QUIETER = 0.8  # the residuals are searched again when the noise variance has fallen to this share
+_POLISH_WORK = 2.5e9  # entries x width²: past this, full covariances cost more than they gain
+_POLISH_ITEMS = 1e8  # lines x width²: and past this, too much memory
+
+
+class FactorFit(NamedTuple):
+    """The factors, and why their solver stopped: it converged, or else it reached its limit of sweeps."""
+
+    model: Factors
+    converged: bool
+    sweeps: int
+
+
+def fit_factors(
+    matrix: Matrix,
+    context: Context,
+    *,
+    column_noise: bool = False,
+    max_rank: int | None = None,
+    max_iter: int | None = None,
+) -> FactorFit:
+    """Fit `Factors`. With `column_noise`, as in a table, each column has a noise level of its own."""
+    problem = Problem.of(matrix, context, column_noise, max_rank)
+    state: State = context.checkpoint.load("factors") or State.first(problem)
+    state = _solve(state, problem, max_iter or MAX_SWEEPS)
+    return FactorFit(_finish(state, problem), state.phase is Phase.CONVERGED, state.sweeps)
+
+
+def _solve(state: State, problem: Problem, most_sweeps: int) -> State:
+    lines = updates.lines_with_patterns(state, problem)
+    while state.phase is not Phase.CONVERGED and state.sweeps < most_sweeps:
+        state = updates.sweep(state, problem, lines)
+        may_go_on = state.sweeps < most_sweeps
+        if state.sweeps == _PATTERN_SWEEP and may_go_on and not problem.column_noise:
+            state = updates.add_patterns(state, problem)
+            lines = updates.lines_with_patterns(state, problem)
+        state = _review(state, problem, may_go_on)
+        problem.context.checkpoint.save("factors", state)
+        problem.context.progress("Fitting", state.sweeps, None)
+    return state
+
+
+def _sweep_cost(problem: Problem) -> float:
+    """1 up to 100,000 entries, and 16 from 10 million: the dearer a sweep, the more it must gain."""
+    return float(np.clip((problem.matrix.size / 1e5) ** 0.6, 1, 16))
+
+
+def _tolerance(state: State, problem: Problem) -> float:
+    """The change at which a fit has settled. A table's fit is refined afterwards, and needs less."""
+    return _TOLERANCE * max(_sweep_cost(problem), 10 * problem.column_noise, (state.sweeps / _PATIENCE) ** 2)
+
+
+def _review(state: State, problem: Problem, may_go_on: bool) -> State:
+    """Choose the phase of the next sweep. If none may follow, nothing is tried or added that it would have to fit."""
+    if state.phase is Phase.OFFSETS:
+        rank_to_try = min(_FIRST_RANK, problem.max_rank) * may_go_on
+        return growth.widen(state, problem, rank_to_try) if rank_to_try else replace(state, phase=Phase.WARMING)
+    if state.phase is Phase.WARMING:
+        if state.phase_sweeps < _WARM_UP:
+            return state
+        state = state.entering(Phase.SEARCHING)
+    tolerance = _tolerance(state, problem)
+    kept = rank.Spectrum.of(state.sides, problem.lines).supported(settled=state.change < 10 * tolerance)
+    if not kept.all():
+        return replace(state, sides=rank.keep_factors(state.sides, kept), change=max(state.change, 3 * tolerance))
+    is_calm = state.change < _ROUGHLY_SETTLED
+    if may_go_on and not state.is_noise_final and (is_calm or state.sweeps >= _RESTLESS):
+        state = misfit.review(state, problem, _solve)
+    if may_go_on and state.phase is Phase.SEARCHING and is_calm and state.rank < problem.max_rank:
+        state = _grow(state, problem)
+    if state.phase is Phase.SEARCHING and _can_polish(state, problem):
+        return state.entering(Phase.POLISHING) if state.change < 3 * tolerance else state
+    is_done = state.phase is not Phase.WARMING and state.change < tolerance
+    return state.entering(Phase.CONVERGED) if is_done else state
+
+
+def _can_polish(state: State, problem: Problem) -> bool:
+    matrix, squares = problem.matrix, (state.rank + 1) ** 2
+    return state.rank > 0 and matrix.size * squares < _POLISH_WORK and sum(matrix.shape) * squares < _POLISH_ITEMS
+
+
+def _grow(state: State, problem: Problem) -> State:
+    """Widen by half while nearly every factor survives and more would pay. Otherwise look for any that were lost."""
+    room, noise = problem.max_rank - state.rank, state.noise.typical
+    if state.rank >= max(state.widest - 2, 1) and state.widest < problem.max_rank:
+        if rank.Spectrum.of(state.sides, problem.lines).tail() > noise * _WORTH * _sweep_cost(problem) ** 0.6:
+            width = state.widest + 1
+            return growth.widen(state, problem, min(padded(width + width // 2) - 1 - state.rank, room))
+        if state.rank == state.widest:
+            return state
+    if 100 * updates.LEAST_NOISE < noise < state.probed_noise * _QUIETER:
+        return growth.probe(state, problem, min(_PROBE, room))
+    return state
+
+
+def _finish(state: State, problem: Problem) -> Factors:
+    """Give empty lines their prior, and add one more such line to each side, for labels never seen."""
+    posteriors, colds = [], []
+    for side, lines in zip(state.sides, problem.lines, strict=True):
+        colds.append(_cold_prior(side, lines))
+        old = side.posterior
+        longer = Posterior(
+            np.vstack([old.table, old.table[:1]]), np.vstack([old.scalars, old.scalars[:1]]), old.width, old.full
+        )
+        features = np.vstack([lines.features, np.eye(1, lines.features.shape[1], dtype=np.float32)])
+        posteriors.append(with_cold_lines(longer, np.r_[lines.counts == 0, True], features, colds[-1]))
+    rows = state.sides[ROWS]
+    row_priors = RowPriors(rows.prior, colds[ROWS], problem.given[ROWS], state.patterns[ROWS], rows.noise_dof)
+    return Factors(
+        posteriors[ROWS], posteriors[COLS], state.noise, state.inflation, problem.centre, problem.scale, row_priors
+    )
+
+
+def _cold_prior(side: Side, lines: Lines) -> Prior:
+    """For a line with no entry, which has no pattern: the fitted lines' regression on the user's features alone."""
+    count, ridges = len(lines.occupied), side.prior.ridges[: len(lines.gram)]
+    cross = (lines.features * (lines.counts > 0)[:, None]).T @ side.posterior.means
+    cross = np.vstack([count * side.mean, cross[1:]])
+    coefficients = np.linalg.solve(lines.gram + np.diag(ridges), cross)
+    explained = coefficients[1:].T @ cross[1:] / count
+    return Prior(coefficients, side.scatter - explained + side.uncertainty, ridges)

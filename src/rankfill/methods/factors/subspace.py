@@ -1,0 +1,72 @@
+"""Leading singular vectors of a matrix known only by its products, with busy rows and columns damped."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rankfill.data.entries import COLS, ROWS, Array
+from rankfill.data.records import record
+from rankfill.linalg.vectors import aligned, padded
+
+_MARGIN = 1.1  # the edge of a finite noise matrix wanders
+_FEW, _PLAIN_SHARE = 30, 1 / 3  # with so few lines the edge means little, and a direction this strong is worth a try
+
+
+def damping(counts: Array) -> Array:
+    """Without this, the leading vectors of a sparse matrix would only pick out its busiest lines."""
+    return (counts + counts.mean() / 4) ** -0.5
+
+
+def as_basis(vectors: Array, dtype: DTypeLike) -> Array:
+    """`vectors` in the layout that the compiled product reads."""
+    basis = aligned((len(vectors), padded(vectors.shape[1])), dtype)
+    basis[:, : vectors.shape[1]] = vectors
+    return basis
+
+
+@record
+class Subspace:
+    """Leading singular vectors on the shorter axis, strongest first."""
+
+    axis: int
+    vectors: Array  # damped
+    shares: Array  # each squared singular value over the sum of them all; an estimate, from below
+
+    def standing_out(self, rows: int, cols: int) -> Array:
+        """The shares of those stronger than any would be in noise of this shape (Marchenko and Pastur's edge)."""
+        edge = _MARGIN * (rows**-0.5 + cols**-0.5) ** 2
+        return self.shares[self.shares > (min(edge, _PLAIN_SHARE) if max(rows, cols) < _FEW else edge)]
+
+
+def leading_vectors(
+    product: Callable[[int, Array], Array],
+    counts: tuple[Array, Array],
+    number: int,
+    rounds: int,
+    dtype: DTypeLike,
+    rng: np.random.Generator,
+) -> Subspace:
+    """Up to `number` vectors, by subspace iteration.
+
+    `product(axis, basis)` multiplies the matrix, with `axis` for its rows, by vectors on the other axis.
+    """
+    short = COLS if len(counts[COLS]) <= len(counts[ROWS]) else ROWS
+    near, far = damping(counts[short])[:, None], (damping(counts[1 - short])[:, None] ** 2).astype(dtype)
+    vectors = np.linalg.qr(rng.standard_normal((len(near), padded(number))))[0]
+    total = 0.0
+    for _ in range(rounds):
+        across = product(1 - short, as_basis(vectors * near, dtype))
+        size = max(float(np.abs(across).max()), 1e-30)
+        across *= far / size
+        images = near * product(short, as_basis(across, dtype))[:, : vectors.shape[1]] * size
+        total = total or len(near) * np.vdot(vectors, images) / vectors.shape[1]  # the trace, from random vectors
+        squares, directions = np.linalg.eigh(images.T @ images)
+        kept = np.flatnonzero(squares > squares[-1] * 1e-12)[::-1]
+        strengths = np.sqrt(squares[kept])
+        vectors = images @ (directions[:, kept] / strengths)
+        if not len(kept):
+            break
+    return Subspace(short, vectors[:, :number] * near, strengths[:number] / total)

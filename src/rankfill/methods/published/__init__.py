@@ -1,0 +1,1 @@
+"""The published estimators: spectral, soft-impute, and the median estimators."""

@@ -1,0 +1,148 @@
+"""Each cell of a row given the row's other cells, under a multivariate normal distribution."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.linalg.compiled import bare_kernel, part
+from rankfill.linalg.vectors import LANES, aligned, item, load, padded, put, splat, store
+
+
+class Conditionals(NamedTuple):
+    """One line for each pair of a row and a distribution. A gap is given the row's values; a value, the others."""
+
+    means: Array  # (pairs, cols)
+    variances: Array  # (pairs, cols)
+    distances: Array  # (pairs,): the squared Mahalanobis distance of the row's values
+    log_determinants: Array  # (pairs,): of the covariance of the row's values, less that of the whole covariance
+    gap_covariances: Array  # (distributions, cols, cols): the weighted sum of the gaps' covariances
+
+
+def invert(covariances: Array) -> Array:
+    """The precisions of a stack of covariances, with lines padded as `condition` needs them."""
+    count, width, _ = covariances.shape
+    precisions = aligned((count, width, padded(width)), np.float64)
+    precisions[:, :, :width] = np.linalg.inv(covariances)
+    return precisions
+
+
+def condition(
+    table: Array, rows: Array, centres: Array, precisions: Array, which: Array, weights: Array | None = None
+) -> Conditionals:
+    """Condition distribution `which[i]` on `table[rows[i]]`, whose gaps are NaN. `precisions` come from `invert`.
+
+    A row with m gaps among p columns costs p^2 + m^2 p. Without `weights`, `gap_covariances` is empty.
+    """
+    pairs, width = len(rows), table.shape[1]
+    if precisions.shape != (len(centres), width, padded(width)) or centres.shape[1] != width:
+        raise ValueError("The distributions do not have the table's columns.")
+    sums = np.zeros((0 if weights is None else len(centres), width, width))
+    found = Conditionals(np.empty((pairs, width)), np.empty((pairs, width)), np.empty(pairs), np.empty(pairs), sums)
+    weights = np.empty(0) if weights is None else weights
+    real = (np.require(each, np.float64, ["C", "W"]) for each in (table, centres, precisions, weights))
+    indices = (np.require(each, np.int64, ["C", "W"]) for each in (rows, which))
+    work = aligned((width + 3, 2 * padded(width) + 8), np.float64)  # the 8 keeps lines out of each other's cache sets
+    arguments = [*real, *indices, work, np.empty(width), np.empty(width, np.int64), np.empty(width, np.int64), *found]
+    _condition(*arguments)
+    sums += np.tril(sums, -1).transpose(0, 2, 1)
+    return found
+
+
+@part
+def _add_lines(target: Array, to: int, length: int, source: Array, starts: Array, steps: Array, count: int) -> None:
+    """To `length` items of `target` from `to` on, add `steps[s]` times as many of `source` from `starts[s]` on."""
+    for block in range((length + LANES - 1) // LANES):
+        place = block * LANES
+        total = load(target, to + place)
+        for s in range(count):
+            total += splat(target, item(steps, s)) * load(source, item(starts, s) + place)
+        store(target, to + place, total)
+
+
+@bare_kernel
+def _condition(
+    table: Array,
+    centres: Array,
+    precisions: Array,
+    weights: Array,
+    rows: Array,
+    which: Array,
+    work: Array,
+    steps: Array,
+    starts: Array,
+    gaps: Array,
+    means: Array,
+    variances: Array,
+    distances: Array,
+    log_determinants: Array,
+    sums: Array,
+) -> None:
+    # With P the precision, m the gaps and P[m, m] = L L', the first lines of `work` become R = inv(L) [P[m] | I].
+    # The precision of the row's values alone is then the left block of [P | 0] - R'R. Line `pull` holds the centred
+    # row times that matrix, and line `diagonal` its diagonal; on the right they hold the gaps' shifts and -variances.
+    width, half, stride = table.shape[1], precisions.shape[2], work.shape[1]
+    pull, diagonal, spare = width * stride, (width + 1) * stride, (width + 2) * stride
+    for pair in range(len(rows)):
+        row, centre, out = item(rows, pair) * width, item(which, pair) * width, pair * width
+        n_gaps = n_values = 0
+        for j in range(width):
+            offset = item(table, row + j) - item(centres, centre + j)
+            put(work, diagonal + j, item(precisions, (centre + j) * half + j))
+            put(gaps, n_gaps, j)
+            put(steps, n_values, offset)
+            put(starts, n_values, (centre + j) * half)
+            n_gaps += math.isnan(offset)
+            n_values = j + 1 - n_gaps
+        for block in range(half // LANES):
+            for line in (pull, pull + half, diagonal + half):
+                store(work, line + block * LANES, splat(work, 0))
+        _add_lines(work, pull, half, precisions, starts, steps, n_values)
+
+        log_determinant = 0.0
+        for t in range(n_gaps):
+            gap, line = item(gaps, t), t * stride
+            for block in range(half // LANES):
+                store(work, line + block * LANES, load(precisions, (centre + gap) * half + block * LANES))
+                store(work, line + half + block * LANES, splat(work, 0))
+            for s in range(t):
+                put(steps, s, -item(work, s * stride + gap))
+            put(starts, t, line)
+            _add_lines(work, line, half + t, work, starts, steps, t)
+            put(work, line + half + t, 1.0)
+            pivot = item(work, line + gap)
+            log_determinant += math.log(pivot)
+            shrink, step = splat(work, 1 / math.sqrt(pivot)), splat(work, item(work, pull + gap) / math.sqrt(pivot))
+            for block in range((half + t) // LANES + 1):
+                place = block * LANES
+                reduced = load(work, line + place) * shrink
+                store(work, line + place, reduced)
+                store(work, pull + place, load(work, pull + place) - step * reduced)
+                store(work, diagonal + place, load(work, diagonal + place) - reduced * reduced)
+
+        distance = 0.0
+        for j in range(width):
+            value, variance = item(table, row + j), 1 / item(work, diagonal + j)
+            put(means, out + j, value - item(work, pull + j) * variance)
+            put(variances, out + j, variance)
+            distance += 0.0 if math.isnan(value) else item(work, pull + j) * (value - item(centres, centre + j))
+        put(distances, pair, distance)
+        put(log_determinants, pair, log_determinant)
+
+        for a in range(n_gaps):
+            gap = item(gaps, a)
+            put(means, out + gap, item(centres, centre + gap) + item(work, pull + half + a))
+            put(variances, out + gap, -item(work, diagonal + half + a))
+            if len(weights):
+                for block in range(a // LANES + 1):
+                    store(work, spare + block * LANES, splat(work, 0))
+                for t in range(a, n_gaps):
+                    put(steps, t - a, item(weights, pair) * item(work, t * stride + half + a))
+                    put(starts, t - a, t * stride + half)
+                _add_lines(work, spare, a + 1, work, starts, steps, n_gaps - a)
+                for b in range(a + 1):
+                    place = (centre + gap) * width + item(gaps, b)
+                    put(sums, place, item(sums, place) + item(work, spare + b))

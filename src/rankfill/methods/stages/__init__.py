@@ -1,1 +1,0 @@
-"""The stages round the default method's solver: units before it, refiners and limits after it."""

@@ -1,0 +1,100 @@
+"""A smooth, increasing change of each column that evens out its noise, and that no change of unit affects."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+from rankfill.data.statistics import ColumnStatistics
+from rankfill.methods.transforms.units import FAR
+
+_MOST_BEND = 0.9  # -1 would be a logarithm of the upper side. Bends go in tenths, so that rounding changes none
+_KNOT = 10.0  # scales from the centre. Further out the curve is a straight line, so it cannot explode
+_BEND_PRIOR = 4.0  # the precision of a prior that centres the bend on zero
+_SMALLEST, _SOFTENING = 1e-9, 2.0  # residuals count as at least this, and as about e^-2 of their column's typical one
+_EXACT, _OBEYING = 0.003, 0.7  # a relation is exact if this share of the rows keep it to within so many scales
+_ROWS_A_COLUMN, _TRIMMINGS = 4, 3  # whole rows needed to look for one; rounds of leaving out those that break it
+_NODES, _WEIGHTS = np.sqrt(3.0) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature
+
+
+@record
+class Warp:
+    """Yeo and Johnson's transform with power `1 + bend`, of `(value - centre) / scale`. One item a column."""
+
+    centre: Array
+    scale: Array
+    bend: Array
+
+    @classmethod
+    def fit(cls, columns: ColumnStatistics, cols: Array, values: Array, predicted: Array) -> Warp:
+        """Bend each column so that residuals are of one size at every level.
+
+        The warp's slope at z is `exp(bend * level)` with `level = sign(z) log(1 + |z|)`, so the bend is minus the slope
+        of log |residual| on the level of the prediction.
+        """
+
+        def total(parts: Array) -> Array:
+            return np.bincount(cols, parts, len(columns.count))
+
+        scale, count = np.where(columns.scale > 0, columns.scale, 1.0), total(np.ones(len(cols))).clip(1)
+        standard = ((predicted - columns.centre[cols]) / scale[cols]).clip(-_KNOT, _KNOT)
+        levels = np.copysign(np.log1p(np.abs(standard)), standard)
+        levels -= (total(levels) / count)[cols]
+        sizes = np.log((np.abs(values - predicted) / scale[cols]).clip(_SMALLEST, _KNOT))
+        sizes = np.logaddexp(sizes, (total(sizes) / count)[cols] - _SOFTENING)
+        bend = -total(levels * sizes) / (total(levels**2) + _BEND_PRIOR)
+        return cls(columns.centre, scale, np.where(columns.is_tied, 0.0, bend.round(1).clip(-_MOST_BEND, _MOST_BEND)))
+
+    def straight_where_exact(self, table: Array) -> Warp:
+        """No bend in columns that add up, as parts do to a total: it would hide a relation that fixes their gaps."""
+        seen = ~np.isnan(table).all(0)
+        rows = self.standard(table)[:, seen]
+        rows, bend = rows[~np.isnan(rows).any(1)], self.bend.copy()
+        if len(rows) >= _ROWS_A_COLUMN * rows.shape[1] > 0:
+            bend[np.flatnonzero(seen)[_in_exact_relation(rows)]] = 0
+        return replace(self, bend=bend)
+
+    def standard(self, values: Array, cols: Array | slice = slice(None)) -> Array:
+        """In each column's scales from its centre, with no bend."""
+        with np.errstate(over="ignore"):
+            return ((values - self.centre[cols]) / self.scale[cols]).clip(-FAR, FAR)
+
+    def forward(self, values: Array, cols: Array | slice = slice(None)) -> Array:
+        return _bent(self.standard(values, cols), self.bend[cols])
+
+    def of_table(self, table: Array) -> Array:
+        """`forward`, rounded to float32 so that ties between rows survive a change of unit."""
+        return self.forward(table).astype(np.float32).astype(float)
+
+    def backward(self, warped: Array, cols: Array | slice = slice(None)) -> Array:
+        power, size = 1 + np.sign(warped) * self.bend[cols], np.abs(warped)
+        inner = np.minimum(size, ((1 + _KNOT) ** power - 1) / power)
+        straight = (1 + power * inner) ** (1 / power) - 1 + (size - inner) * (1 + _KNOT) ** (1 - power)
+        return self.centre[cols] + self.scale[cols] * np.copysign(straight, warped)
+
+    def moments(self, mean: Array, deviation: Array, cols: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """The mean and variance of a value whose warp is normal."""
+        values = self.backward(mean + np.multiply.outer(_NODES, deviation), cols)
+        weights = _WEIGHTS.reshape(-1, *[1] * mean.ndim)
+        expected = (weights * values).sum(0)
+        return expected, (weights * (values - expected) ** 2).sum(0)
+
+
+def _in_exact_relation(rows: Array) -> Array:
+    """Which columns take part in a linear relation that most of these rows obey."""
+    misses = np.abs(rows).max(1)
+    for _ in range(_TRIMMINGS):
+        kept = rows[misses <= np.quantile(misses, _OBEYING)]
+        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(kept.T)))
+        misses = np.abs((rows - kept.mean(0)) @ directions[:, 0])
+    return np.linalg.norm(directions[:, variances < _EXACT**2], axis=1) > _EXACT**0.5
+
+
+def _bent(values: Array, bend: Array) -> Array:
+    power, size = 1 + np.sign(values) * bend, np.abs(values)
+    inner = np.minimum(size, _KNOT)
+    rise = (1 + inner) ** power
+    return np.copysign((rise - 1) / power + (size - inner) * rise / (1 + inner), values)

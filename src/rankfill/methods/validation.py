@@ -1,0 +1,106 @@
+"""The one way to hold cells out, to compare models on them, and to weight models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from rankfill.data.entries import COLS, ROWS, Array, Entries
+from rankfill.data.records import record
+from rankfill.execution.local import LocalMatrix
+from rankfill.execution.matrix import Matrix, PerLine
+from rankfill.execution.shard import Shard
+from rankfill.methods.base import Context, NoCheckpoint, no_progress
+
+SHARE = 0.1  # of the cells: with more gone, a fit errs clearly more than the one that it stands for
+PLENTY = 100_000  # held-out cells; more add nothing, and all come to this machine
+_TRIAL_SHARE = 0.15  # a trial only ranks models, and may hold out more
+_TRIAL_ENTRIES, _EACH_COLUMN = 50_000, 50  # a trial has about this many entries, or this many a column if that is more
+_CONVINCING = 2.0  # standard errors
+_PRIOR_SPREAD = 0.25  # of a weight about its prior
+
+
+class Purpose(IntEnum):
+    """What is added to the user's seed. Splits nest, and one would find the cells of an equal seed already gone."""
+
+    TRIAL, TUNING, EVALUATION, CALIBRATION = 2**44, 2**41, 2**42, 2**43
+
+
+@record
+class Holdout:
+    """Cells to fit, and the measured cells that judge the fit. None is held out of a matrix that can spare none."""
+
+    train: Matrix
+    held: Entries
+    context: Context  # for a fit of `train`: its rows' features and times, with no progress and no checkpoint
+    rows: Array | None = None  # where the rows of `train` lie in the matrix, if they are a sample
+
+    def residuals(self, model: Any) -> Array:
+        """Of anything that can `predict`, on the held-out cells."""
+        return self.held.values - model.predict(self.held.rows, self.held.cols)
+
+
+def hold_out(matrix: Matrix, context: Context, purpose: Purpose, share: float = SHARE, repeat: int = 0) -> Holdout:
+    """Hold out about `share` of the cells, each with all its repeats. Each `repeat` draws other cells."""
+    train, held = matrix.split(share, context.seed + purpose + repeat)
+    quiet = replace(context, progress=no_progress, checkpoint=NoCheckpoint())
+    return Holdout(train, held.measured(), quiet) if train.size else Holdout(matrix, held.take(slice(0)), quiet)
+
+
+def trial(matrix: Matrix, context: Context, most_rows: int | None = None) -> Holdout:
+    """A holdout of some rows, on this machine: a choice is tried there at a cost that hardly grows with the whole."""
+    n_rows, n_cols = (int(np.count_nonzero(counts)) for counts in matrix.counts)
+    size = most_rows or n_rows * max(_TRIAL_ENTRIES, _EACH_COLUMN * n_cols) // matrix.size
+    rows, entries = sample_rows(matrix, max(size, 1), np.random.default_rng(context.seed))
+    own, times = (None if known is None else known[rows] for known in (context.features[ROWS], context.times))
+    context = replace(context, features=(own, context.features[COLS]), times=times)
+    # The matrix may itself be what a trial left, so its size chooses the cells.
+    found = hold_out(LocalMatrix.of(entries, matrix.threads), context, Purpose.TRIAL, _TRIAL_SHARE, matrix.size)
+    return replace(found, rows=rows)
+
+
+def sample_rows(matrix: Matrix, size: int, rng: np.random.Generator) -> tuple[Array, Entries]:
+    """The positions of up to `size` rows that are not empty, and their entries as a matrix of its own."""
+    rows = np.flatnonzero(matrix.counts[ROWS])
+    if len(rows) > size:
+        rows = np.sort(rng.choice(rows, size, replace=False))
+    places = np.full(matrix.shape[ROWS], -1, np.int32)
+    places[rows] = np.arange(len(rows))
+    entries = Entries.join(matrix.map(ROWS, _placed, PerLine(places)))
+    return rows, replace(entries, shape=(len(rows), matrix.shape[COLS]))
+
+
+def _placed(shard: Shard, places: Array) -> Entries:
+    entries = shard.keep(np.repeat(places >= 0, shard.counts())).entries()
+    return replace(entries, rows=places[entries.rows - shard.start])
+
+
+@dataclass(frozen=True)
+class Gain:
+    """How much less one model loses than another on the same cells, in typical losses: no wild cell inflates those."""
+
+    size: float
+    error: float  # its standard error
+
+    @classmethod
+    def of(cls, challenger: Array, holder: Array) -> Gain:
+        """From the two models' losses, cell by cell."""
+        if len(holder) == 0:
+            return cls(0.0, 0.0)
+        saved = (holder - challenger) / max(float(np.median(holder)), 1e-30)
+        return cls(float(saved.mean()), float(saved.std()) / (len(saved) - 1) ** 0.5 if len(saved) > 1 else np.inf)
+
+    def is_clear(self, margin: float = 0.0) -> bool:
+        """Whether the challenger is better by more than `margin`, beyond what chance could explain."""
+        return self.size > margin + _CONVINCING * self.error
+
+
+def blend_weight(first: Array, second: Array, prior: float) -> float:
+    """The weight on the second of two models that minimises the squared misses, drawn to a prior by its own error."""
+    change = first - second
+    best = first @ change / (change @ change)
+    variance = np.sum((change * (first - best * change) / (change @ change)) ** 2)
+    return float(np.clip((best * _PRIOR_SPREAD**2 + prior * variance) / (_PRIOR_SPREAD**2 + variance), 0, 1))

@@ -1,0 +1,119 @@
+"""All that a fit knows apart from its data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rankfill.data.entries import COLS, ROWS, UNSEEN, Array
+from rankfill.data.labels import Labels, shown
+from rankfill.data.observations import AXIS_NAMES, check_positions, named, whole_numbers
+from rankfill.data.records import record
+from rankfill.errors import InputError
+from rankfill.execution.shard import Shard
+from rankfill.io.dataset import Dataset
+from rankfill.io.features import Features
+from rankfill.methods.pipeline import Fit, Pipeline
+from rankfill.result.intervals import Calibration
+from rankfill.result.ranking import Seen
+from rankfill.result.summary import Summary
+
+
+@record
+class Fitted:
+    """A model with its labels, and the settings that made it."""
+
+    fit: Fit
+    method: str
+    settings: Mapping[str, Any]  # the method's, with seed, bounds and ordered
+    labels: tuple[Labels | None, Labels | None]
+    row_features: Features | None = None  # kept to encode those of new rows
+    passed_through: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def model(self) -> Pipeline:
+        """The model, which works by position."""
+        return self.fit.model
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of rows and columns that the model knows."""
+        return self.model.base.linear.shape
+
+    def locate(self, axis: int, asked: Any) -> Array:
+        """The positions (int32, in the shape asked) of some rows or columns, with -1 for an unseen label."""
+        labels = self.labels[axis]
+        if labels is None:
+            positions = whole_numbers(asked, axis)
+            check_positions(positions, self.shape[axis], axis)
+            return positions.astype(np.int32, copy=False)
+        positions = labels.positions(asked)
+        if axis == COLS and self.passed_through and positions.min(initial=0) == UNSEEN:
+            unseen = set(map(str, labels.as_asked(asked)[positions == UNSEEN]))
+            if passed := unseen.intersection(self.passed_through):
+                name = min(passed)
+                raise InputError(f'The column "{name}" passed through and is not part of the matrix. Ask for another.')
+        return positions
+
+    def require_known(self, *found: Array) -> None:
+        """Refuse a request in which every label is unseen. `found` holds the rows' positions, then the columns'."""
+        if found[ROWS].size and all(positions.max(initial=UNSEEN) == UNSEEN for positions in found):
+            known = [
+                f"{AXIS_NAMES[axis]}s such as {', '.join(map(shown, labels.values[:3]))}"
+                for axis, labels in enumerate(self.labels[: len(found)])
+                if labels is not None
+            ]
+            raise InputError(
+                f"None of the labels asked for is known. The data has {', and '.join(known)}. "
+                "Check their type, and that rows come before columns. New rows enter through fold_in."
+            )
+
+    def summarise(self, dataset: Dataset, outliers: int) -> Summary:
+        """The summary of this fit of `dataset`."""
+        matrix, details = dataset.matrix, self.fit.details
+        distinct, censored = map(sum, zip(*matrix.map(ROWS, _tally), strict=True))
+        left_empty = named(np.asarray(self.model.empty_columns, int), self.labels[COLS])
+        empty_cols = int(np.count_nonzero(matrix.counts[COLS] == 0)) - len(left_empty)
+        return Summary(
+            method=self.method,
+            shape=self.shape,
+            observed=matrix.size,
+            censored=censored,
+            gaps=self.shape[ROWS] * self.shape[COLS] - distinct,
+            outliers=outliers,
+            rank=self.model.rank,
+            converged=bool(self.fit.converged),
+            n_iter=int(self.fit.n_iter),
+            scale=details.get("scale", "shared"),
+            log=bool(np.any(details.get("log", False))),
+            ordered=self.settings["ordered"],
+            empty_rows=int(np.count_nonzero(matrix.counts[ROWS] == 0)),
+            empty_cols=0 if dataset.fitted_cols is not None else empty_cols,
+            left_empty=tuple(map(str, left_empty)),
+            passed_through=self.passed_through,
+            notes=self.notes,
+        )
+
+
+def _tally(shard: Shard) -> tuple[int, int]:
+    """The number of distinct cells, and of bounds."""
+    cells = np.sort(shard.entries().cell_numbers())
+    bounds = np.count_nonzero(shard.fields.get("censoring", 0))
+    return len(cells) - int(np.count_nonzero(cells[1:] == cells[:-1])), int(bounds)
+
+
+@record
+class Saved:
+    """All that a model file holds."""
+
+    fitted: Fitted
+    calibration: Calibration
+    seen: Seen
+    summary: Summary
+
+    def calibrated(self) -> tuple[Calibration, tuple[()]]:
+        """The calibration, without the cells that it was made on."""
+        return self.calibration, ()

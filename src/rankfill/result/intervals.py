@@ -1,0 +1,210 @@
+"""Prediction intervals, calibrated on held-out cells.
+
+A cell's score is its residual in the model's own standard deviations. The model is refitted without some cells, and
+their scores say what those standard deviations are worth: how the scores' size varies with the thinness and the
+noisiness of a cell's row and column, and what their quantiles are once that is divided out.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.data.entries import COLS, ROWS, Array, Entries
+from rankfill.data.records import record
+from rankfill.execution.matrix import Matrix
+from rankfill.execution.shard import Shard
+from rankfill.execution.threads import serial_blas
+from rankfill.methods.base import Context
+from rankfill.methods.pipeline import Fit, Pipeline
+from rankfill.methods.validation import PLENTY, SHARE, Purpose, hold_out
+
+_REFINED_SHARE = 0.05  # a refiner leans on a cell's nearest neighbours, and misses them sooner
+_ENOUGH = 6_000  # held-out cells, which pin a 90% interval's coverage to 0.4 points
+_MAX_REFITS = 4  # of small data, which has too few cells to hold enough out at once
+_FEW = 30  # scores; below this many, their spread is not believed to be narrower than the model's own
+_KEPT = 4_001  # quantiles of the scores
+_CAP = 0.95  # scores count toward a width up to this quantile of them, so that gross errors do not
+_LINE_PRIOR = 10.0  # a line's noisiness starts as the average, with the weight of this many cells
+_TRAITS = 6  # of a cell: three of its row, and three of its column
+_SCORING_STEPS = 10  # of Fisher scoring, for the weights of the traits
+_TAIL_FREEDOM = 3  # of the t distribution that is assumed past the held-out scores: the heaviest with a variance
+_RIDGE = 5.0  # on the weights of the traits, in cells: it keeps small data from learning any
+_COLLAPSED = 0.01  # a refit's standard deviation over the model's: with fewer cells it cannot be that much surer
+
+
+@record
+class HeldOut:
+    """The measured cells that `hold_out` gave for this share and repeat, and what a fit without them predicted."""
+
+    entries: Entries
+    predicted: Array
+    scores: Array  # the residuals, in standard deviations of the model that is calibrated
+    traits: Array  # (cells, 6): of each one's row and column in that fit
+    share: float
+    repeat: int
+
+
+@record
+class Calibration:
+    """How many of the model's standard deviations an interval spans at each cell."""
+
+    row_traits: Array  # (rows + 1, 3): two measures of thinness, and log noisiness; last, an unseen label's
+    col_traits: Array  # (cols + 1, 3)
+    cap: float  # on the size of a fitted cell's score
+    typical: float  # their mean size
+    weights: Array  # (6,): a cell's log width is linear in its row's and its column's traits
+    reach: Array  # (2, 6): the least and greatest traits that were held out; beyond them nothing was learned
+    quantiles: Array  # of the held-out scores over their widths, evenly spaced in rank
+    count: int  # of those scores
+    line_prior: float = _LINE_PRIOR
+    tail_freedom: float = _TAIL_FREEDOM
+    few: int = _FEW
+
+    def widths(self, rows: Array, cols: Array) -> Array:
+        """The size of each cell's score, relative to the others'."""
+        return self._line_widths[ROWS][rows] * self._line_widths[COLS][cols]
+
+    @cached_property
+    def _line_widths(self) -> list[Array]:
+        sides = zip(
+            (self.row_traits, self.col_traits), np.hsplit(self.reach, 2), np.split(self.weights, 2), strict=True
+        )
+        return [np.exp((np.clip(traits, *reach) * weights).sum(1)) for traits, reach, weights in sides]
+
+    def multiples(self, level: float) -> tuple[float, float]:
+        """The scores, over their widths, between which a share `level` of cells falls. They enclose zero."""
+        tail = (1 - level) / 2
+        below, above = (self._upper_quantile(side, tail) for side in (-self.quantiles[::-1], self.quantiles))
+        return -below, above
+
+    def _upper_quantile(self, quantiles: Array, tail: float) -> float:
+        """The score that a share `tail` of new cells exceeds. Past the largest held out, the tail is heavy."""
+        from scipy.special import stdtrit
+
+        def heavy(share: float) -> float:
+            return float(stdtrit(self.tail_freedom, 1 - share))
+
+        count = self.count
+        rank = (1 - tail) * (count + 1)  # of `count` scores, a new one exceeds the k-th with chance 1 - k / (count + 1)
+        if count < 2:
+            return heavy(tail)
+        if rank <= count:
+            found = float(np.interp(rank, np.linspace(1, count, len(quantiles)), quantiles))
+        else:
+            found = float(quantiles[-1]) * heavy(tail) / heavy(1 / (count + 1))
+        return max(found, heavy(tail) if count < self.few else 0.0)
+
+    def for_new_rows(self, model: Pipeline, matrix: Matrix) -> Calibration:
+        """The same calibration, for rows that were folded in."""
+        with serial_blas():
+            row_sums, _ = _score_sums(model, matrix, self.cap)
+        return replace(self, row_traits=_line_traits(row_sums, matrix.counts[ROWS], self.typical, self.line_prior))
+
+
+def calibrate(fit: Fit, matrix: Matrix, context: Context) -> tuple[Calibration, tuple[HeldOut, ...]]:
+    """Refit without some cells, and learn from their scores. Small data is refitted several times."""
+    can_spare = fit.model.core is not fit.model.base and matrix.size * _REFINED_SHARE * _MAX_REFITS > _ENOUGH
+    share = min(_REFINED_SHARE if can_spare else SHARE, PLENTY / matrix.size)
+    repeats = range(min(_MAX_REFITS, math.ceil(_ENOUGH / share / matrix.size)))
+    with serial_blas():
+        parts = tuple(filter(None, (_held_out(fit, matrix, context, share, repeat) for repeat in repeats)))
+        return _learned(_uncalibrated(fit.model, matrix), parts), parts
+
+
+def _held_out(fit: Fit, matrix: Matrix, context: Context, share: float, repeat: int) -> HeldOut | None:
+    holdout = hold_out(matrix, context, Purpose.CALIBRATION, share, repeat)
+    if fit.settled is None or len(holdout.held) == 0:
+        return None
+    refit = fit.settled.fit(holdout.train, holdout.context).model
+    factor, is_usable = _compared(refit, fit.model, holdout.held)
+    held = holdout.held.take(is_usable)
+    traits, scores = _traits(_uncalibrated(refit, holdout.train), held.rows, held.cols), refit.standard_scores(held)
+    return HeldOut(held, refit.predict(held.rows, held.cols), factor * scores, traits, share, repeat)
+
+
+def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:
+    """The traits of every line of a fit, with nothing learned about them yet."""
+    sizes = _sizes(model, matrix.sample(PLENTY // 5).measured())
+    cap = float(np.quantile(sizes, _CAP)) if len(sizes) else 0.0
+    typical = float(np.minimum(sizes, cap).mean()) if cap > 0 else 1.0
+    sums = _score_sums(model, matrix, cap)
+    row_traits, col_traits = (_line_traits(sums[axis], matrix.counts[axis], typical) for axis in (ROWS, COLS))
+    return Calibration(row_traits, col_traits, cap, typical, np.zeros(_TRAITS), np.zeros((2, _TRAITS)), np.empty(0), 0)
+
+
+def _sizes(model: Pipeline, entries: Entries) -> Array:
+    return np.nan_to_num(np.abs(model.standard_scores(entries)))
+
+
+def _score_sums(model: Pipeline, matrix: Matrix, cap: float) -> tuple[Array, Array]:
+    """The sum of the fitted cells' capped score sizes, for each row and for each column."""
+    row_sums, cols, col_sums = map(np.concatenate, zip(*matrix.map(ROWS, _shard_sums, model, cap), strict=True))
+    return row_sums, np.bincount(cols, col_sums, matrix.shape[COLS])
+
+
+def _shard_sums(shard: Shard, model: Pipeline, cap: float) -> tuple[Array, Array, Array]:
+    entries = shard.entries()
+    sizes = np.minimum(_sizes(model, entries), cap)
+    col_sums = np.bincount(entries.cols, sizes)
+    cols = np.flatnonzero(col_sums)
+    return np.bincount(entries.rows - shard.start, sizes, shard.stop - shard.start), cols, col_sums[cols]
+
+
+def _line_traits(sums: Array, counts: Array, typical: float, prior: float = _LINE_PRIOR) -> Array:
+    sums, counts = np.append(sums, 0.0), np.append(counts, 0)
+    noisiness = (sums / typical + prior) / (counts + prior)
+    return np.column_stack([1 / np.sqrt(1 + counts), np.log1p(counts), np.log(noisiness)]).astype(np.float32)
+
+
+def _traits(calibration: Calibration, rows: Array, cols: Array) -> Array:
+    return np.hstack([calibration.row_traits[rows], calibration.col_traits[cols]], dtype=float)
+
+
+def _learned(calibration: Calibration, parts: tuple[HeldOut, ...]) -> Calibration:
+    if not any(len(part.scores) for part in parts):
+        return calibration
+    scores, traits = np.concatenate([part.scores for part in parts]), np.vstack([part.traits for part in parts])
+    weights = _width_weights(np.abs(scores), traits) if len(scores) >= _FEW else calibration.weights
+    ordered = np.sort(scores / np.exp(traits @ weights))
+    quantiles = ordered[np.rint(np.linspace(0, len(ordered) - 1, min(len(ordered), _KEPT))).astype(int)]
+    reach = np.array([traits.min(0), traits.max(0)])
+    return replace(calibration, weights=weights, reach=reach, quantiles=quantiles, count=len(scores))
+
+
+def _width_weights(sizes: Array, traits: Array) -> Array:
+    """Fit `mean size = constant * exp(traits . weights)` by Fisher scoring, capping the sizes over their widths."""
+    centred = traits - traits.mean(0)
+    ridge = _RIDGE * np.diag(np.maximum(centred.var(0), 0.01))
+    gram = centred.T @ centred + ridge
+    weights = np.zeros(traits.shape[1])
+    for _ in range(_SCORING_STEPS):
+        relative = sizes / np.exp(centred @ weights)
+        relative = np.minimum(relative, np.quantile(relative, _CAP))
+        if relative.mean() == 0:
+            break
+        weights += np.linalg.solve(gram, centred.T @ (relative / relative.mean() - 1) - ridge @ weights)
+    return weights
+
+
+def ends(model: Pipeline, calibration: Calibration, multiples: tuple[float, float], rows: Array, cols: Array) -> Array:
+    """The low and the high end of each cell's interval: (2, cells). They always enclose the prediction."""
+    low, high = model.spread(rows, cols, np.outer(multiples, calibration.widths(rows, cols)))
+    predicted = model.predict(rows, cols)
+    return np.array([np.minimum(low, predicted), np.maximum(high, predicted)])
+
+
+def _compared(refit: Pipeline, model: Pipeline, cells: Entries) -> tuple[float, Array]:
+    """The factor that turns the refit's scores into the model's, and the cells at which that can be done.
+
+    Error bars that are added to a point estimate afterwards differ in size between two fits that err alike. And a refit
+    says nothing of a column that has lost all its values, or all that differ.
+    """
+    with np.errstate(all="ignore"):
+        ratios = np.sqrt(refit.variance(cells.rows, cells.cols) / model.variance(cells.rows, cells.cols))
+    proper = ratios[np.isfinite(ratios) & (ratios > 0)]
+    factor = float(np.median(proper)) if model.base.is_point_estimate and len(proper) else 1.0
+    return factor, ~(ratios < _COLLAPSED * factor) & ~np.isin(cells.cols, refit.empty_columns)

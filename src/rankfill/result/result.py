@@ -1,0 +1,256 @@
+"""The fitted result: a model, its labels, and a handle on the data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from rankfill.data.checks import probability, whole_number
+from rankfill.data.entries import COLS, ROWS, UNSEEN, Array
+from rankfill.data.labels import Labels
+from rankfill.data.observations import named
+from rankfill.errors import InputError
+from rankfill.execution.threads import in_pieces, serial_blas, usable_cores
+from rankfill.io.container import Changes, Container
+from rankfill.io.dataset import Dataset
+from rankfill.methods.pipeline import Pipeline
+from rankfill.result import folding
+from rankfill.result.fitted import Fitted, Saved
+from rankfill.result.intervals import Calibration, HeldOut, ends
+from rankfill.result.outliers import LIKELY, Outliers, find_outliers
+from rankfill.result.ranking import Seen, Top, best_columns
+from rankfill.result.summary import Summary
+
+Calibrated = tuple[Calibration, tuple[HeldOut, ...]]
+
+
+class Result:
+    """A fit and its answers. It never changes, and may be used from several threads at once.
+
+    Where the data has labels, `rows` and `cols` are labels everywhere; otherwise they are positions.
+    """
+
+    def __init__(self, fitted: Fitted, source: Dataset | Saved, calibrate: Callable[[], Calibrated]) -> None:
+        self._fitted, self._source, self._calibrate = fitted, source, calibrate
+        self._threads = source.matrix.threads if isinstance(source, Dataset) else usable_cores()
+
+    @property
+    def rank(self) -> int:
+        """The number of factors. Row and column offsets do not count."""
+        return self.model.rank
+
+    @property
+    def converged(self) -> bool:
+        """False if the fit stopped at its limit of iterations."""
+        return bool(self._fitted.fit.converged)
+
+    @property
+    def n_iter(self) -> int:
+        """The number of iterations that the fit took."""
+        return int(self._fitted.fit.n_iter)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of rows and columns that the model knows."""
+        return self._fitted.shape
+
+    @property
+    def method(self) -> str:
+        """The method's name."""
+        return self._fitted.method
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """What the fit was asked for: the method's settings, with seed, bounds and ordered."""
+        return dict(self._fitted.settings)
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        """What the fit chose, such as its scale, its penalty or its rounds."""
+        return dict(self._fitted.fit.details)
+
+    @property
+    def row_labels(self) -> Labels | None:
+        """The rows' labels, in the order of `svd`. None where rows are positions."""
+        return self._fitted.labels[ROWS]
+
+    @property
+    def col_labels(self) -> Labels | None:
+        """The columns' labels, in the order of `svd`. None where columns are positions."""
+        return self._fitted.labels[COLS]
+
+    @property
+    def model(self) -> Pipeline:
+        """The model itself, which works by position."""
+        return self._fitted.model
+
+    @property
+    def fitted(self) -> Fitted:
+        """The model with its labels and settings, and without the data: what a worker needs to predict."""
+        return self._fitted
+
+    @property
+    def dataset(self) -> Dataset | None:
+        """The data that was fitted. None for a model that was loaded."""
+        return self._source if isinstance(self._source, Dataset) else None
+
+    def by_position(self) -> Self:
+        """The same fit with no labels, whose calls take and give positions. It serves where labels repeat."""
+        return type(self)(replace(self._fitted, labels=(None, None)), self._source, self._calibration)
+
+    def positions(self, rows: Any, cols: Any) -> tuple[Array, Array]:
+        """Where these cells lie in the model, broadcast against each other, with -1 for an unseen label."""
+        found = self._fitted.locate(ROWS, rows), self._fitted.locate(COLS, cols)
+        if found[ROWS].shape != found[COLS].shape:
+            try:
+                down, across = np.broadcast_arrays(*found)
+            except ValueError:
+                raise InputError(
+                    f"rows and cols name one cell a pair, but their shapes are {found[ROWS].shape} and "
+                    f"{found[COLS].shape}. Give as many of each, or a single one for either."
+                ) from None
+            found = down.copy(), across.copy()
+        self._fitted.require_known(*found)
+        return found
+
+    def predict(self, rows: Any, cols: Any) -> Array:
+        """The model's value at each cell, observed or not. An unseen label gets the prior prediction."""
+        return self._at(self.model.predict, *self.positions(rows, cols))
+
+    def interval(self, rows: Any, cols: Any, level: float = 0.9) -> tuple[Array, Array]:
+        """`(low, high)` for the value that each cell would show, holding it with probability `level`.
+
+        The first call refits the model without some cells, to calibrate on them.
+        """
+        level, (rows, cols) = probability("level", level), self.positions(rows, cols)
+        calibration = self._calibrated[0]
+        both = partial(ends, self.model, calibration, calibration.multiples(level))
+        low, high = in_pieces(both, (rows.ravel(), cols.ravel()), self._threads, each=(2,))
+        return low.reshape(rows.shape), high.reshape(rows.shape)
+
+    def filled(self, replace_outliers: bool | float = False) -> Any:
+        """A copy of the data, in its own type, labels and order, with the gaps filled.
+
+        `replace_outliers=True` also replaces the cells of `outliers()`; a number gives their threshold.
+        """
+        return self._copies("filled", replace_outliers, [partial(self._at, self.model.predict)])[0]
+
+    def sample(self, n: int = 1, seed: int = 0, replace_outliers: bool | float = False) -> list[Any]:
+        """`n` plausible filled copies, for multiple imputation. They vary as the factors and the noise may."""
+        streams = np.random.default_rng(whole_number("seed", seed, least=0)).spawn(whole_number("n", n, least=1))
+        with serial_blas():
+            return self._copies("sample", replace_outliers, [partial(self.model.draw, rng=rng) for rng in streams])
+
+    def svd(self) -> tuple[Array, Array, Array]:
+        """`(U, s, V)` with `U * s @ V.T` the linear fit and its offsets, before any refining or clipping."""
+        with serial_blas():
+            return self.model.linear.svd()
+
+    def outliers(self, threshold: float = LIKELY) -> Outliers:
+        """The observations that are gross errors with probability `threshold` or more, worst first."""
+        found = self._outliers(threshold)
+        rows, cols = named(found.rows, self.row_labels), named(found.cols, self.col_labels)
+        return Outliers(rows, cols, found.values.copy(), found.expected.copy(), found.probability.copy())
+
+    def top(self, rows: Any = None, n: int = 10) -> Top:
+        """`(cols, scores)`: the `n` best unobserved columns of each of these rows, or of all, best first."""
+        n = min(whole_number("n", n, least=1), self.shape[COLS])
+        asked = np.arange(self.shape[ROWS], dtype=np.int32) if rows is None else self._fitted.locate(ROWS, rows)
+        self._fitted.require_known(asked)
+        seen = self._source.matrix if isinstance(self._source, Dataset) else self._source.seen
+        places, scores = best_columns(self.model, seen, asked.ravel(), n, self._threads)
+        cols = named(places, self.col_labels)
+        if self.col_labels is not None and (places == UNSEEN).any():
+            cols = np.where(places == UNSEEN, np.array(None), cols)
+        return Top(cols.reshape(*asked.shape, n), scores.reshape(*asked.shape, n))
+
+    def fold_in(self, new_rows: Any, row_features: Any = None) -> Self:
+        """A `Completion` of new rows, each solved alone against the fitted columns.
+
+        Columns match by label where both sides have labels, and otherwise by position.
+        """
+        fitted, dataset = folding.fold_in(self._fitted, new_rows, row_features, self._threads)
+        return type(self)(fitted, dataset, partial(self._calibrate_new_rows, fitted.model, dataset))
+
+    def held_out(self) -> tuple[HeldOut, ...]:
+        """The cells on which the intervals are calibrated: one item a refit, and none if loaded or folded in."""
+        return self._calibrated[1]
+
+    def summary(self) -> Summary:
+        """What was read, what was fitted, and what to beware of. `print` it, or take `.to_dict()`."""
+        if isinstance(self._source, Dataset):
+            return self._fitted.summarise(self._source, len(self.suspects))
+        return self._source.summary
+
+    def saved(self) -> Saved:
+        """All that a model file holds. The intervals are calibrated first."""
+        source, fit = self._source, self._fitted.fit
+        calibration, summary = self._calibrated[0], self.summary()  # their peaks of memory pass before the cells come
+        seen = Seen.of(source.matrix) if isinstance(source, Dataset) else source.seen
+        with serial_blas():
+            fitted = replace(self._fitted, fit=replace(fit, model=fit.model.without_rows()))
+        return Saved(fitted, calibration, seen, summary)
+
+    def __repr__(self) -> str:
+        stopped = "" if self.converged else ", not converged"
+        return f"<Result: {self.shape[ROWS]:,} x {self.shape[COLS]:,}, {self.method}, rank {self.rank}{stopped}>"
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    @cached_property
+    def _calibrated(self) -> Calibrated:
+        return self._calibrate()
+
+    def _calibration(self) -> Calibrated:
+        return self._calibrated
+
+    def _calibrate_new_rows(self, model: Pipeline, dataset: Dataset) -> Calibrated:
+        return self._calibrated[0].for_new_rows(model, dataset.matrix), ()
+
+    @cached_property
+    def suspects(self) -> Outliers:
+        """`outliers()` by position, found once."""
+        return find_outliers(self.model, self._data("outliers").matrix, LIKELY)
+
+    def _outliers(self, threshold: float) -> Outliers:
+        if threshold == LIKELY:
+            return self.suspects
+        threshold = probability("threshold", threshold, closed=True)
+        return find_outliers(self.model, self._data("outliers").matrix, threshold)
+
+    def _at(self, function: Callable[[Array, Array], Array], rows: Array, cols: Array) -> Array:
+        return in_pieces(function, (rows.ravel(), cols.ravel()), self._threads).reshape(rows.shape)
+
+    def _data(self, call: str) -> Dataset:
+        if self.dataset is None:
+            raise InputError(
+                f"{call}() needs the data, and a loaded model has none. Use predict for single cells, "
+                f"or fold_in(data).{call}() for whole rows."
+            )
+        return self.dataset
+
+    def _container(self, call: str) -> Container:
+        container = self._data(call).container
+        if container is None:
+            raise InputError(f"{call}() needs the data here, and it lives on the cluster. Use predict or top instead.")
+        return container
+
+    def _copies(
+        self, call: str, replace_outliers: bool | float, fills: list[Callable[[Array, Array], Array]]
+    ) -> list[Any]:
+        """One copy of the data for each way of filling its gaps."""
+        container, columns = self._container(call), self._data(call).fitted_cols
+        rows, cols = container.gaps()
+        replaced = np.broadcast_to(np.nan, len(rows))
+        if replace_outliers:
+            wrong = self._outliers(LIKELY if replace_outliers is True else replace_outliers)
+            own_cols = wrong.cols if columns is None else Labels(columns).find(wrong.cols)
+            rows, cols = np.append(rows, wrong.rows), np.append(cols, own_cols)
+            replaced = np.append(replaced, wrong.values)
+        fitted_cols = cols if columns is None else columns[cols]
+        return [container.rebuild(Changes(rows, cols, fill(rows, fitted_cols), replaced)) for fill in fills]

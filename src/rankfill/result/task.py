@@ -1,0 +1,74 @@
+"""From what the user asked for to what a method is told, and from its fit back to the user's labels."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rankfill.data.entries import COLS, Array
+from rankfill.data.records import fields_of, record
+from rankfill.io.dataset import Dataset
+from rankfill.io.features import Features, read_features
+from rankfill.methods.base import Context
+from rankfill.methods.default import RobustBayes
+from rankfill.methods.pipeline import Fit, Method
+from rankfill.result.fitted import Fitted
+
+
+@record
+class Task:
+    """A dataset, a method, and all that the method is told."""
+
+    dataset: Dataset
+    method: Method
+    context: Context
+    row_features: Features | None
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, dataset: Dataset, method: Method, context: Context, given: tuple[Any, Any], ordered: Any) -> Task:
+        """`given` holds the features of the rows and of the columns, as the user has them."""
+        times, is_default = dataset.times(ordered), isinstance(method, RobustBayes)
+        notes = dataset.container.notes if dataset.container else ()
+        if not is_default and (ordered or any(each is not None for each in given)):
+            notes += (f"Features and the order of rows were not used: {method.name} has no place for them.",)
+        times = times if is_default else None
+        dataset, (rows, cols) = _with_features(dataset, given, is_ordered=times is not None)
+        with dataset.matrix.released_on_error():
+            schema = dataset.schema if is_default else None
+        context = replace(context, schema=schema, times=times, features=(_table(rows), _table(cols)))
+        return cls(dataset, method, context, rows, notes)
+
+    def fitted(self, fit: Fit) -> Fitted:
+        """The fit with its labels, and what was asked for in plain values."""
+        own = {
+            name: value if _is_plain(value) else type(value).__name__ for name, value in fields_of(self.method).items()
+        }
+        context, container = self.context, self.dataset.container
+        settings = {**own, "seed": context.seed, "bounds": context.bounds, "ordered": context.times is not None}
+        passed = container.passed_through if container else ()
+        return Fitted(fit, self.method.name, settings, self.dataset.labels, self.row_features, passed, self.notes)
+
+
+def _with_features(dataset: Dataset, given: tuple[Any, Any], is_ordered: bool) -> tuple[Dataset, list[Features | None]]:
+    """The encoded features, and the dataset with a line for each label that only they have."""
+    found: list[Features | None] = [None, None]
+    for axis, option in enumerate(("row_features", "col_features")):
+        if given[axis] is not None:
+            extend = axis == COLS or not is_ordered  # a new row would have no place in the order
+            features = read_features(given[axis], dataset.labels[axis], dataset.matrix.shape[axis], option, extend)
+            dataset, found[axis] = dataset.lengthened(axis, len(features.table), features.labels), features
+    return dataset, found
+
+
+def _table(features: Features | None) -> Array | None:
+    return features.table if features and features.encoders else None
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a value is a number, a text, None, or a sequence of such."""
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str | np.number | np.bool_)

@@ -1,0 +1,1 @@
+"""What outlives a process: the model file with its versions and migrations, and checkpoints."""

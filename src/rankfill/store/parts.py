@@ -1,0 +1,106 @@
+"""The model file's format: each kind of part, the names of what it holds, and the class that serves it today.
+
+The names on the left are the format. If a class or an attribute is renamed, only the right side changes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from rankfill.data.entries import Array
+from rankfill.data.labels import Labels
+from rankfill.data.limits import Limits
+from rankfill.io.features import Categorical, Features, Numeric
+from rankfill.methods.factors.features import Standardiser
+from rankfill.methods.factors.model import Factors, RowPriors
+from rankfill.methods.factors.pattern import PatternFeatures
+from rankfill.methods.factors.side import Posterior, Prior
+from rankfill.methods.lowrank import LowRank
+from rankfill.methods.noise import Noise
+from rankfill.methods.pipeline import Fit, Pipeline
+from rankfill.methods.published.folding import Projection, Regression
+from rankfill.methods.published.losses import Loss
+from rankfill.methods.published.point_model import PointModel
+from rankfill.methods.rows.mixture import Mixtures
+from rankfill.methods.rows.model import RefinedTable, RowModel, SolvedRows
+from rankfill.methods.rows.screen import Screen
+from rankfill.methods.tabulated import Tabulated
+from rankfill.methods.transforms.units import Units
+from rankfill.methods.transforms.warp import Warp
+from rankfill.result.fitted import Fitted, Saved
+from rankfill.result.intervals import Calibration
+from rankfill.result.ranking import Seen
+from rankfill.result.summary import Summary
+from rankfill.store.labels import pack_labels, unpack_labels
+
+
+class Part:
+    """`same` lists the names that are also the class's attributes; `renamed` gives the attribute for each other."""
+
+    def __init__(self, kind: type, same: str, make: Callable[..., Any] | None = None, **renamed: str) -> None:
+        self.kind, self.make, self.attributes = kind, make or kind, {name: name for name in same.split()} | renamed
+
+    def pack(self, value: Any) -> dict[str, Any]:
+        return {name: getattr(value, attribute) for name, attribute in self.attributes.items()}
+
+    def unpack(self, fields: dict[str, Any]) -> Any:
+        return self.make(**{attribute: fields[name] for name, attribute in self.attributes.items()})
+
+
+def _posterior(means: Array, spread: Array, scalars: Array) -> Posterior:
+    return Posterior.of(means, spread, scalars, means.dtype)
+
+
+PARTS = {
+    "model": Part(Saved, "calibration summary", fit="fitted", observed="seen"),
+    "fit": Part(Fitted, "method settings labels row_features passed_through notes", solution="fit"),
+    "solution": Part(Fit, "model converged details", iterations="n_iter"),
+    "summary": Part(
+        Summary,
+        "method shape observed censored gaps outliers rank converged n_iter scale log ordered empty_rows empty_cols "
+        "left_empty passed_through notes",
+    ),
+    "observed cells": Part(Seen, "pointers cols"),
+    "calibration": Part(
+        Calibration, "row_traits col_traits cap typical weights reach quantiles count line_prior tail_freedom few"
+    ),
+    "features": Part(Features, "option encoders table labels"),
+    "numeric feature": Part(Numeric, "name mean spread reach"),
+    "categorical feature": Part(Categorical, "name levels shares"),
+    "pipeline": Part(Pipeline, "units limits", view="core"),
+    "units": Part(Units, "centre scale", log_floor="floor"),
+    "limits": Part(Limits, "low high"),
+    "noise": Part(Noise, "variances shares dead_zone"),
+    "table of answers": Part(Tabulated, "means variances", new_rows="inner"),
+    "factors": Part(Factors, "rows cols noise inflation centre scale row_priors"),
+    "posterior": Part(Posterior, "means", _posterior, covariances="spread", leverage_and_precision="scalars"),
+    "prior": Part(Prior, "coefficients covariance ridges"),
+    "row priors": Part(RowPriors, "warm cold pattern noise_dof", standardiser="given"),
+    "standardiser": Part(Standardiser, "centre spread reach"),
+    "pattern features": Part(PatternFeatures, "basis cushion", standardiser="given"),
+    "row view": Part(RefinedTable, "row_model weights solved", factors="inner"),
+    "row model": Part(RowModel, "warp screen mixtures widening"),
+    "solved rows": Part(SolvedRows, "kept means deviations expected"),
+    "warp": Part(Warp, "centre scale bend"),
+    "screen": Part(Screen, "centre covariance error_rates slack evidence"),
+    "mixtures": Part(Mixtures, "edges anchors centres precisions log_heights"),
+    "point estimate": Part(PointModel, "scale counts signals noise rule max_abs", low_rank="scaled"),
+    "low rank": Part(LowRank, "row_factors col_factors row_offsets col_offsets"),
+    "projection": Part(Projection, "weights"),
+    "regression": Part(Regression, "loss penalty offset_ridge"),
+    "loss": Part(Loss, "quantile"),
+}
+_KINDS = {part.kind: kind for kind, part in PARTS.items()}
+
+
+def describe(value: Any) -> tuple[str, dict[str, Any]]:
+    """An object's kind of part, and what that holds."""
+    if isinstance(value, Labels):
+        return "labels", pack_labels(value)
+    return _KINDS[type(value)], PARTS[_KINDS[type(value)]].pack(value)
+
+
+def build(kind: str, fields: dict[str, Any]) -> Any:
+    """The inverse of `describe`. It raises KeyError or TypeError on anything that the format does not have."""
+    return unpack_labels(**fields) if kind == "labels" else PARTS[kind].unpack(fields)

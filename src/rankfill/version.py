@@ -1,3 +1,0 @@
-"""The release. The build reads it from here."""
-
-__version__ = "0.1.0"

@@ -1,11 +1,12 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from rankfill.data.entries import COLS, ROWS, Entries
+from rankfill.data.entries import COLS, FIELD_DEFAULTS, ROWS, Entries
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.shard import cut, sort_lines
 from rankfill.execution.threads import _controller, run_all, serial_blas
@@ -71,3 +72,13 @@ def test_blas_gets_its_threads_back_when_the_first_fit_ends_before_the_last():
         assert limits() <= {1}
         elsewhere.submit(last.__exit__, None, None, None).result()
     assert limits() == before
+
+
+def test_a_new_field_goes_wherever_its_entry_goes(monkeypatch):
+    monkeypatch.setitem(FIELD_DEFAULTS, "twice", np.float64(0))
+    plain = entries(20_000)
+    matrix = LocalMatrix.of(replace(plain, fields={"twice": 2 * plain.values}))
+    rest, held = matrix.split(0.3, 0)
+    for found in (rest.entries(), held, matrix.sample(100), *matrix.map_blocks(([0, 9, 300], [0, 70]), replace)):
+        np.testing.assert_array_equal(found.fields["twice"], 2 * found.values)
+    assert Entries.join([plain, held]).fields["twice"].tolist() == [0] * len(plain) + list(2 * held.values)

@@ -29,7 +29,7 @@ from rankfill.methods.published.nuclear.offsets import Offsets, without_offsets
 _ROUNDING = 1e-6  # of the largest singular value: all that float32 can tell from zero
 
 
-class Gain(NamedTuple):
+class Descent(NamedTuple):
     """The objective before a sweep, and the square of the optimality residual, as a fall in the objective."""
 
     objective: float
@@ -46,18 +46,18 @@ class _Pass(NamedTuple):
     gram: Array  # of `stepped`
 
 
-def sweep(matrix: Matrix, state: Iterate, penalty: float, step: float, weight: float = 1.0) -> tuple[Iterate, Gain]:
+def sweep(matrix: Matrix, state: Iterate, penalty: float, step: float, weight: float = 1.0) -> tuple[Iterate, Descent]:
     """Update the rows, then the columns. `step` is 1 over the most observations of one cell."""
     state, first = _half_sweep(matrix, state, ROWS, penalty, step, weight)
     state, second = _half_sweep(matrix, state, COLS, penalty, step, weight)
     noise = weight * (_ROUNDING * state.singular[0]) ** 2 / step + 1e-20 * matrix.size
-    gain = Gain(second.objective, max(first.residual + second.residual - noise, 0.0))
+    gain = Descent(second.objective, max(first.residual + second.residual - noise, 0.0))
     return replace(state, penalty=penalty, sweeps=state.sweeps + 1), gain
 
 
 def _half_sweep(
     matrix: Matrix, state: Iterate, axis: int, penalty: float, step: float, weight: float
-) -> tuple[Iterate, Gain]:
+) -> tuple[Iterate, Descent]:
     factors, offsets = _balance(matrix, state, axis, penalty)
     table, ridge, curvature = _regression(matrix, state, axis, penalty, weight)
     own, others = PerLine(offsets.lines[axis]), offsets.lines[1 - axis] + offsets.centre
@@ -78,7 +78,7 @@ def _half_sweep(
         fall += total**2 / matrix.size / 2
     bases = (left, right) if axis == ROWS else (right, left)
     state = replace(state, offsets=offsets, bases=bases, singular=singular, ceiling=ceiling)
-    return state, Gain(objective, weight * (fall + moves @ moves / step / 2))
+    return state, Descent(objective, weight * (fall + moves @ moves / step / 2))
 
 
 def _balance(matrix: Matrix, state: Iterate, axis: int, penalty: float) -> tuple[Array, Offsets]:

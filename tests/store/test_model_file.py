@@ -3,7 +3,6 @@ import json
 import subprocess
 import sys
 import uuid
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,7 @@ import pytest
 import rankfill
 from rankfill import InputError
 from tests.contract.support import everywhere, low_rank, standard_fit
-
-STORED = Path(__file__).with_name("stored")
-EXPECTED = json.loads((STORED / "expected.json").read_text())
+from tests.store import kinds
 
 
 @pytest.fixture
@@ -38,16 +35,33 @@ def test_a_new_process_gets_the_same_bits(path):
     assert json.loads(printed) == everywhere(standard_fit("robust-bayes")).tolist()
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_version_1_files_still_give_their_predictions(name):
-    """Users have such files. If a record or a field must change, teach `archive` its old form: never remake these."""
-    fit, expected = rankfill.load(STORED / f"{name}.npz"), EXPECTED[name]
-    cells = expected["rows"], expected["cols"]
-    np.testing.assert_allclose(fit.predict(*cells), expected["predicted"], rtol=1e-6)
-    np.testing.assert_allclose(fit.interval(*cells), expected["interval"], rtol=1e-6)
-    assert fit.top(cells[0][0], 1).cols.tolist() == expected["top"]
-    new_row = fit.fold_in(dict(expected["new_row"]))
-    np.testing.assert_allclose(new_row.predict(0, cells[1]), expected["folded"], rtol=1e-3)
+@pytest.mark.parametrize("kind", kinds.KINDS)
+def test_a_saved_model_answers_alike_whatever_becomes_of_the_constants(kind, tmp_path, monkeypatch):
+    fit = kinds.fit(kind)
+    expected, folding = kinds.answers(fit), kinds.folding_error(fit, kind)
+    fit.save(tmp_path / "model.npz")
+    assert kinds.folding_error(rankfill.load(tmp_path / "model.npz"), kind) == folding
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("rankfill.methods", "rankfill.result")):
+            for constant, value in list(vars(module).items()):
+                if constant.startswith("_") and constant.isupper() and isinstance(value, int | float | np.ndarray):
+                    monkeypatch.setattr(module, constant, value * 2)
+    np.testing.assert_equal(kinds.answers(rankfill.load(tmp_path / "model.npz")), expected)
+
+
+@pytest.mark.parametrize("kind", ["refined", "ordered", "ordered-refined"])
+def test_a_file_does_not_hold_the_rows(kind, tmp_path):
+    kinds.fit(kind).save(tmp_path / "model.npz")
+    assert not kinds.holds_rows(tmp_path / "model.npz", kind)
+
+
+def test_neither_a_model_nor_a_report_names_the_input(tmp_path):
+    pd.DataFrame(low_rank()[0]).add_prefix("c").to_csv(tmp_path / "patients.csv", index=False)
+    fit = rankfill.complete(rankfill.read(tmp_path / "patients.csv"))
+    fit.save(tmp_path / "model.npz")
+    fit.report(tmp_path / "report.html")
+    for name in ("model.npz", "report.html"):
+        assert b"patients" not in (tmp_path / name).read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -76,9 +76,8 @@ def answers(model):
 
 def folding_error(model, kind):
     truth, seen = (table[-NEW:] for table in tables(kind))
-    return np.sqrt(
-        np.nanmean(((model.fold_in(seen).filled() - truth) / np.nanstd(tables(kind)[0], 0))[np.isnan(seen)] ** 2)
-    )
+    misses = (model.fold_in(seen).filled() - truth) / np.nanstd(tables(kind)[0], 0)
+    return np.sqrt(np.nanmean(misses[np.isnan(seen)] ** 2))
 
 
 def holds_rows(path, kind):

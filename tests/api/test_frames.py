@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 import rankfill
-from rankfill.data.columns import is_id_column, parse_bound
+from rankfill.data.columns import is_id_column
+from rankfill.io.cells import read_number
 from rankfill.io.dataset import wrap
 from tests.contract.support import low_rank, standard_fit
 
@@ -180,8 +181,9 @@ def test_id_columns(name, values, expected):
 
 
 def test_bounds_are_parsed():
-    texts = ["<10", " >= 1.5e3", "≤.5", "10", "<", "<ten", "<inf"]
-    assert list(map(parse_bound, texts)) == [(10, -1), (1500, 1), (0.5, -1), None, None, None, None]
+    texts = ["<10", ">= 1.5e3", "≤.5", "10", "<", "<ten", "<inf"]
+    numbers = [read_number(text, ".") for text in texts]
+    assert [found and found[:2] for found in numbers] == [(10, -1), (1500, 1), (0.5, -1), (10, 0), None, None, None]
 
 
 def test_a_filled_arrow_table_goes_back_to_pandas():

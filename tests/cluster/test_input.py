@@ -15,8 +15,8 @@ from rankfill.data.entries import COLS, ROWS
 from rankfill.execution.dask import numbering, sources
 from rankfill.execution.dask.sources import is_distributed
 from rankfill.execution.local import LocalMatrix
+from rankfill.io.cells import Missing
 from rankfill.io.dataset import open_dataset
-from rankfill.io.files.cells import Missing
 
 
 def assert_same(dataset, rows, cols, values):

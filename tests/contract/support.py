@@ -79,6 +79,33 @@ CONTAINERS = {
 }
 
 
+def _through(ending, write, read=rankfill.read):
+    def contain(frame, folder):
+        write(frame, folder / f"table{ending}")
+        return read(folder / f"table{ending}")
+
+    return contain
+
+
+def _to_csv(frame, path):
+    frame.to_csv(path, index=False)
+
+
+# Each takes a pandas frame with no index, and a folder for any file.
+TABLE_SOURCES = {
+    "pandas": lambda frame, _: frame,
+    "pandas objects": lambda frame, _: frame.astype(object),
+    "pandas on arrow": lambda frame, _: frame.convert_dtypes(dtype_backend="pyarrow"),
+    "polars": lambda frame, _: pl.from_pandas(frame),
+    "arrow": lambda frame, _: pa.Table.from_pandas(frame),
+    "csv": _through(".csv", _to_csv),
+    "csv through pandas": _through(".csv", _to_csv, pd.read_csv),
+    "csv through polars": _through(".csv", _to_csv, pl.read_csv),
+    "parquet": _through(".parquet", pd.DataFrame.to_parquet),
+    "xlsx": _through(".xlsx", lambda frame, path: frame.to_excel(path, index=False)),
+}
+
+
 def as_array(data):
     """Any container's cells, with NaN for a gap."""
     if sparse.issparse(data):

@@ -198,10 +198,31 @@ def test_numbered_ids_are_text(tmp_path, ids):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_line_ends_across_blocks(tmp_path, monkeypatch, end):
-    data = read(tmp_path, text(30, end=end))
-    monkeypatch.setattr("rankfill.io.files.delimited._BLOCK", 7)
-    assert filled(data, tmp_path, 7.0).decode() == text(30, end=end, gap="7")
+def test_late_quotes_and_empty_lines_with_every_line_end(tmp_path, end):
+    content = text(30, end=end) + end + '"Ulm",,1.5,2' + end
+    expected = text(30, end=end, gap="7") + end + '"Ulm",7,1.5,2' + end
+    assert filled(read(tmp_path, content), tmp_path, 7.0).decode() == expected
+
+
+@pytest.mark.parametrize(("yes", "no"), [("TRUE", "FALSE"), ("True", "False"), ("true", "false")])
+def test_booleans_are_filled_in_their_own_spelling(tmp_path, yes, no):
+    content = f"a,b\n{yes},{yes}\nNA,{yes}\n{no},\n"
+    data = read(tmp_path, content, missing=0)
+    np.testing.assert_array_equal(data.observations.toarray(), [[1, 1], [np.nan, 1], [0, np.nan]])
+    assert filled(data, tmp_path, 0.4).decode() == f"a,b\n{yes},{yes}\n{no},{yes}\n{no},{no}\n"
+    assert filled(data, tmp_path, 1.7).decode() == f"a,b\n{yes},{yes}\n{yes},{yes}\n{no},{yes}\n"
+
+
+def test_the_options_give_roles(tmp_path):
+    content = "name,day,hour,a,b,ok\nx,2024-01-01,09:00,1.5,3,TRUE\ny,2024-01-01,10:30,2.5,7,FALSE\n"
+    for options, roles in [
+        ({}, "label time time value value value"),
+        ({"keep": "day,a,ok"}, "label time time kept value kept"),
+        ({"columns": "a,ok", "labels": "name"}, "label time time value kept value"),
+    ]:
+        data = read(tmp_path, content, **options)
+        assert [column.role for column in data.columns] == roles.split()
+        assert data.times.tolist() == [0, 5400]
 
 
 def test_one_leading_zero_makes_no_codes(tmp_path):

@@ -9,15 +9,9 @@ import numpy as np
 from rankfill.data.entries import Array, Entries, censored
 from rankfill.data.observations import Observations, checked_shape, real_numbers, working_values
 from rankfill.errors import InputError
-from rankfill.io.container import Changes, Container
+from rankfill.io.container import Changes, Container, cells_where
 
 EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
-
-
-def cells_where(mask: Array) -> tuple[Array, Array]:
-    """`np.nonzero` of a matrix, as int32 and with no 64-bit copy."""
-    rows = np.repeat(np.arange(len(mask), dtype=np.int32), np.count_nonzero(mask, axis=1))
-    return rows, np.broadcast_to(np.arange(mask.shape[1], dtype=np.int32), mask.shape)[mask]
 
 
 def dense_entries(table: Array, observed: Array, censoring: Array | None = None) -> Entries:
@@ -52,6 +46,8 @@ def with_fills(observed: Array) -> np.dtype[Any]:
 class Dense(Container):
     """A two-dimensional array whose gaps are NaN, or masked."""
 
+    empty: Array
+
     def __init__(self, data: Any) -> None:
         if isinstance(data, tuple) and len(data) == 3 and any(hasattr(part, "to_frame") for part in data):
             raise InputError(
@@ -65,18 +61,15 @@ class Dense(Container):
                 f"The data must have rows and columns, but its shape is {self._table.shape}. Give a two-dimensional "
                 "array with NaN in its gaps, a data frame, a sparse matrix, or rankfill.Observations."
             )
-        self._empty = np.isnan(self._table) | (np.ma.getmaskarray(data) if self._masked else False)
-        self.observations = Observations.of(dense_entries(self._table, ~self._empty)).check_finite()
-
-    def gaps(self) -> tuple[Array, Array]:
-        return cells_where(self._empty)
+        self.empty = np.isnan(self._table) | (np.ma.getmaskarray(data) if self._masked else False)
+        self.observations = Observations.of(dense_entries(self._table, ~self.empty)).check_finite()
 
     def rebuild(self, changes: Changes) -> Any:
         table = self._table
         if table.dtype.kind == "f" or len(changes.values) == 0:
             table = table.copy()
         else:
-            table = table.astype(with_fills(table[~self._empty]))
+            table = table.astype(with_fills(table[~self.empty]))
         left_empty = np.isnan(changes.values)
         values = changes.values if table.dtype.kind == "f" else np.nan_to_num(changes.values)
         if len(values):

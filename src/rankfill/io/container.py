@@ -29,13 +29,20 @@ class Container(ABC):
 
     observations: Observations
     columns: tuple[Column, ...] = ()  # of a frame or a wide file, in order. Those that are values form the matrix
-    passed_through: tuple[str, ...] = ()  # the columns that are not part of the matrix
-    times: Array | None = None  # float64: where each row lies, if a date index or column is sorted
+    times: Array | None = None  # float64: where each row lies, if dates or times put the rows in order
+    empty: Array | None = None  # which cells are gaps, if the data came as a full rectangle
     notes: tuple[str, ...] = ()  # how the data was read, for the summary
     path: str | None = None  # the file that it was read from, which is never written over
 
+    @property
+    def passed_through(self) -> tuple[str, ...]:
+        """The columns that are not part of the matrix."""
+        return tuple(str(column.name) for column in self.columns if column.role != "value")
+
     def gaps(self) -> tuple[Array, Array]:
         """The rows and columns (int32) of the cells to fill: by default every cell with no observation."""
+        if self.empty is not None:
+            return cells_where(self.empty)
         entries = self.observations.entries
         n_rows, n_cols = entries.shape
         if n_rows * n_cols > max(MAX_DENSE_CELLS, 4 * len(entries)):
@@ -45,12 +52,17 @@ class Container(ABC):
             )
         empty = np.ones(entries.shape, bool)
         empty[entries.rows, entries.cols] = False
-        rows, cols = np.nonzero(empty)
-        return rows.astype(np.int32), cols.astype(np.int32)
+        return cells_where(empty)
 
     @abstractmethod
     def rebuild(self, changes: Changes) -> Any:
         """A copy of the user's data, of the same type, with these cells changed and nothing else."""
+
+
+def cells_where(mask: Array) -> tuple[Array, Array]:
+    """`np.nonzero` of a matrix, as int32 and with no 64-bit copy."""
+    rows = np.repeat(np.arange(len(mask), dtype=np.int32), np.count_nonzero(mask, axis=1))
+    return rows, np.broadcast_to(np.arange(mask.shape[1], dtype=np.int32), mask.shape)[mask]
 
 
 def is_frame(data: Any) -> bool:

@@ -104,11 +104,10 @@ def _read_by_workers(data: Any, client: Any, threads: int) -> Dataset:
     """The workers read, check and shuffle observations in long form. Only labels and counts come here."""
     session = open_session(client)
     from rankfill.execution.dask.ingest import ingest
-    from rankfill.io.files.cells import Missing
     from rankfill.io.files.long import read_values
     from rankfill.io.files.options import Options
 
-    missing = Missing.of(Options(missing=data.missing if isinstance(data, Parquet) else None))
+    missing = Options(missing=data.missing if isinstance(data, Parquet) else None).gap_marks
     matrix, labels = ingest(data, session, threads, partial(read_values, missing))
     return Dataset(matrix, *labels)
 
@@ -124,7 +123,7 @@ def wrap(data: Any, columns: Labels | None = None) -> Container:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
         return Sparse(data)
     if is_frame(data):
-        from rankfill.io.frames import Frame
+        from rankfill.io.frames import open_frame
 
-        return Frame(data, columns)
+        return open_frame(data, columns)
     return Dense(data)

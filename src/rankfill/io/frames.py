@@ -1,125 +1,158 @@
-"""pandas and Polars frames, and Arrow tables: which columns are the matrix, and how fills go back into them."""
+"""pandas and Polars frames, and Arrow tables: to typed columns, and back with their fills."""
 
 from __future__ import annotations
 
-from itertools import chain
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+import pyarrow as pa
 
-from rankfill.data.columns import id_columns, is_time_name, numbered_times
-from rankfill.data.entries import UNSEEN, Array
+from rankfill.data.columns import Role, TypedColumn, TypedTable
+from rankfill.data.entries import UNSEEN
 from rankfill.data.labels import Labels, shown
 from rankfill.data.observations import Observations
 from rankfill.errors import InputError
-from rankfill.io.arrays import cells_where, dense_entries
+from rankfill.io import arrow
+from rankfill.io.arrays import dense_entries, storable
+from rankfill.io.arrow import Cells
+from rankfill.io.cells import first_fault, mixed_units
 from rankfill.io.container import Changes, Container
-from rankfill.io.series import Reading, read_column, read_times, write_column
-from rankfill.io.sheets import sheet_of
+from rankfill.io.fills import Fills, like_schema
+from rankfill.io.typed import Notation
+
+
+def open_frame(native: Any, known: Labels | None) -> Frame:
+    """The container for a frame. Given the `known` columns of a fit, those that bear their labels form the matrix."""
+    if nw.dependencies.is_pandas_dataframe(native):
+        return PandasFrame(native, known)
+    if not nw.dependencies.is_into_dataframe(native):
+        raise InputError(
+            f"A {type(native).__name__} is not a table in memory. Collect it into a pandas or Polars frame, or an "
+            "Arrow table."
+        )
+    return ArrowFrame(native, known)
 
 
 class Frame(Container):
-    """A frame whose numeric columns are the matrix. Text, dates and plain ids pass through.
+    """A frame of any library."""
 
-    Given `columns`, as for new rows, the matrix is the columns that bear those labels.
-    """
-
-    def __init__(self, native: object, columns: Labels | None = None) -> None:
-        self._sheet = sheet = sheet_of(native)
-        names = sheet.col_labels
-        others = np.delete(np.arange(len(names)), sheet.floats).tolist()
-        readings = {place: reading for place in others if (reading := read_column(sheet.column(place)))}
-        table = self._table(readings)
-        self._places = self._guess(table, readings) if columns is None else self._match(columns, readings)
-        self.times = self._times(table)
-        is_whole = len(self._places) == len(names)
-        table = table if is_whole else table[:, self._places]
-        self._empty = np.isnan(table)
-        entries = dense_entries(table, ~self._empty, self._marks(readings))
-        labels = names if is_whole else Labels(names.values[self._places])
-        self.observations = Observations.of(entries, sheet.row_labels, labels).check_finite()
-        self.passed_through = tuple(map(str, np.delete(names.values, self._places)))
-
-    def gaps(self) -> tuple[Array, Array]:
-        return cells_where(self._empty)
-
-    def rebuild(self, changes: Changes) -> object:
-        sheet = self._sheet
-        slots = np.full(len(sheet.col_labels), UNSEEN, np.int32)
-        slots[sheet.plain] = np.arange(len(sheet.plain))
-        slots = slots[self._places][changes.cols]
-        block, in_block = sheet.block() if len(sheet.plain) else np.empty((sheet.length, 0)), slots != UNSEEN
-        block[changes.rows[in_block], slots[in_block]] = changes.values[in_block]
-        rest = np.flatnonzero(~in_block & ~np.isnan(changes.values))
-        rest = rest[np.lexsort((changes.rows[rest], changes.cols[rest]))]
-        cols, starts = np.unique(changes.cols[rest], return_index=True)
-        changed = {
-            place: write_column(sheet.column(place), changes.rows[cells], changes.values[cells])
-            for place, cells in zip(self._places[cols].tolist(), np.split(rest, starts)[1:], strict=True)
-        }
-        return sheet.joined(block, changed)
-
-    def _table(self, readings: dict[int, Reading]) -> Array:
-        """Every column as floats, with NaN all down those that hold no number."""
-        sheet = self._sheet
-        if len(sheet.floats) == len(sheet.col_labels):
-            return sheet.block()
-        table = np.full((sheet.length, len(sheet.col_labels)), np.nan, order="F")
-        table[:, sheet.floats] = sheet.block()
-        for place, reading in readings.items():
-            table[:, place] = reading.values
-        return table
-
-    def _times(self, table: Array) -> Array | None:
-        """From the first dates that are in order, or else from numbers outside the matrix, such as years."""
-        sheet = self._sheet
-        passed = np.delete(np.arange(table.shape[1]), self._places)
-        numbers = [*sheet.numbered_index(), *((sheet.col_labels.values[place], table[:, place]) for place in passed)]
-        found = chain(
-            map(read_times, sheet.dates()), (numbered_times(values) for name, values in numbers if is_time_name(name))
-        )
-        return next((times for times in found if times is not None), None)
-
-    def _guess(self, table: Array, readings: dict[int, Reading]) -> Array:
-        """Numbers typed as text may be codes. They count only where bounds, such as "<10", show why they are text."""
-        names = self._sheet.col_labels.values
-        has_bounds = any(reading.marks is not None and not reading.unreadable for reading in readings.values())
-        numeric = self._sheet.floats.tolist()
-        for place, reading in readings.items():
-            if reading.marks is not None or not reading.is_text:
-                self._refuse_unreadable(place, reading)
-            if not reading.is_text or (has_bounds and not reading.unreadable):
-                numeric.append(place)
-        if not numeric:
+    def __init__(
+        self, names: Labels, known: Labels | None, floats: Mapping[int, TypedColumn], index: Any = None
+    ) -> None:
+        """`floats` are the columns that need no reading, by place. `index` is a pandas frame's."""
+        declared: dict[int, Role] = {}
+        if known is not None:
+            found = np.zeros(len(names)) if names.same_as(known) else known.positions(names.values)
+            declared = {place: "kept" if at == UNSEEN else "value" for place, at in enumerate(found.tolist())}
+        typed = [floats.get(at) or _read(*self._cells(at), name, declared.get(at)) for at, name in enumerate(names)]
+        rows, timed = None if index is None else Labels(index), None
+        if rows is not None and index.nlevels == 1 and not rows.are_default:
+            timed = index.name, _read(*_to_arrow(index), index.name, "label")
+        table = TypedTable.of(list(names), typed, declared, timed)
+        if not table.values and known is None:
             raise InputError(
                 f"None of the frame's {len(names)} columns is numeric, so there is nothing to fill. "
                 "Convert those that hold numbers to a numeric type, or read the file with rankfill.read."
             )
-        return np.setdiff1d(numeric, id_columns(names.tolist(), table))
+        for place, column in table.values.items():
+            where = f"column {shown(names[place])}" + ", which was fitted as numbers" * (known is not None)
+            if column.unreadable is not None and (fault := first_fault(column, self._cells(place)[0])):
+                row = shown(fault[0] if rows is None else rows[fault[0]])
+                raise InputError(f"Row {row}, {where}: {fault[2]}. Correct it, make it empty, or drop the column.")
+            if units := mixed_units(column):
+                raise InputError(f"The column {shown(names[place])} mixes {units}. Write them alike, or drop it.")
+        labels = names if len(table.values) == len(names) else Labels(names[list(table.values)])
+        self.columns, self.times, self.empty = table.columns, table.times, np.isnan(table.matrix)
+        self._values, entries = table.values, dense_entries(table.matrix, ~self.empty, table.censoring)
+        self.observations = Observations.of(entries, rows, labels).check_finite()
 
-    def _match(self, columns: Labels, readings: dict[int, Reading]) -> Array:
-        names = self._sheet.col_labels
-        places = (
-            np.arange(len(names)) if names.same_as(columns) else np.flatnonzero(columns.positions(names.values) >= 0)
-        )
-        for place in sorted(set(places.tolist()).difference(self._sheet.floats.tolist())):
-            if place not in readings:
-                raise InputError(f"The column {shown(names.values[place])} was fitted as numbers, and now holds none.")
-            self._refuse_unreadable(place, readings[place])
-        return places
+    @abstractmethod
+    def _cells(self, place: int) -> tuple[Cells, bool]:
+        """A column in Arrow, and whether it had a type of its own."""
 
-    def _refuse_unreadable(self, place: int, reading: Reading) -> None:
-        if reading.unreadable:
-            (row, text), sheet = reading.unreadable, self._sheet
-            label = row if sheet.row_labels is None else sheet.row_labels.values[row]
-            raise InputError(
-                f'Row {shown(label)}, column {shown(sheet.col_labels.values[place])}: "{text}" is not a number or a '
-                "bound. Correct the cell, make it empty, or drop the column."
-            )
 
-    def _marks(self, readings: dict[int, Reading]) -> Array | None:
-        if all(reading.marks is None for reading in readings.values()):
-            return None
-        marks = np.zeros((self._sheet.length, len(self._sheet.col_labels)), np.int8)
-        for place, reading in readings.items():
-            marks[:, place] = 0 if reading.marks is None else reading.marks
-        return marks[:, self._places]
+class ArrowFrame(Frame):
+    """An Arrow table, or a frame that shares its columns as one. Its rows have no labels."""
+
+    def __init__(self, native: Any, known: Labels | None) -> None:
+        self._frame = None if isinstance(native, pa.Table) else nw.from_native(native, eager_only=True).clone()
+        self._arrow = native if self._frame is None else self._frame.to_arrow()
+        super().__init__(Labels(self._arrow.column_names), known, {})
+
+    def _cells(self, place: int) -> tuple[Cells, bool]:
+        return self._arrow[place], True
+
+    def rebuild(self, changes: Changes) -> Any:
+        fills, columns = Fills(self._values, changes), self._arrow.columns
+        for place in self._values:
+            columns[place] = fills.put_into(place, columns[place])
+        filled = like_schema(columns, self._arrow.schema)
+        if self._frame is None:
+            return filled
+        changed = nw.from_arrow(filled.select(list(self._values)), backend=self._frame.implementation)
+        return self._frame.with_columns(*changed.iter_columns()).to_native()
+
+
+class PandasFrame(Frame):
+    """A pandas frame. Column by column it is slow, so its NumPy floats come and go as one block."""
+
+    def __init__(self, native: Any, known: Labels | None) -> None:
+        self._native, self._dtypes = native.copy(), native.dtypes.to_numpy()
+        self._floats = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in self._dtypes])
+        block = self._native if len(self._floats) == len(self._dtypes) else self._native.iloc[:, self._floats]
+        floats = dict(zip(self._floats.tolist(), map(TypedColumn, block.to_numpy(float).T), strict=True))
+        super().__init__(Labels(self._native.columns), known, floats, self._native.index)
+
+    def _cells(self, place: int) -> tuple[Cells, bool]:
+        return _to_arrow(self._native.iloc[:, place])
+
+    def rebuild(self, changes: Changes) -> Any:
+        import pandas as pd
+
+        native, parts = self._native, []
+        fills, places = Fills(self._values, changes), np.array(list(self._values), int)
+        floats = np.intersect1d(places, self._floats)
+        for dtype in set(self._dtypes[floats]):
+            alike = floats[self._dtypes[floats] == dtype]
+            block = storable(fills.matrix[:, np.searchsorted(places, alike)], dtype)
+            parts.append(pd.DataFrame(block, columns=alike, copy=False))
+        changed = [place for place in np.setdiff1d(places, floats).tolist() if len(fills.rows(place))]
+        parts += [_filled_series(native.iloc[:, place], fills, place).to_frame(place) for place in changed]
+        if len(kept := np.delete(np.arange(len(self._dtypes)), [*floats, *changed])):
+            parts.append(native.iloc[:, kept].reset_index(drop=True).set_axis(kept, axis=1).copy())
+        frame = parts[0] if len(parts) == 1 else pd.concat(parts, axis=1).sort_index(axis=1)
+        frame.index, frame.columns, frame.attrs = native.index.copy(), native.columns.copy(), native.attrs
+        return frame
+
+
+def _to_arrow(series: Any) -> tuple[Cells, bool]:
+    """A pandas column or index in Arrow, and whether it has one type. Mixed objects are read as a file's cells are."""
+    series = series.array.to_timestamp() if str(series.dtype).startswith("period") else series
+    series = series.sparse.to_dense() if hasattr(series, "sparse") else series
+    try:
+        return pa.array(series, from_pandas=True), True
+    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+        pairs = zip(series, series.isna(), strict=True)
+        texts = ["" if is_gap else str(cell).encode(errors="replace") for cell, is_gap in pairs]
+        return pa.array(texts, pa.string()), series.dtype != object
+
+
+def _read(cells: Cells, has_type: bool, name: Any, declared: Role | None) -> TypedColumn:
+    return Notation(has_type).read(cells, name, declared)
+
+
+def _filled_series(series: Any, fills: Fills, place: int) -> Any:
+    """Whole numbers that become floats stay in their family of types: NumPy's, the nullable ones, or Arrow's."""
+    import pandas as pd
+
+    (cells, has_type), rows = _to_arrow(series), fills.rows(place)
+    series = (series.sparse.to_dense() if hasattr(series, "sparse") else series).reset_index(drop=True).copy()
+    new = arrow.plain(fills.put_into(place, cells)).take(rows) if has_type else pa.array(fills.values(place, rows))
+    if new.type != arrow.plain(cells).type and series.dtype != object:
+        widened = "double[pyarrow]" if isinstance(series.dtype, pd.ArrowDtype) else "Float64"
+        series = series.astype(float if isinstance(series.dtype, np.dtype) else widened)
+    series.iloc[rows] = new.to_pandas().astype(series.dtype).array
+    return series

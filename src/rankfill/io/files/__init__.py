@@ -2,6 +2,6 @@
 
 from rankfill.io.files.options import Options
 from rankfill.io.files.reading import read
-from rankfill.io.files.table import Table
+from rankfill.io.files.table import FilledTable
 
-__all__ = ["Options", "Table", "read"]
+__all__ = ["FilledTable", "Options", "read"]

@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rankfill.data.columns import TypedColumn
 from rankfill.data.entries import Array
 from rankfill.data.observations import checked_shape
 from rankfill.errors import InputError
+from rankfill.io import arrow
 from rankfill.io.container import Changes, Container
-from rankfill.io.files import arrow
-from rankfill.io.files.block import Block
-from rankfill.io.files.cells import Missing
 from rankfill.io.files.codes import apply_missing
-from rankfill.io.files.grid import DenseMarket, Grid, check_shape
+from rankfill.io.files.grid import CellGrid, check_shape
 from rankfill.io.files.options import Options
-from rankfill.io.files.source import MAX_BYTES, Source, check_unpacked_size, open_archive, parsing
-from rankfill.io.files.table import Table
+from rankfill.io.files.region import DataRegion
+from rankfill.io.files.source import MAX_BYTES, FileBytes, check_unpacked_size, open_archive, parsing
+from rankfill.io.files.table import FilledTable
 from rankfill.io.triplets import Sparse
 
 _MAX_PARQUET_CELLS = MAX_BYTES // 8
@@ -30,7 +30,7 @@ _NUMBER_BYTES = {"integer": b"0123456789+-", "real": b"0123456789+-.eEnNaAiIfF"}
 _TABLE_OPTIONS = ("long", "keep", "columns", "labels", "transpose", "missing_in", "sheet", "skip", "header_rows")
 
 
-def read_parquet(name: str, data: bytes | None) -> Grid:
+def read_parquet(name: str, data: bytes | None) -> CellGrid:
     """A Parquet file's columns, or without `data` those of all the files in the folder `name`."""
     import pyarrow.parquet as pq
 
@@ -47,8 +47,7 @@ def read_parquet(name: str, data: bytes | None) -> Grid:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             check_unpacked_size(name, sum(group.total_byte_size for group in groups), len(data))
             table = file.read()
-    columns = [cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells for cells in table]
-    return Grid(name, columns, "Parquet", table.schema, typed=True, names=table.column_names)
+    return CellGrid(name, table.columns, "Parquet", table.schema, typed=True, names=table.column_names)
 
 
 def _check_parquet(name: str, height: int, width: int) -> None:
@@ -61,7 +60,7 @@ def _check_parquet(name: str, height: int, width: int) -> None:
         )
 
 
-def read_array(source: Source) -> Any:
+def read_array(source: FileBytes) -> Any:
     """The array, or the sparse matrix, in an .npy, .npz or .mtx file."""
     if source.ending == ".mtx":
         with parsing(source.name, "Matrix Market"):
@@ -82,7 +81,7 @@ def read_array(source: Source) -> Any:
         return _read_npy(source)
 
 
-def _read_npy(source: Source) -> Array:
+def _read_npy(source: FileBytes) -> Array:
     stream, npy = io.BytesIO(source.data), np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)
@@ -91,7 +90,7 @@ def _read_npy(source: Source) -> Array:
     return np.load(io.BytesIO(source.data), allow_pickle=False)
 
 
-def _read_matrix_market(source: Source) -> Any:
+def _read_matrix_market(source: FileBytes) -> Any:
     from scipy.io import mminfo, mmread
 
     height, width, count, layout, field, symmetry = mminfo(io.BytesIO(source.data))
@@ -106,7 +105,7 @@ def _read_matrix_market(source: Source) -> Any:
     return mmread(io.BytesIO(source.data + b"\n"), spmatrix=False)
 
 
-def _check_body(source: Source, expected: int, field: str) -> None:
+def _check_body(source: FileBytes, expected: int, field: str) -> None:
     """SciPy reads as much of "1,5" as looks like a number, and ignores the rest of a line."""
     start = _HEADER.match(source.data).end()  # type: ignore[union-attr]
     body = source.data[start:]
@@ -124,12 +123,12 @@ def _check_body(source: Source, expected: int, field: str) -> None:
         )
 
 
-def array_grid(name: str, array: Array, origin: DenseMarket | None = None) -> Grid:
+def array_grid(name: str, array: Array, origin: str | None = None) -> CellGrid:
     """A dense array's columns."""
     if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {array.dtype} of shape {array.shape}. Give real numbers in rows and columns.")
     array = array.astype(float) if array.dtype.kind == "b" or array.dtype.itemsize > 8 else array
-    return Grid(name, [arrow.from_numpy(column) for column in array.T], "a dense array", origin, typed=True)
+    return CellGrid(name, [arrow.from_numpy(column) for column in array.T], "a dense array", origin, typed=True)
 
 
 class SparseFile(Container):
@@ -141,11 +140,11 @@ class SparseFile(Container):
         entries, values = listed.entries, listed.values.astype(float)
         if len(entries) == 0:
             raise InputError(f"{name} has no values, so there is nothing to fill it from. Export it again.")
-        apply_missing(values[:, None], None, Missing.of(options), name, str)
+        apply_missing(values[:, None], None, options.gap_marks, name, str)
         self.observations = listed.of(entries.take(~np.isnan(values)))
         self.notes = ("Read as a sparse matrix, whose stored entries are the observed cells.",)
 
-    def rebuild(self, changes: Changes) -> Table:
+    def rebuild(self, changes: Changes) -> FilledTable:
         table = self.observations.toarray()
-        block = Block.of(array_grid(self._name, table), Options())
-        return Table(block, range(block.width), table, None, changes)
+        region = DataRegion.of(array_grid(self._name, table), Options())
+        return FilledTable(region, dict(enumerate(map(TypedColumn, table.T))), changes)

@@ -9,8 +9,8 @@ import numpy as np
 
 from rankfill.data.entries import Array
 from rankfill.errors import InputError
-from rankfill.io.files.arrow import spaced
-from rankfill.io.files.cells import Missing
+from rankfill.io.arrow import spaced
+from rankfill.io.cells import Missing
 
 _SAMPLE_CELLS, _SAMPLE_COLUMNS = 100_000, 60
 _CANDIDATES = 8  # the most frequent values

@@ -17,20 +17,24 @@ import pyarrow.csv
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.errors import InputError
-from rankfill.io.files import arrow, dialect
-from rankfill.io.files.arrow import Cells
-from rankfill.io.files.dialect import DOUBLE_COLON
-from rankfill.io.files.grid import Grid, check_shape
+from rankfill.io import arrow
+from rankfill.io.arrow import Cells
+from rankfill.io.files.grid import CellGrid, check_shape
 from rankfill.io.files.options import Options
-from rankfill.io.files.source import Source
+from rankfill.io.files.source import ENCODINGS, FileBytes, decoded
 
 _HEAD = 100  # lines that may be titles, and so of any width
-_BLOCK = 2**20  # bytes scanned at a time, so that the work stays in the cache
+_FIRST_LINES = re.compile(rb"(?:[^\r\n]*+(?>\r\n|\r|\n)){%d}" % _HEAD)
+DOUBLE_COLON = "\x1f"  # stands in for "::", because the parsers take one character
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", DOUBLE_COLON: '"::"', "|": '"|"', " ": "spaces"}
+_FEWEST_LINES = 3  # that hold a delimiter. In fewer, it is part of a title or of a name
+_SAMPLE_BYTES, _SAMPLE_LINES = 2**15, 60  # shown to the dialect detector, which is slow
+_BLOCK = 2**20  # bytes that Arrow parses at a time, at least
 _BATCH = 100_000  # lines held as Python objects at a time
 
 
 @record
-class Text:
+class TextFile:
     """A text file as UTF-8, and how it was written."""
 
     data: bytes
@@ -76,17 +80,48 @@ class Text:
         return old[: len(old) - len(bare)] + (f'"{new}"' if bare.startswith('"') or self.delimiter in new else new)
 
 
-def read_text(source: Source, options: Options) -> Grid:
+def read_text(source: FileBytes, options: Options) -> CellGrid:
     """Decode a file, find its delimiter, and cut it into cells."""
     options.refuse(["sheet"], "a text file")
-    data, encoding, mark = dialect.decoded(source, options.encoding)
-    lines = dialect.sample_lines(data, _HEAD)
-    delimiter = (options.separator or dialect.detected_delimiter(lines)).replace("::", DOUBLE_COLON)
+    data, encoding, mark = decoded(source, options.encoding)
+    lines = _sample_lines(data)
+    delimiter = (options.separator or _detected_delimiter(lines)).replace("::", DOUBLE_COLON)
     if delimiter == DOUBLE_COLON:
         data = data.replace(b"::", DOUBLE_COLON.encode())
-    text = Text(data, source.ending, delimiter, delimiter != " " or dialect.is_aligned(lines), encoding, mark)
+    text = TextFile(data, source.ending, delimiter, delimiter != " " or _is_aligned(lines), encoding, mark)
     columns, widths, first_lines = _regular_cells(text, source.name) or _any_cells(text, source.name)
-    return Grid(source.name, columns, dialect.described(encoding, delimiter), text, widths=widths, lines=first_lines)
+    separators = _DELIMITERS.get(delimiter, f'"{delimiter}"')
+    note = f"{ENCODINGS.get(re.sub('_[lb]e$', '', encoding), encoding)} text, separated by {separators}"
+    return CellGrid(source.name, columns, note, text, widths=widths, lines=first_lines)
+
+
+def _detected_delimiter(lines: list[str]) -> str:
+    """The detector chooses among the delimiters that several lines hold. Most files spare it its slow import."""
+    lines = [line.replace("::", DOUBLE_COLON).replace("\0", "") for line in lines]
+    counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
+    if 2 * max(counts["\t"], counts[";"]) > len(lines):  # beside these, spaces only part words
+        del counts[" "]
+    common = [delimiter for delimiter, count in counts.items() if count >= min(_FEWEST_LINES, len(lines) / 2)]
+    likeliest = max(common, key=counts.__getitem__, default=",")
+    if len(common) < 2:
+        return likeliest
+    from clevercsv import Detector
+
+    dialect = Detector().detect("\n".join(lines), delimiters=common)
+    return (dialect and dialect.delimiter) or likeliest
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether a run of spaces is one delimiter. Where only single spaces give lines of one width, it marks gaps."""
+    return len({len(line.split()) for line in lines}) == 1 or len({line.count(" ") for line in lines}) > 1
+
+
+def _sample_lines(data: bytes) -> list[str]:
+    """Some whole lines that are not empty: those after any titles, as far as the file has enough."""
+    lines = data[:_SAMPLE_BYTES].decode(errors="ignore").splitlines()[: _HEAD + _SAMPLE_LINES]
+    if len(data) > _SAMPLE_BYTES and len(lines) > 1:
+        lines.pop()  # it may be cut short
+    return [line for line in lines if line][-_SAMPLE_LINES:]
 
 
 def joined_lines(columns: Sequence[Cells], delimiter: str) -> Iterator[bytes]:
@@ -107,9 +142,9 @@ def _quoted(cells: Cells, delimiter: str) -> Cells:
     return pc.if_else(needs_quotes, pc.binary_join_element_wise(quote, escaped, quote, arrow.text("")), cells)
 
 
-def _records(text: Text, data: bytes, name: str) -> Iterator[tuple[list[str], int]]:
+def _records(text: TextFile, name: str) -> Iterator[tuple[list[str], int]]:
     """Each record's cells, and its first line."""
-    stream = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    stream = io.TextIOWrapper(io.BytesIO(text.data), "utf-8", newline="")
     reader, line = csv.reader(stream, delimiter=text.delimiter, skipinitialspace=text.aligned, strict=True), 1
     try:
         for cells in reader:
@@ -122,9 +157,9 @@ def _records(text: Text, data: bytes, name: str) -> Iterator[tuple[list[str], in
         ) from None
 
 
-def _any_cells(text: Text, name: str, height: int | None = None) -> tuple[list[Any], Array, Array]:
+def _any_cells(text: TextFile, name: str, height: int | None = None) -> tuple[list[Any], Array, Array]:
     """The columns, padded to the widest record, with each record's width and line."""
-    records, batches, widths, lines = islice(_records(text, text.data, name), height), [], [], []
+    records, batches, widths, lines = islice(_records(text, name), height), [], [], []
     while batch := list(islice(records, _BATCH)):
         rows, firsts = zip(*batch, strict=True)
         widths.append(np.fromiter(map(len, rows), np.int32, len(rows)))
@@ -141,42 +176,34 @@ def _padded(columns: list[Any], height: int, width: int) -> list[Any]:
     return columns + [pa.repeat(arrow.text(""), height)] * (width - len(columns))
 
 
-def _regular_cells(text: Text, name: str) -> tuple[list[Any], Array, None] | None:
-    """`_any_cells` through Arrow, which is many times faster. None unless each later line is one full record."""
+def _regular_cells(text: TextFile, name: str) -> tuple[list[Any], Array, None] | None:
+    """`_any_cells` through Arrow, which is thirty times as fast. None unless each later line is one full record."""
     head, head_widths, lines = _any_cells(text, name, _HEAD + 1)
     data, width = text.data, int(head_widths[-1])
     if len(lines) <= _HEAD or lines[-1] != _HEAD + 1 or width < len(head) or _has_padding(text):
         return None
-    names = [str(place) for place in range(width)]
+    start, names = _FIRST_LINES.match(data).end(), list(map(str, range(width)))  # type: ignore[union-attr]
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(skip_rows=_HEAD, column_names=names, block_size=max(_BLOCK, 2**12 * width)),
+            pa.py_buffer(data)[start:],
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(_BLOCK, 2**12 * width)),
             pyarrow.csv.ParseOptions(delimiter=text.delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    height = _HEAD + len(table)
-    if b'"' in data and (_count_quotes(data) % 2 or sum(map(np.count_nonzero, _line_ends(data))) != height):
-        return None
-    widths = np.full(height, width, np.int32)
-    widths[:_HEAD] = head_widths[:_HEAD]
-    widths[_HEAD:][_empty_lines(data, table.columns)] = 0
+    widths = np.append(head_widths[:_HEAD], np.full(len(table), width, np.int32))
+    has_quotes = data.find(b'"', start) >= 0
+    if has_quotes or pc.min(pc.binary_length(table[0])).as_py() == 0:
+        starts, octets = _line_starts(data)[_HEAD:-1], np.frombuffer(data, np.uint8)
+        if len(starts) != len(table) or (has_quotes and np.count_nonzero(octets[start:] == ord('"')) % 2):
+            return None
+        widths[_HEAD:][np.isin(octets[starts], list(b"\r\n"))] = 0  # Arrow reads an empty line as bare delimiters
     pairs = zip(head, table.columns, strict=True)
     return [pa.chunked_array([*top.slice(0, _HEAD).chunks, *rest.chunks]) for top, rest in pairs], widths, None
 
 
-def _empty_lines(data: bytes, columns: list[Any]) -> Array:
-    """Arrow reads an empty line as a row of empty cells, but only a row of bare delimiters is one."""
-    candidates = np.flatnonzero(arrow.to_numpy(pc.equal(columns[0], arrow.text(""))))
-    if len(candidates) == 0:
-        return candidates
-    firsts = np.frombuffer(data, np.uint8)[_line_starts(data)[_HEAD + candidates]]
-    return candidates[np.isin(firsts, list(b"\r\n"))]
-
-
-def _has_padding(text: Text) -> bool:
+def _has_padding(text: TextFile) -> bool:
     """Whether spaces stand where Arrow would not skip them."""
     if text.delimiter == " ":
         return text.aligned and any(run in text.data for run in (b"  ", b"\n ", b"\r "))
@@ -184,26 +211,11 @@ def _has_padding(text: Text) -> bool:
     return has_both and (text.delimiter.encode() + b' "' in text.data or b'  "' in text.data)
 
 
-def _blocks(data: bytes) -> list[Array]:
-    return np.split(np.frombuffer(data, np.uint8), range(_BLOCK, len(data), _BLOCK))
-
-
-def _count_quotes(data: bytes) -> int:
-    return sum(int(np.count_nonzero(block == ord('"'))) for block in _blocks(data))
-
-
-def _line_ends(data: bytes) -> Iterator[Array]:
-    """Which bytes are the last of their line, a block at a time."""
-    has_returns, done = b"\r" in data, 0
-    for block in _blocks(data):
-        ends, done = block == ord("\n"), done + len(block)
-        if has_returns:
-            ends |= (block == ord("\r")) & ~np.append(ends[1:], data.startswith(b"\n", done))
-        ends[-1] |= done == len(data)
-        yield ends
-
-
 def _line_starts(data: bytes) -> Array:
     """Where each line begins, and where the last one ends."""
-    starts = (np.flatnonzero(ends) + (1 + place * _BLOCK) for place, ends in enumerate(_line_ends(data)))
-    return np.concatenate([[0], *starts])
+    octets = np.frombuffer(data, np.uint8)
+    is_last = octets == ord("\n")
+    if b"\r" in data:
+        is_last[:-1] |= (octets[:-1] == ord("\r")) & ~is_last[1:]
+    is_last[-1] = True
+    return np.append(0, np.flatnonzero(is_last) + 1)

@@ -12,16 +12,14 @@ import pyarrow as pa
 from rankfill.data.entries import MAX_DENSE_CELLS, Array
 from rankfill.data.records import record
 from rankfill.errors import InputError
-from rankfill.io.files import arrow
-from rankfill.io.files.arrow import Cells
+from rankfill.io import arrow
+from rankfill.io.arrow import Cells
 
-
-class DenseMarket:
-    """The origin of a grid from a Matrix Market file in the array layout."""
+DENSE_MARKET = "array"  # the origin of a grid from a Matrix Market file in that layout
 
 
 @record
-class Grid:
+class CellGrid:
     """Columns of equal length. Those of a text file or a workbook are all text, with titles and headers among them."""
 
     name: str  # for messages
@@ -31,9 +29,9 @@ class Grid:
     typed: bool = False  # the columns have types of their own, and hold nothing but data
     names: Sequence[str] | None = None  # of typed columns
     widths: Array | None = None  # the number of cells that each row really has, where they differ
-    numbers: Array | None = None  # (rows, columns): the cells that a workbook stores as numbers, else NaN
+    stored: Array | None = None  # (rows, columns): whether a workbook stores a cell as a number
     lines: Array | None = None  # each row's line in the file, where that is not its position from 1
-    turned: tuple[Grid, int] | None = None  # the grid that this is the transpose of, and the row it starts from
+    turned: tuple[CellGrid, int] | None = None  # the grid that this is the transpose of, and the row it starts from
 
     @property
     def height(self) -> int:
@@ -42,19 +40,17 @@ class Grid:
 
     def texts(self, rows: Array, width: int | None = None) -> list[tuple[str, ...]]:
         """The first `width` cells of a few rows, stripped."""
-        columns = (arrow.as_text(arrow.sample(cells, rows)).to_pylist() for cells in self.columns[:width])
+        columns = (arrow.as_text(arrow.take(cells, rows)).to_pylist() for cells in self.columns[:width])
         return list(zip(*([cell.strip() for cell in cells] for cells in columns), strict=True))
 
     def place(self, row: int) -> str:
         """Where a row lies in the file, as a message names it."""
         if self.turned:
             return f"column {row + 1}"
-        return f"{'row' if self.typed or self.numbers is not None else 'line'} {self._line(row)}"
+        line = row + 1 if self.lines is None else self.lines[row]
+        return f"{'row' if self.typed or self.stored is not None else 'line'} {line}"
 
-    def _line(self, row: int) -> int:
-        return row + 1 if self.lines is None else int(self.lines[row])
-
-    def as_text(self) -> Grid:
+    def as_text(self) -> CellGrid:
         """The same cells as a text file would hold them, under a header if they have names."""
         if not self.typed:
             return self
@@ -62,16 +58,16 @@ class Grid:
         if self.names is not None:
             named = zip(self.names, columns, strict=True)
             columns = [pa.concat_arrays([arrow.strings([name]), cells]) for name, cells in named]
-        return Grid(self.name, columns, self.note)
+        return CellGrid(self.name, columns, self.note)
 
-    def transposed(self, top: int) -> Grid:
+    def transposed(self, top: int) -> CellGrid:
         """The rows from `top` on, as columns."""
         height, width = self.height - top, len(self.columns)
         flat = pa.concat_arrays([arrow.whole(cells.slice(top)) for cells in self.columns])
         flat = flat.take(arrow.from_numpy(np.arange(height * width).reshape(width, height).T.ravel()))
         columns = [flat.slice(start, width) for start in range(0, len(flat), width)]
-        numbers = None if self.numbers is None else self.numbers[top:].T
-        return replace(self, columns=columns, widths=None, numbers=numbers, turned=(self, top))
+        stored = None if self.stored is None else self.stored[top:].T
+        return replace(self, columns=columns, widths=None, stored=stored, turned=(self, top))
 
 
 def check_shape(name: str, height: int, width: int) -> None:

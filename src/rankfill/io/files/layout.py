@@ -11,9 +11,9 @@ from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.data.wording import counted
 from rankfill.errors import InputError
-from rankfill.io.files import arrow
-from rankfill.io.files.cells import Kind, Missing
-from rankfill.io.files.grid import Grid
+from rankfill.io import arrow
+from rankfill.io.cells import CellType, Missing
+from rankfill.io.files.grid import CellGrid
 from rankfill.io.files.options import Options
 from rankfill.io.files.preview import WIDTH, Preview
 
@@ -24,7 +24,7 @@ _STATISTIC = re.compile(r"(?i)(n|count|sd|se|sem|cv|std?\.? ?(dev)?|median|min|m
 
 
 @record
-class Layout:
+class TableLayout:
     """The parts of a grid."""
 
     header: list[tuple[str, ...]]  # the cells of each line that names the columns
@@ -47,12 +47,12 @@ class Layout:
         return names
 
 
-def find_layout(grid: Grid, options: Options, missing: Missing) -> Layout:
+def find_layout(grid: CellGrid, options: Options, missing: Missing) -> TableLayout:
     """Find the parts of a grid, where the options do not give them."""
     if grid.typed:
         options.refuse(("skip", "header_rows", "footer", "delimiter", "encoding", "sheet"), "this kind of file")
         header = [] if grid.names is None else [tuple(grid.names)]
-        return Layout(header, np.arange(grid.height), np.arange(0), options.decimal or ".")
+        return TableLayout(header, np.arange(grid.height), np.arange(0), options.decimal or ".")
     _require_data(grid, grid.height - (options.skip or 0))
     preview = Preview(grid, options, missing)
     lines = _header_lines(preview, options)
@@ -70,10 +70,10 @@ def find_layout(grid: Grid, options: Options, missing: Missing) -> Layout:
     if grid.widths is not None and (bare := _count_bare_outside(grid.widths, is_blank, rows, lines)):
         notes.append(f"{counted(bare, 'line')} of bare separators around the data left alone")
     blank = blank if grid.widths is None else blank[grid.widths[blank] >= grid.widths[rows[0]]]
-    return Layout(_header_cells(grid, lines, rows), rows, blank, decimal, tuple(notes))
+    return TableLayout(_header_cells(grid, lines, rows), rows, blank, decimal, tuple(notes))
 
 
-def transposed(grid: Grid, options: Options, missing: Missing) -> Grid:
+def transposed(grid: CellGrid, options: Options, missing: Missing) -> CellGrid:
     """The table without its title, with rows and columns exchanged."""
     grid = grid.as_text()
     _require_data(grid, grid.height - (options.skip or 0))
@@ -91,21 +91,21 @@ def _header_lines(preview: Preview, options: Options) -> range:
     return range(preview.top + found.start, preview.top + found.start + count)
 
 
-def _header_cells(grid: Grid, lines: range, rows: Array) -> list[tuple[str, ...]]:
+def _header_cells(grid: CellGrid, lines: range, rows: Array) -> list[tuple[str, ...]]:
     if not lines:
         return []
     header = grid.texts(np.array(lines))
     return [("", *header[0][:-1])] if _lacks_corner(grid, lines, rows) else header
 
 
-def _lacks_corner(grid: Grid, lines: range, rows: Array) -> bool:
+def _lacks_corner(grid: CellGrid, lines: range, rows: Array) -> bool:
     """R writes no name above the row labels, so its header is one cell short of every other line."""
     if grid.widths is None or len(lines) != 1 or grid.widths[lines.start] != len(grid.columns) - 1:
         return False
     return bool((grid.widths[rows] == len(grid.columns)).all() and not arrow.is_blank(grid.columns[-1]).all())
 
 
-def _blank_rows(grid: Grid) -> Array:
+def _blank_rows(grid: CellGrid) -> Array:
     is_blank = arrow.is_blank(grid.columns[0])
     for cells in grid.columns[1:]:
         rows = np.flatnonzero(is_blank)
@@ -121,7 +121,7 @@ def _count_bare_outside(widths: Array, is_blank: Array, rows: Array, header: ran
     return int(np.count_nonzero(is_blank[outside] & (widths[outside] > 1)))
 
 
-def _footer(grid: Grid, rows: Array, preview: Preview, missing: Missing) -> int:
+def _footer(grid: CellGrid, rows: Array, preview: Preview, missing: Missing) -> int:
     """The number of last rows that are notes or totals. Notes hold no number, and are set apart or say so."""
     tail = rows[-_MAX_NOTES:]
     if len(tail) < 2:
@@ -133,14 +133,14 @@ def _footer(grid: Grid, rows: Array, preview: Preview, missing: Missing) -> int:
             start = place
         elif _STATISTIC.fullmatch(first):
             continue
-        elif any(missing.kind(cell) is Kind.NUMBER for cell in np.array(lines[place], object)[preview.numeric]):
+        elif any(missing.type_of(cell) is CellType.NUMBER for cell in np.array(lines[place], object)[preview.numeric]):
             break
-        elif missing.kind(first) is Kind.TEXT and (tail[place] > tail[place - 1] + 1 or _NOTE.match(first)):
+        elif missing.type_of(first) is CellType.TEXT and (tail[place] > tail[place - 1] + 1 or _NOTE.match(first)):
             start = place if preview.numeric.any() else start
     return len(tail) - start
 
 
-def _without_ragged(grid: Grid, rows: Array, header: range) -> Array:
+def _without_ragged(grid: CellGrid, rows: Array, header: range) -> Array:
     """The rows less any comments. A line with too few cells, or with cells past the others' end, is an error."""
     if grid.widths is None or len(rows) == 0:
         return rows
@@ -163,12 +163,12 @@ def _without_ragged(grid: Grid, rows: Array, header: range) -> Array:
     return rows[~is_ragged]
 
 
-def _require_data(grid: Grid, rows: int) -> None:
+def _require_data(grid: CellGrid, rows: int) -> None:
     if rows <= 0:
         raise InputError(
             f"{grid.name} has no line of data, so its table is empty. Check the export, and --skip or --header-rows."
         )
 
 
-def _span(grid: Grid, lines: range) -> str:
+def _span(grid: CellGrid, lines: range) -> str:
     return grid.place(lines[0]) + (f" to {grid.place(lines[-1]).split()[1]}" if len(lines) > 1 else "")

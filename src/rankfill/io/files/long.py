@@ -14,14 +14,14 @@ from rankfill.data.labels import Labels, encode
 from rankfill.data.observations import Observations, real_numbers
 from rankfill.errors import InputError
 from rankfill.execution.threads import run_all
+from rankfill.io import arrow
+from rankfill.io.arrow import Cells
+from rankfill.io.cells import Missing, first_fault, parse_numbers
 from rankfill.io.container import Changes, Container
-from rankfill.io.files import arrow
-from rankfill.io.files.arrow import Cells
-from rankfill.io.files.block import Block
-from rankfill.io.files.cells import Missing, parse_column
 from rankfill.io.files.codes import apply_missing
 from rankfill.io.files.options import Options
-from rankfill.io.files.table import Table
+from rankfill.io.files.region import DataRegion
+from rankfill.io.files.table import FilledTable
 from rankfill.io.triplets import replaced_entries
 
 _ROLES = ("rows", "columns", "values")
@@ -30,46 +30,46 @@ _ROLES = ("rows", "columns", "values")
 class LongFile(Container):
     """The matrix in a long table. Its gaps are the lines with an empty value."""
 
-    def __init__(self, block: Block, options: Options) -> None:
-        cols = block.choose(options.long, "--long")
+    def __init__(self, region: DataRegion, options: Options) -> None:
+        cols = region.choose(options.long, "--long")
         if len(cols) != 3 or len(set(cols)) != 3:
             raise InputError("--long takes three different columns: ROW,COL,VALUE, by name or by position from 1.")
-        jobs: list[Any] = [partial(block.numbers, cols[2]), *(partial(read_ids, block, col) for col in cols[:2])]
+        jobs: Any = [partial(region.read, cols[2], "value"), *(partial(read_ids, region, col) for col in cols[:2])]
         parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, len(jobs))
-        apply_missing(parsed.values[:, None], parsed.censoring, block.missing, block.grid.name, str)
-        self.block, self.chosen = block, cols
+        region.checked(parsed, cols[2])
+        apply_missing(parsed.values[:, None], parsed.censoring, region.notation.missing, region.grid.name, str)
+        self.region, self.chosen, self._values = region, cols, parsed
         self._lines = Entries(
             rows, others, parsed.values, (len(row_labels), len(col_labels)), censored(parsed.censoring)
         )
         self._is_gap = np.isnan(parsed.values)
         entries = self._lines.take(~self._is_gap) if self._is_gap.any() else self._lines
         self.observations = Observations.of(entries, row_labels, col_labels)
-        roles = ", ".join(f"{role} in {block.title(col)}" for role, col in zip(_ROLES, cols, strict=True))
-        self.notes = (block.note(f"a long table ({roles})"),)
+        roles = ", ".join(f"{role} in {region.title(col)}" for role, col in zip(_ROLES, cols, strict=True))
+        self.notes = (region.note(f"a long table ({roles})"),)
 
     def gaps(self) -> tuple[Array, Array]:
         return self._lines.rows[self._is_gap], self._lines.cols[self._is_gap]
 
-    def rebuild(self, changes: Changes) -> Table:
+    def rebuild(self, changes: Changes) -> FilledTable:
         """The fills must come in the order of `gaps`, because a cell may be asked for on several lines."""
         places, replacements = replaced_entries(self.observations.entries, changes)
         lines = np.flatnonzero(self._is_gap)
         if len(places):
             lines = np.append(lines, np.flatnonzero(~self._is_gap)[places])
         values = np.append(changes.values[np.isnan(changes.replaced)], replacements)
-        censoring = None if self._lines.censoring is None else self._lines.censoring[:, None]
         by_line = Changes(lines, np.zeros(len(lines), np.int32), values, self._lines.values[lines])
-        return Table(self.block, self.chosen[2:], self._lines.values[:, None], censoring, by_line)
+        return FilledTable(self.region, {self.chosen[2]: self._values}, by_line)
 
 
-def read_ids(block: Block, col: int) -> tuple[Array, Labels]:
+def read_ids(region: DataRegion, col: int) -> tuple[Array, Labels]:
     """Each line's position among the distinct ids of a column."""
-    if (numbered := _numbered_ids(block.cells(col))) is not None:
+    if (numbered := _numbered_ids(arrow.plain(region.cells(col)))) is not None:
         return numbered
-    codes, distinct = block.labels(col)
+    codes, distinct = region.labels(col)
     if distinct.dtype == object and (empty := np.flatnonzero(distinct == "")).size:
         line = int(np.argmax(codes == empty[0]))
-        raise InputError(f"{block.where(line, col)}: the label is empty. Give the line one, or remove it.")
+        raise InputError(f"{region.where(line, col)}: the label is empty. Give the line one, or remove it.")
     positions, labels = encode(distinct)
     return positions.take(codes), labels
 
@@ -93,10 +93,9 @@ def _numbered_ids(cells: Cells) -> tuple[Array, Labels] | None:
 def read_values(missing: Missing, column: Any) -> tuple[Array, Fields]:
     """A part of a value column, on a worker: its numbers, with NaN for a gap. Text is read as in any file."""
     if isinstance(column, pa.ChunkedArray) and arrow.is_text(column):
-        parsed = parse_column(column, ".", missing)
-        if parsed.unreadable is not None:
-            cell = column[int(parsed.unreadable[0])]
-            raise InputError(f'"{cell}" is not a number. Fix the cell, or mark it as empty with --missing "{cell}".')
+        parsed = parse_numbers(column, ".", missing)
+        if fault := first_fault(parsed, column):
+            raise InputError(f'{fault[2]}. Fix the cell, or mark it as empty with --missing "{fault[1]}".')
         values, fields = parsed.values, censored(parsed.censoring)
     else:
         values, fields = real_numbers(column, "The values"), {}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rankfill.errors import InputError
+from rankfill.io.cells import Missing
 
 Choice = str | int | Sequence[str | int] | None  # columns: names, positions from 1, or ranges such as "2-5"
 
@@ -68,6 +69,11 @@ class Options:
     def separator(self) -> str | None:
         """The delimiter itself, where it was given by name."""
         return None if self.delimiter is None else _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
+
+    @property
+    def gap_marks(self) -> Missing:
+        """What marks a gap."""
+        return Missing.of(as_list(self.missing), self.decimal or ".")
 
     def refuse(self, names: Iterable[str], kind: str) -> None:
         """Stop if any of these options is set, because it would have no effect."""

@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from rankfill.data.entries import Array
 from rankfill.errors import InputError
+from rankfill.io import arrow
 from rankfill.io.atomic import replacing
-from rankfill.io.files import arrow
 from rankfill.io.files.delimited import joined_lines
-from rankfill.io.files.grid import Grid
+from rankfill.io.files.grid import CellGrid
 from rankfill.io.files.source import MATRICES, PARQUET, WORKBOOKS, ending_of
 
 Target = str | os.PathLike[str] | None  # None is standard output
@@ -66,7 +66,7 @@ def opened(target: Target) -> Iterator[IO[bytes]]:
 def write_list(target: Target, columns: Mapping[str, Array], header: bool = True, delimiter: str = ",") -> None:
     """Write columns of labels and numbers, such as predictions. The ending overrides `delimiter`."""
     ending = output_ending(target, holds_labels=True)
-    table = pa.Table.from_arrays([_column(values) for values in columns.values()], list(columns))
+    table = pa.Table.from_arrays([arrow.from_numpy(values) for values in columns.values()], list(columns))
     with opened(target) as stream:
         if ending in PARQUET:
             write_parquet(stream, table)
@@ -76,14 +76,8 @@ def write_list(target: Target, columns: Mapping[str, Array], header: bool = True
             rows = zip(*(cells.to_pylist() for cells in table), strict=True)
             write_sheets(stream, {"Sheet1": [*([table.column_names] * header), *rows]}, {})
         else:
-            grid = Grid("", table.columns, "", typed=True, names=table.column_names if header else None).as_text()
+            grid = CellGrid("", table.columns, "", typed=True, names=table.column_names if header else None).as_text()
             stream.writelines(joined_lines(grid.columns, _DELIMITERS.get(ending, delimiter)))
-
-
-def _column(values: Array) -> Any:
-    if values.dtype.kind in "biuf":
-        return arrow.from_numpy(values)
-    return pa.array(values) if values.dtype.kind in "Mm" else arrow.strings(list(map(str, values.tolist())))
 
 
 def write_parquet(stream: IO[bytes], table: Any) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from rankfill.data.entries import Array
 from rankfill.errors import InputError
-from rankfill.io.files import arrow
-from rankfill.io.files.cells import Kind, Missing, decimal_mark, read_number
-from rankfill.io.files.delimited import Text
-from rankfill.io.files.grid import Grid
+from rankfill.io import arrow
+from rankfill.io.cells import BOOLEANS, CellType, Missing, decimal_mark, read_number
+from rankfill.io.files.delimited import TextFile
+from rankfill.io.files.grid import CellGrid
 from rankfill.io.files.numbered import are_names
 from rankfill.io.files.options import Options
 
@@ -29,14 +29,16 @@ def has_digit(text: str) -> bool:
 class Preview:
     """What the cells of some rows are. Its rows count from the first line that may be part of the table."""
 
-    def __init__(self, grid: Grid, options: Options, missing: Missing) -> None:
+    def __init__(self, grid: CellGrid, options: Options, missing: Missing) -> None:
         self.grid, self.top = grid, options.skip or 0
         height = grid.height - self.top
         self.rows = self.top + np.union1d(np.arange(min(height, _HEAD)), arrow.spaced(height, _SPREAD))
         self.cells = grid.texts(self.rows, WIDTH)
-        kinds = np.array([[missing.kind(cell).value for cell in row] for row in self.cells])
+        types = np.array([[missing.type_of(cell).value for cell in row] for row in self.cells])
+        if CellType.NUMBER.value not in types:  # then only booleans can tell the data from its header
+            types[np.array([[cell.lower() in BOOLEANS for cell in row] for row in self.cells])] = CellType.NUMBER.value
         self.is_used = np.array([list(map(bool, row)) for row in self.cells])
-        self.is_number, self.is_text = kinds == Kind.NUMBER.value, kinds == Kind.TEXT.value
+        self.is_number, self.is_text = types == CellType.NUMBER.value, types == CellType.TEXT.value
         titles = self._titles()
         self.is_used[titles] = self.is_number[titles] = self.is_text[titles] = False
         below_a_number = np.maximum.accumulate(self.is_number)
@@ -153,8 +155,8 @@ class Preview:
         """The decimal mark of the data. A workbook's own numbers say nothing about those that it holds as text."""
         grid = self.grid
         typed_in = self.is_number & self.numeric & (self.rows >= start)[:, None]
-        if grid.numbers is not None:
-            typed_in &= np.isnan(grid.numbers[self.rows, :WIDTH])
-        delimiter = grid.origin.delimiter if isinstance(grid.origin, Text) else None
+        if grid.stored is not None:
+            typed_in &= ~grid.stored[self.rows, :WIDTH]
+        delimiter = grid.origin.delimiter if isinstance(grid.origin, TextFile) else None
         cells = (self.cells[row][col] for row, col in np.argwhere(typed_in).tolist())
         return decimal_mark(cells, {",": ".,", ";": ""}.get(delimiter or "", "."), grid.name)

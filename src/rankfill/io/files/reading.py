@@ -12,11 +12,11 @@ from rankfill.data.labels import Labels
 from rankfill.errors import InputError
 from rankfill.io.container import Container
 from rankfill.io.files import binary
-from rankfill.io.files.block import Block
 from rankfill.io.files.delimited import read_text
-from rankfill.io.files.grid import DenseMarket, Grid
+from rankfill.io.files.grid import DENSE_MARKET, CellGrid
 from rankfill.io.files.long import LongFile
 from rankfill.io.files.options import Options
+from rankfill.io.files.region import DataRegion
 from rankfill.io.files.source import MATRICES, PARQUET, WORKBOOKS, load
 from rankfill.io.files.wide import WideFile
 
@@ -38,23 +38,23 @@ def read(path: str | os.PathLike[str], **options: Any) -> Container:
 def read_matching(path: str | os.PathLike[str], options: Options, known: Labels | None) -> Container:
     """`read`. If a wide table has some of the `known` columns of a model, just those form its matrix."""
     found = _contents(path, options)
-    if not isinstance(found, Grid):
+    if not isinstance(found, CellGrid):
         container: Container = binary.SparseFile(os.fspath(path), found, options)
     elif options.long is not None:
-        container = LongFile(Block.of(found, options), options)
+        container = LongFile(DataRegion.of(found, options), options)
     else:
-        block = Block.of(found, options)
+        region = DataRegion.of(found, options)
         names = set() if known is None or options.columns else set(known.values.tolist())
-        matching = [col + 1 for col, name in enumerate(block.layout.names or []) if name in names]
-        container = WideFile(block, replace(options, columns=matching) if matching else options)
+        matching = [col + 1 for col, name in enumerate(region.layout.names or []) if name in names]
+        container = WideFile(region, replace(options, columns=matching) if matching else options)
     container.path = None if os.fspath(path) == "-" else os.path.abspath(path)
     return container
 
 
-def read_grid(path: str | os.PathLike[str], options: Options) -> Grid:
+def read_grid(path: str | os.PathLike[str], options: Options) -> CellGrid:
     """The cells of a file that must be a table."""
     found = _contents(path, options)
-    if not isinstance(found, Grid):
+    if not isinstance(found, CellGrid):
         raise InputError(f"{path} is a sparse matrix, and a table is needed here. Give a text or Parquet file.")
     return found
 
@@ -70,7 +70,7 @@ def _contents(path: str | os.PathLike[str], options: Options) -> Any:
         return binary.read_parquet(source.name, source.data)
     if source.ending in MATRICES:
         found = binary.read_array(source)
-        origin = DenseMarket() if source.ending == ".mtx" else None
+        origin = DENSE_MARKET if source.ending == ".mtx" else None
         return binary.array_grid(source.name, found, origin) if isinstance(found, np.ndarray) else found
     if source.ending in WORKBOOKS:
         from rankfill.io.files.workbook import read_workbook

@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.data.columns import is_id_column
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
 from rankfill.data.records import record
 from rankfill.errors import InputError
-from rankfill.io.files import arrow
-from rankfill.io.files.block import Block
-from rankfill.io.files.delimited import Text
-from rankfill.io.files.grid import Grid
+from rankfill.io import arrow
+from rankfill.io.files.delimited import TextFile
+from rankfill.io.files.grid import CellGrid
 from rankfill.io.files.long import LongFile, read_ids
 from rankfill.io.files.options import Choice, Options
 from rankfill.io.files.preview import has_digit
 from rankfill.io.files.reading import read_grid
+from rankfill.io.files.region import DataRegion
 
 _BY_LABEL = Options(long=(1, 2), footer=0)  # as in a long table, a line of numbers is data, and so is every last line
 _EXPONENT = re.compile(r"\d(?:\.\d+)?[eE]\+\d\d")
@@ -38,20 +39,20 @@ class Wanted:
 def read_wanted(path: str, choice: Choice, known: Sequence[Labels | None], data: object = None) -> Wanted:
     """Read a list of cells. Unless chosen, its columns are those of the long table `data`, or else the first two."""
     grid = read_grid(path, Options())
-    block = _keyed_block(grid, known)
-    cols = block.choose(choice, "--at-columns")[:2] or _like(block, data) or block.used_columns()[:2]
+    region = _keyed_region(grid, known)
+    cols = region.choose(choice, "--at-columns")[:2] or _like(region, data) or region.used_columns()[:2]
     if len(set(cols)) < 2:
         raise InputError(f"{grid.name} must give a row and a column on each line. Name both with --at-columns.")
-    names = [block.name(col) for col in cols] if block.layout.names else None
-    delimiter = grid.origin.delimiter if isinstance(grid.origin, Text) and grid.origin.delimiter in ",;" else "\t"
-    wanted = Wanted(tuple(read_ids(block, col) for col in cols), names, delimiter)
-    _refuse_headers(block, cols[0], wanted, known)
+    names = [region.name(col) for col in cols] if region.layout.names else None
+    delimiter = grid.origin.delimiter if isinstance(grid.origin, TextFile) and grid.origin.delimiter in ",;" else "\t"
+    wanted = Wanted(tuple(read_ids(region, col) for col in cols), names, delimiter)
+    _refuse_headers(region, cols[0], wanted, known)
     return wanted
 
 
-def _refuse_headers(block: Block, col: int, wanted: Wanted, known: Sequence[Labels | None]) -> None:
+def _refuse_headers(region: DataRegion, col: int, wanted: Wanted, known: Sequence[Labels | None]) -> None:
     """Stop at a line of two unknown words where every label is numbered, or at one that repeats the header."""
-    is_header = np.ones(block.height, bool)
+    is_header = np.ones(region.height, bool)
     for (codes, asked), labels, name in zip(wanted.ids, known, wanted.names or (None, None), strict=True):
         own = set() if labels is None else set(map(str, labels.values.tolist()))
         numbered = all(map(has_digit, own))
@@ -60,27 +61,27 @@ def _refuse_headers(block: Block, col: int, wanted: Wanted, known: Sequence[Labe
         is_header &= np.array(is_word, bool)[codes]
     if is_header.any():
         raise InputError(
-            f"{block.where(int(is_header.argmax()), col)}: this line looks like another header. Remove it."
+            f"{region.where(int(is_header.argmax()), col)}: this line looks like another header. Remove it."
         )
 
 
-def _like(block: Block, data: object) -> list[int]:
+def _like(region: DataRegion, data: object) -> list[int]:
     """The columns with the names of a long table's ids, or in their places. Failing that, unnamed ones are an index."""
-    own = [name.casefold() for name in block.layout.names or []]
+    own = [name.casefold() for name in region.layout.names or []]
     if isinstance(data, LongFile):
-        names = [data.block.own_name(col).casefold() for col in data.chosen[:2]]
+        names = [data.region.own_name(col).casefold() for col in data.chosen[:2]]
         if all(names) and set(names) <= set(own):
             return [own.index(name) for name in names]
-        if block.width == data.block.width and all(own[col] for col in data.chosen[:2] if own):
+        if region.width == data.region.width and all(own[col] for col in data.chosen[:2] if own):
             return data.chosen[:2]
     named = [col for col, name in enumerate(own) if name]
     return named[:2] if len(named) > 1 else []
 
 
-def _keyed_block(grid: Grid, known: Sequence[Labels | None]) -> Block:
+def _keyed_region(grid: CellGrid, known: Sequence[Labels | None]) -> DataRegion:
     """A first line with a label of the data is no header. One that has neither such a label nor a digit is."""
     if grid.typed:
-        return Block.of(grid, Options())
+        return DataRegion.of(grid, Options())
     first = grid.texts(np.arange(1))[0]
     is_data = any(not _spellings(labels).keys().isdisjoint(first[:2]) for labels in known if labels)
     is_words = all(first) and len(first) == len(grid.columns) > 1 and not has_digit("".join(first))
@@ -91,12 +92,12 @@ def _keyed_block(grid: Grid, known: Sequence[Labels | None]) -> Block:
         rows = 1
     else:
         rows = None if grid.height > 1 else 0  # the layout's own guess, which needs a second line
-    return Block.of(grid, replace(_BY_LABEL, header_rows=rows))
+    return DataRegion.of(grid, replace(_BY_LABEL, header_rows=rows))
 
 
-def _names_over_numbers(grid: Grid) -> bool:
+def _names_over_numbers(grid: CellGrid) -> bool:
     """Whether there is a header with no number in it, though one of its names is also a label."""
-    header = Block.of(grid, _BY_LABEL).layout.header if grid.height > 1 else []
+    header = DataRegion.of(grid, _BY_LABEL).layout.header if grid.height > 1 else []
     return bool(header) and not has_digit("".join(header[0]))
 
 
@@ -146,23 +147,30 @@ def read_features(path: str, known: Labels | None) -> Any:
     """A pandas frame of features, by the labels in one of its columns. Without `known`, its lines are in order."""
     import pandas as pd
 
-    block = _keyed_block(read_grid(path, Options()), [known])
-    key = None if known is None else _key_column(block, known)
+    region = _keyed_region(read_grid(path, Options()), [known])
+    key = None if known is None else _key_column(region, known)
     columns = {}
-    for col in (col for col in block.used_columns() if col != key):
-        parsed = block.measure(col)
-        texts = [] if parsed else [cell.strip() for cell in arrow.as_text(block.cells(col)).to_pylist()]
-        name = block.name(col) if block.name(col) not in columns else f"{block.name(col)} ({col + 1})"
-        columns[name] = parsed.values if parsed else [cell or None for cell in texts]
+    for col in (col for col in region.used_columns() if col != key):
+        name = region.name(col) if region.name(col) not in columns else f"{region.name(col)} ({col + 1})"
+        columns[name] = _feature(region, col)
     if known is None or key is None:
         return pd.DataFrame(columns)
-    codes, labels = read_ids(block, key)
+    codes, labels = read_ids(region, key)
     return pd.DataFrame(columns, index=typed_like(labels.values, known, len(known), "line")[codes])
 
 
-def _key_column(block: Block, known: Labels) -> int:
+def _feature(region: DataRegion, col: int) -> Any:
+    """A column's numbers, or else its cells as categories. Codes are categories."""
+    column = region.read(col)
+    is_code = column.is_quoted if column.unreadable is None else is_id_column(region.name(col), column.values)
+    if column.holds == "numbers" and (column.censoring is not None or not is_code):
+        return region.checked(column, col).values
+    return [cell.strip() or None for cell in arrow.as_text(region.cells(col)).to_pylist()]
+
+
+def _key_column(region: DataRegion, known: Labels) -> int:
     """Of the columns that repeat no cell, the one with the most known labels; else the first. An index has no name."""
-    spelled, used = _spellings(known), block.used_columns()
-    distinct = {col: labels.tolist() for col in used if len(labels := block.labels(col)[1]) == block.height}
+    spelled, used = _spellings(known), region.used_columns()
+    distinct = {col: labels.tolist() for col in used if len(labels := region.labels(col)[1]) == region.height}
     counts = {col: count for col, labels in distinct.items() if (count := sum(str(one) in spelled for one in labels))}
-    return max(counts, key=lambda col: (counts[col], bool(block.own_name(col))), default=used[0])
+    return max(counts, key=lambda col: (counts[col], bool(region.own_name(col))), default=used[0])

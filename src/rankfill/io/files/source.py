@@ -1,9 +1,11 @@
-"""A file's bytes and its format, within the limits on size."""
+"""A file's bytes, its format and its encoding, within the limits on size."""
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import io
+import math
 import os
 import sys
 import zipfile
@@ -22,6 +24,8 @@ FREE_BYTES = 256 * 2**20  # any file may expand to this size, however well it pa
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 MATRICES = (".mtx", ".npy", ".npz")
+ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+_MARKS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 
 _BLOCK = 2**24
 _GZIP = b"\x1f\x8b"
@@ -29,7 +33,7 @@ _SIGNATURES = {b"PAR1": ".parquet", b"\x93NUMPY": ".npy", b"%%MatrixMarket": ".m
 
 
 @record
-class Source:
+class FileBytes:
     """The unpacked bytes of a file, or of standard input."""
 
     name: str  # for messages
@@ -42,7 +46,7 @@ def ending_of(path: str | os.PathLike[str]) -> str:
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
-def load(path: str | os.PathLike[str]) -> Source:
+def load(path: str | os.PathLike[str]) -> FileBytes:
     """Read a file, or standard input for "-"."""
     is_piped = os.fspath(path) == "-"
     name = "standard input" if is_piped else os.fspath(path)
@@ -59,7 +63,36 @@ def load(path: str | os.PathLike[str]) -> Source:
     if not data or data.isspace():
         raise InputError(f"{name} is empty. Export the table again.")
     signed = (ending for signature, ending in _SIGNATURES.items() if data.startswith(signature))
-    return Source(name, next(signed, ending_of(path)), data)
+    return FileBytes(name, next(signed, ending_of(path)), data)
+
+
+def decoded(source: FileBytes, encoding: str | None) -> tuple[bytes, str, bytes]:
+    """The text as UTF-8, the codec that writes it back, and its byte-order mark."""
+    is_ascii = source.data.isascii()
+    encoding = encoding or ("utf_8" if is_ascii else _detected_encoding(source.data))
+    try:
+        encoding = codecs.lookup(encoding).name.replace("-", "_").removesuffix("_sig")
+        mark = next((mark for mark, codec in _MARKS.items() if source.data.startswith(mark) and encoding in codec), b"")
+        encoding, data = _MARKS.get(mark, encoding), source.data[len(mark) :]
+        data = data if is_ascii and encoding == "utf_8" else data.decode(encoding).encode()
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{source.name} cannot be decoded: {error}. Name its encoding with --encoding.") from None
+    if b"\0" in data[:4]:
+        raise InputError(
+            f"{source.name} is not text, or lacks a byte-order mark. Name its --encoding, such as utf-16le."
+        )
+    if not data or data.isspace():
+        raise InputError(f"{source.name} is empty. Export the table again.")
+    return data, encoding, mark
+
+
+def _detected_encoding(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Tables are not prose, so how tidy the text looks says nothing: the strictest encoding that decodes it wins.
+    matches = from_bytes(data, cp_isolation=list(ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    return next((name for name in ENCODINGS if name in possible), "utf_8")
 
 
 @contextmanager
@@ -81,7 +114,7 @@ def check_unpacked_size(name: str, size: int, packed: int) -> None:
         raise _too_large(name, limit)
 
 
-def open_archive(source: Source) -> zipfile.ZipFile:
+def open_archive(source: FileBytes) -> zipfile.ZipFile:
     """The zip archive that a workbook or an .npz file is, once its declared size has been checked."""
     archive = zipfile.ZipFile(io.BytesIO(source.data))
     check_unpacked_size(source.name, sum(member.file_size for member in archive.infolist()), len(source.data))

@@ -2,56 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankfill.data.columns import TypedColumn
 from rankfill.data.entries import Array
 from rankfill.errors import InputError
-from rankfill.io.arrays import needs_integers, storable
+from rankfill.io import arrow
+from rankfill.io.arrow import Cells
 from rankfill.io.atomic import refuse_input
 from rankfill.io.container import Changes
-from rankfill.io.files import arrow, output
-from rankfill.io.files.arrow import Cells
-from rankfill.io.files.block import Block
-from rankfill.io.files.delimited import Text, joined_lines
-from rankfill.io.files.fills import Style
-from rankfill.io.files.grid import DenseMarket, Grid
+from rankfill.io.files import output
+from rankfill.io.files.delimited import TextFile, joined_lines
+from rankfill.io.files.grid import DENSE_MARKET, CellGrid
+from rankfill.io.files.region import DataRegion
 from rankfill.io.files.source import MATRICES, PARQUET, ending_of
-from rankfill.io.schemas import like_schema
+from rankfill.io.fills import Fills, like_schema
 
 
-class Table:
+class FilledTable:
     """What `filled` gives for a file: `write` it, or take `to_frame()`, `to_arrow()` or `to_numpy()`."""
 
-    def __init__(self, block: Block, cols: Sequence[int], observed: Array, censoring: Array | None, changes: Changes):
-        """`observed` has the block's rows and the columns `cols`, and `changes` counts in it."""
-        self._block, self._cols, self._observed, self._censoring = block, cols, observed, censoring
-        self._grid = block.grid.turned[0] if block.grid.turned else block.grid
-        made = np.flatnonzero(~np.isnan(changes.values))
-        made = made[np.argsort(changes.cols[made], kind="stable")]
-        parts = np.split(made, np.searchsorted(changes.cols[made], np.arange(1, len(cols))))
-        self._fills = {
-            place: (changes.rows[part], changes.values[part]) for place, part in enumerate(parts) if len(part)
-        }
-        self.n_changed = len(made)  # cells that were filled or replaced
+    def __init__(self, region: DataRegion, columns: Mapping[int, TypedColumn], changes: Changes) -> None:
+        """`columns` are those of the region that form the matrix in which `changes` counts."""
+        self._region, self._fills = region, Fills(columns, changes, region.layout.decimal)
+        self._grid = region.grid.turned[0] if region.grid.turned else region.grid
+        self.n_changed = int(np.count_nonzero(~np.isnan(changes.values)))  # cells that were filled or replaced
 
     def __repr__(self) -> str:
-        return f"<Table from {self._grid.name}: {self._block.height:,} rows, {self.n_changed:,} cells filled>"
+        return f"<FilledTable from {self._grid.name}: {self._region.height:,} rows, {self.n_changed:,} cells filled>"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.to_numpy().astype(dtype or float, copy=False)
 
     def to_numpy(self) -> Array:
-        """The numbers alone, as they lie in the file. A bound such as "<10" is its number."""
-        matrix = self._observed.copy()
-        for place, (rows, values) in self._fills.items():
-            matrix[rows, place] = values
-        return matrix.T if self._block.grid.turned else matrix
+        """The numbers alone, as they lie in the file. A bound such as "<10" is its number, and a boolean 0 or 1."""
+        return np.array(self._fills.matrix.T if self._region.grid.turned else self._fills.matrix, order="C")
 
     def to_frame(self) -> Any:
         """`to_arrow` as a pandas frame."""
@@ -59,15 +49,14 @@ class Table:
 
     def to_arrow(self) -> Any:
         """The rows of data, with every column. A column that holds bounds is text, and has them as typed."""
-        block = self._block
-        if block.grid.turned:
-            return _from_text_columns([cells.slice(block.grid.turned[1]) for cells in self._text_columns()])
-        places = {col: place for place, col in enumerate(self._cols)}
-        used = [col for col in range(block.width) if col in places or not block.is_spacer(col)]
-        columns = [self._numbers(places[col]) if col in places else block.cells(col) for col in used]
+        region = self._region
+        if region.grid.turned:
+            return _from_text_columns([cells.slice(region.grid.turned[1]) for cells in self._text_columns()])
+        used = sorted({*region.used_columns(), *self._fills.columns})
+        columns = list(map(self._column, used))
         if isinstance(schema := self._grid.origin, pa.Schema):
-            return like_schema(list(map(_encoded_like, columns, schema)), schema)
-        return pa.Table.from_arrays(columns, [block.name(col) for col in used])
+            return like_schema(columns, schema)
+        return pa.Table.from_arrays(columns, [region.name(col) for col in used])
 
     def write(self, path: output.Target = None) -> None:
         """Write the table in the format of the name's ending, whole or not at all. With no name, print it."""
@@ -79,7 +68,7 @@ class Table:
             raise InputError(f"{path}: Excel opens a workbook only if its ending fits its macros. End it in {own}.")
         with output.opened(path) as stream:
             if ending in MATRICES:
-                output.write_matrix(stream, self._matrix(), ending, is_dense=isinstance(self._grid.origin, DenseMarket))
+                output.write_matrix(stream, self._matrix(), ending, is_dense=self._grid.origin is DENSE_MARKET)
             elif ending in PARQUET:
                 output.write_parquet(stream, self.to_arrow())
             elif ending in output.SHEETS:
@@ -87,52 +76,31 @@ class Table:
             else:
                 stream.writelines(self._text(ending))
 
+    def _column(self, col: int) -> Cells:
+        cells = self._region.cells(col)
+        return self._fills.put_into(col, cells) if col in self._fills.columns else cells
+
     def _matrix(self) -> Array:
         """`to_numpy` in the file's own type, if it has a single one that holds the fills."""
-        if not self._block.grid.typed or self._censoring is not None:
-            return self.to_numpy()
-        columns = [self._numbers(place) for place in range(len(self._cols))]
-        if len({cells.type for cells in columns}) > 1 or pa.types.is_decimal(columns[0].type):
-            return self.to_numpy()
-        return np.column_stack([arrow.to_numpy(cells) for cells in columns])
+        columns = list(map(self._column, self._fills.columns)) if self._region.grid.typed else []
+        types = [cells.type for cells in columns]
+        if len(set(types)) == 1 and (pa.types.is_integer(types[0]) or pa.types.is_floating(types[0])):
+            return np.column_stack([arrow.to_numpy(cells) for cells in columns])
+        return self.to_numpy()
 
-    def _numbers(self, place: int) -> Cells:
-        """A column of the matrix with its fills, unrounded. It keeps a type of its own where that can hold them."""
-        cells, values = self._block.cells(self._cols[place]), self._observed[:, place].copy()
-        rows, fills = self._fills.get(place, (np.arange(0), np.empty(0)))
-        if self._censoring is not None and self._censoring[:, place].any():
-            return arrow.scatter(cells, rows, arrow.strings(self._style(place).texts(fills)))
-        if not arrow.is_text(cells) and len(rows) == 0:
-            return cells
-        if pa.types.is_floating(cells.type):
-            return arrow.scatter(cells, rows, arrow.from_numpy(storable(fills, np.dtype(cells.type.to_pandas_dtype()))))
-        if pa.types.is_integer(cells.type) and needs_integers(known := arrow.to_numpy(cells.drop_null())):
-            return arrow.scatter(cells, rows, arrow.from_numpy(storable(fills, known.dtype)))
-        values[rows] = fills
-        return arrow.from_numpy(values)
-
-    def _style(self, place: int) -> Style:
-        """A column with hardly a value has the style of the whole matrix."""
-        block, column = self._block, self._observed[:, place]
-        style = Style.of(column) if np.count_nonzero(~np.isnan(column)) > 1 else self._common_style
-        return style.like(block.sample(self._cols[place]), block.layout.decimal)
-
-    @cached_property
-    def _common_style(self) -> Style:
-        return Style.of(self._observed.ravel())
-
-    def _in_file(self, rows: Array, place: int) -> tuple[Array, Array]:
-        """Where some cells of a column of the matrix lie in the file's own grid."""
-        rows, cols = self._block.layout.rows[rows], np.full(len(rows), self._cols[place])
-        return (self._block.grid.turned[1] + cols, rows) if self._block.grid.turned else (rows, cols)
+    def _in_file(self, rows: Array, col: int) -> tuple[Array, Array]:
+        """Where some cells of a column of the region lie in the file's own grid, below any names that it has."""
+        rows, cols = self._region.layout.rows[rows] + (self._grid.names is not None), np.full(len(rows), col)
+        turned = self._region.grid.turned
+        return (turned[1] + cols, rows) if turned else (rows, cols)
 
     def _edits(self, as_text: bool) -> tuple[Array, Array, Array]:
-        """The row, column and rounded value of each changed cell in the file's own grid, row by row."""
-        parts = [(np.arange(0), np.arange(0), np.empty(0, object if as_text else float))]
-        for place, (rows, values) in self._fills.items():
-            style = self._style(place)
-            new = np.array(style.texts(values), object) if as_text else style.rounded(values)
-            parts.append((*self._in_file(rows, place), new))
+        """The row, column and new content of each changed cell in the file's own grid, row by row."""
+        parts = [(np.arange(0), np.arange(0), np.empty(0, object))]
+        for col in self._fills.columns:
+            if len(rows := self._fills.rows(col)):
+                written = self._fills.written(col, rows, self._region.cells(col), as_text)
+                parts.append((*self._in_file(rows, col), np.array(written, object)))
         rows, cols, new = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(rows, kind="stable")
         return rows[order], cols[order], new[order]
@@ -141,7 +109,7 @@ class Table:
         """A text file keeps its dialect, unless the ending asks for tabs, or for commas in place of them."""
         origin = self._grid.origin
         delimiter = "\t" if ending in output.TABBED else ","
-        if isinstance(origin, Text):
+        if isinstance(origin, TextFile):
             is_asked = ending in output.TABBED or (ending == ".csv" and origin.ending in output.TABBED)
             if not is_asked or origin.delimiter == delimiter or ending == origin.ending:
                 rows, cols, texts = self._edits(as_text=True)
@@ -151,7 +119,6 @@ class Table:
     def _text_columns(self) -> list[Cells]:
         rows, cols, texts = self._edits(as_text=True)
         columns, order = list(self._grid.as_text().columns), np.argsort(cols, kind="stable")
-        rows = rows + (self._grid.names is not None)
         for part in np.split(order, np.flatnonzero(np.diff(cols[order])) + 1) if len(order) else []:
             col = cols[part[0]]
             columns[col] = arrow.scatter(columns[col], rows[part], arrow.strings(texts[part].tolist()))
@@ -161,7 +128,6 @@ class Table:
         from rankfill.io.files import workbook
 
         grid, (rows, cols, values) = self._grid, self._edits(as_text=False)
-        rows = rows + (grid.names is not None)
         fills = dict(zip(zip(rows.tolist(), cols.tolist(), strict=True), values.tolist(), strict=True))
         if isinstance(grid.origin, workbook.Workbook):
             grid.origin.write(stream, fills)
@@ -169,15 +135,16 @@ class Table:
             workbook.check_size(grid.height + (grid.names is not None), len(grid.columns))
             workbook.write_sheets(stream, {"Sheet1": self._values(grid)}, {"Sheet1": fills})
 
-    def _values(self, grid: Grid) -> list[Sequence[Any]]:
-        """The rows of a new sheet: numbers for the matrix's observed cells, and every other cell as it was."""
-        cells = np.empty((grid.height, len(grid.columns)), object)
+    def _values(self, grid: CellGrid) -> list[Sequence[Any]]:
+        """The rows of a new sheet: numbers and levels for the matrix's observed cells, and the others as they were."""
+        names = [] if grid.names is None else [grid.names]
+        cells = np.empty((len(names) + grid.height, len(grid.columns)), object)
         for col, column in enumerate(grid.columns):
-            cells[:, col] = np.fromiter(column.to_pylist(), object, len(column))
-        for place, column in enumerate(() if grid.typed else self._observed.T):
-            is_number = ~np.isnan(column) & (True if self._censoring is None else self._censoring[:, place] == 0)
-            cells[self._in_file(np.flatnonzero(is_number), place)] = column[is_number]
-        return [*([] if grid.names is None else [grid.names]), *cells.tolist()]
+            cells[len(names) :, col] = np.fromiter(column.to_pylist(), object, len(column))
+        for col, typed in () if grid.typed else self._fills.columns.items():
+            rows = np.flatnonzero(~np.isnan(typed.values) & (True if typed.censoring is None else typed.censoring == 0))
+            cells[self._in_file(rows, col)] = self._fills.values(col, rows)
+        return [*names, *cells[len(names) :].tolist()]
 
 
 def _from_text_columns(columns: list[Cells]) -> Any:
@@ -189,8 +156,3 @@ def _from_text_columns(columns: list[Cells]) -> Any:
         except pa.ArrowInvalid:
             converted.append(cells.slice(1))
     return pa.Table.from_arrays(converted, [cells[0].as_py() for cells in columns])
-
-
-def _encoded_like(cells: Cells, field: Any) -> Cells:
-    """Categories are read as plain cells, and go back as categories."""
-    return pc.dictionary_encode(cells) if pa.types.is_dictionary(field.type) else cells

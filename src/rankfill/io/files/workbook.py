@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 import io
-import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import IO, Any
@@ -14,11 +13,12 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from rankfill.data.records import record
 from rankfill.errors import InputError
-from rankfill.io.files import arrow, xlsx
-from rankfill.io.files.cells import Kind, Missing
-from rankfill.io.files.grid import Grid, check_shape
+from rankfill.io import arrow
+from rankfill.io.cells import CellType, Missing
+from rankfill.io.files import xlsx
+from rankfill.io.files.grid import CellGrid, check_shape
 from rankfill.io.files.options import Options
-from rankfill.io.files.source import Source, open_archive, parsing
+from rankfill.io.files.source import FileBytes, open_archive, parsing
 
 Rows = Sequence[Any]  # each a list of cells
 
@@ -31,11 +31,11 @@ _FIRST_ROWS = 100
 class Workbook:
     """A workbook's bytes, and the sheet that was read."""
 
-    source: Source
+    source: FileBytes
     sheet: str
     is_xlsx: bool
 
-    def write(self, stream: IO[bytes], fills: xlsx.Fills) -> None:
+    def write(self, stream: IO[bytes], fills: xlsx.Edits) -> None:
         """Write it as .xlsx with some cells changed. From another format, only the sheets' values are kept."""
         if self.is_xlsx:
             xlsx.write_filled(stream, self.source.data, self.sheet, fills)
@@ -44,7 +44,7 @@ class Workbook:
         write_sheets(stream, {name: _rows(book, name) for name in _worksheets(book)}, {self.sheet: fills})
 
 
-def read_workbook(source: Source, options: Options) -> Grid:
+def read_workbook(source: FileBytes, options: Options) -> CellGrid:
     """The sheet that the user chose, or else the first that holds numbers."""
     options.refuse(("delimiter", "encoding"), "a workbook")
     with parsing(source.name, "a workbook"):
@@ -56,18 +56,18 @@ def read_workbook(source: Source, options: Options) -> Grid:
                 rows[row][col] = formula  # it is no gap, and a fill must not take its place
     if not rows:
         raise InputError(f'{source.name}: the sheet "{sheet}" is empty. Choose another with --sheet.')
-    numbers = np.array([[cell if type(cell) in (int, float) else math.nan for cell in row] for row in rows], float)
+    stored = np.array([[type(cell) in (int, float) for cell in row] for row in rows])
     columns = [arrow.strings([_as_text(cell) for cell in cells]) for cells in zip(*rows, strict=True)]
     others = len(book.sheet_names) - 1
     note = f'sheet "{sheet}"' + (f" (--sheet chooses among {others + 1})" if others and options.sheet is None else "")
-    return Grid(source.name, columns, note, Workbook(source, sheet, is_xlsx), numbers=numbers)
+    return CellGrid(source.name, columns, note, Workbook(source, sheet, is_xlsx), stored=stored)
 
 
-def _opened(source: Source) -> Any:
+def _opened(source: FileBytes) -> Any:
     return CalamineWorkbook.from_filelike(io.BytesIO(source.data))
 
 
-def _check_archive(source: Source) -> bool:
+def _check_archive(source: FileBytes) -> bool:
     """Whether a zipped workbook is .xlsx. A sheet is read as a full rectangle, so one far cell can exhaust memory."""
     with open_archive(source) as archive:
         for height, width in xlsx.sheet_extents(archive):
@@ -100,7 +100,7 @@ def _rows(book: Any, sheet: str) -> Rows:
 
 def _has_numbers(rows: Rows) -> bool:
     cells = (_as_text(cell).strip() for row in rows[:_FIRST_ROWS] for cell in row[:_FIRST_ROWS])
-    return sum(Missing().kind(cell) is Kind.NUMBER for cell in cells) >= _TABLE_NUMBERS
+    return sum(Missing().type_of(cell) is CellType.NUMBER for cell in cells) >= _TABLE_NUMBERS
 
 
 def _as_text(cell: Any) -> str:
@@ -116,7 +116,7 @@ def check_size(height: int, width: int) -> None:
         )
 
 
-def write_sheets(stream: IO[bytes], sheets: Mapping[str, Rows], fills: Mapping[str, xlsx.Fills]) -> None:
+def write_sheets(stream: IO[bytes], sheets: Mapping[str, Rows], fills: Mapping[str, xlsx.Edits]) -> None:
     """Write a new workbook, with the fills tinted."""
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
@@ -127,14 +127,15 @@ def write_sheets(stream: IO[bytes], sheets: Mapping[str, Rows], fills: Mapping[s
         check_size(len(rows), max(map(len, rows), default=0))
         sheet, own = book.create_sheet(name), fills.get(name, {})
         for row, values in enumerate(rows):
-            cells = [_storable(value) for value in values]
+            cells: list[Any] = [own.get((row, col), _storable(value)) for col, value in enumerate(values)]
             for col, value in enumerate(cells):
-                if (row, col) in own:
-                    cells[col] = WriteOnlyCell(sheet, own[row, col])
-                    cells[col].fill = tint
-                elif isinstance(value, str):  # openpyxl would take "=1+1" for a formula, and "#N/A" for an error
+                if isinstance(value, str):  # openpyxl would take "=1+1" for a formula, and "#N/A" for an error
                     cells[col] = WriteOnlyCell(sheet, xlsx.escaped(value))
                     cells[col].data_type = "s"
+                elif (row, col) in own:
+                    cells[col] = WriteOnlyCell(sheet, value)
+                if (row, col) in own:
+                    cells[col].fill = tint
             sheet.append(cells)
     book.save(stream)
 

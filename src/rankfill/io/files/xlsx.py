@@ -12,10 +12,11 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
+from html import escape, unescape
 from typing import IO, Any
 from xml.dom import minidom
 
-Fills = Mapping[tuple[int, int], float]  # by row and column, from 0
+Edits = Mapping[tuple[int, int], float | bool | str]  # by row and column, from 0
 
 TINT = "FFFFF2CC"  # pale yellow
 WORKBOOK = "xl/workbook.xml"
@@ -55,7 +56,7 @@ def uncalculated(data: bytes, sheet: str) -> Iterator[tuple[int, int, str]]:
             yield int(found[2]) - 1, _column(found[1].decode()), f"={found[3].decode()}"
 
 
-def write_filled(stream: IO[bytes], data: bytes, sheet: str, fills: Fills) -> None:
+def write_filled(stream: IO[bytes], data: bytes, sheet: str, fills: Edits) -> None:
     """Copy a workbook, with these cells of one sheet set and tinted."""
     if not fills:
         stream.write(data)
@@ -63,7 +64,7 @@ def write_filled(stream: IO[bytes], data: bytes, sheet: str, fills: Fills) -> No
     with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as copy:
         sheet_part, styles_part = _parts(archive, sheet)
         styles = _Styles(archive.read(styles_part) if styles_part else None)
-        changed = {sheet_part: _Sheet(fills, styles).filled(archive.read(sheet_part).decode()).encode()}
+        changed = {sheet_part: _SheetRewriter(fills, styles).filled(archive.read(sheet_part).decode()).encode()}
         if styles_part:
             changed[styles_part] = styles.document.toxml("utf-8")
         for name in ("[Content_Types].xml", _RELATIONS):  # the chain lists formulas that may be gone; Excel rebuilds it
@@ -125,12 +126,12 @@ class _Styles:
         return str(place)
 
 
-class _Sheet:
+class _SheetRewriter:
     """Rewrites the rows of a sheet's XML that have fills, from the top."""
 
-    def __init__(self, fills: Fills, styles: _Styles) -> None:
+    def __init__(self, fills: Edits, styles: _Styles) -> None:
         self._styles = styles
-        self._fills: dict[int, dict[int, float]] = defaultdict(dict)
+        self._fills: dict[int, dict[int, float | bool | str]] = defaultdict(dict)
         for (row, col), value in fills.items():
             self._fills[row + 1][col] = value
         self._row = 0
@@ -163,23 +164,30 @@ class _Sheet:
                 cells[col] = self._unshared(found[0], shared, f"{_letters(col)}{row}", col in fills)
         for col, value in fills.items():
             style = self._styles.tinted(_attribute(styles.get(col) or self._latest.get(col, ""), "s") or "0")
-            cells[col] = f'<{prefix}c r="{_letters(col)}{row}" s="{style}"><{prefix}v>{value!r}</{prefix}v></{prefix}c>'
+            cells[col] = f'<{prefix}c r="{_letters(col)}{row}" s="{style}"{_content(prefix, value)}</{prefix}c>'
         return "".join(cells[col] for col in sorted(cells)) if fills or self._orphans else body
 
     def _unshared(self, cell: str, shared: re.Match[str], name: str, is_filled: bool) -> str:
         """Only the first cell of a shared formula holds its text. If that cell goes, the others need their own."""
-        from xml.sax.saxutils import escape, unescape
-
         from openpyxl.formula.translate import Translator
 
         group = _attribute(shared[2], "si")
         if is_filled and shared[3]:
-            self._orphans[group] = unescape(shared[3], {"&quot;": '"', "&apos;": "'"}), name
+            self._orphans[group] = unescape(shared[3]), name
         if group not in self._orphans:
             return cell
         formula, origin = self._orphans[group]
         moved = Translator("=" + formula, origin).translate_formula(name)[1:]
-        return cell.replace(shared[0], f"<{shared[1]}f>{escape(moved)}</{shared[1]}f>")
+        return cell.replace(shared[0], f"<{shared[1]}f>{escape(moved, quote=False)}</{shared[1]}f>")
+
+
+def _content(prefix: str, value: float | bool | str) -> str:
+    """A cell's type, the end of its opening tag, and its value."""
+    if isinstance(value, str):
+        return f' t="inlineStr"><{prefix}is><{prefix}t>{escape(escaped(value))}</{prefix}t></{prefix}is>'
+    if isinstance(value, bool):
+        return f' t="b"><{prefix}v>{value:d}</{prefix}v>'
+    return f"><{prefix}v>{value!r}</{prefix}v>"
 
 
 def _attribute(attributes: str, name: str) -> str:

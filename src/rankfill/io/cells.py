@@ -1,4 +1,4 @@
-"""What a cell says: a number, a bound, a gap, or something else."""
+"""What a cell of text says: a number, a bound, a boolean, a gap, or something else."""
 
 from __future__ import annotations
 
@@ -13,13 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import BOUND_SIGNS
-from rankfill.data.entries import MEASURED, Array
-from rankfill.data.records import record
+from rankfill.data.columns import TypedColumn
+from rankfill.data.entries import ABOVE, BELOW, MEASURED, Array
 from rankfill.errors import InputError
-from rankfill.io.files import arrow
-from rankfill.io.files.arrow import Cells
-from rankfill.io.files.options import Options, as_list
+from rankfill.io import arrow
+from rankfill.io.arrow import Cells
 
 _MISSING_WORDS = (
     "na n/a n.a. n.a nan -nan +nan <na> null none nil missing nd n.d. n/d ? * : - -- --- \u2013 \u2014 . .. ... \\n"
@@ -27,6 +25,8 @@ _MISSING_WORDS = (
 _SPREADSHEET_ERRORS = "#n/a #na #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #nv #wert!"
 MISSING = frozenset(["", *_MISSING_WORDS.split(), *_SPREADSHEET_ERRORS.split()])
 
+BOOLEANS = ("false", "true")  # in any case
+BOUND_SIGNS = {"<=": BELOW, ">=": ABOVE, "<": BELOW, ">": ABOVE, "≤": BELOW, "≥": ABOVE}
 _CURRENCY = "(?:[A-Z]{0,2}[$]|[€£¥₹₩₽₪₺฿]|USD|EUR|GBP|CHF)"
 _SIGN = "[-+\u2212]"
 _GROUPING = " \u00a0\u202f\u2009'\u2019"  # between thousands, beside the point or comma that is not the decimal mark
@@ -34,7 +34,7 @@ _PLAIN = r"^[-+]?(\d+(MARK\d*)?|MARK\d+)([eE][-+]?\d+)?$"
 _PROBE = 64  # cells tried before a whole column, because Arrow is slow to fail
 
 
-class Kind(Enum):
+class CellType(Enum):
     """The three things that a cell can be."""
 
     GAP, NUMBER, TEXT = range(3)
@@ -86,19 +86,23 @@ class Missing:
     all_real: bool = False  # the user has said that no other number is a code
 
     @staticmethod
-    def of(options: Options) -> Missing:
+    def of(marks: Iterable[object], decimal: str) -> Missing:
         """The usual spellings, and the user's."""
-        given = [part.strip() for item in as_list(options.missing) for part in _listed(str(item).strip())]
-        read = {item: read_number(item, options.decimal or ".") or read_number(item, ",") for item in given}
+        given = [part.strip() for item in marks for part in _listed(str(item).strip())]
+        read = {item: read_number(item, decimal) or read_number(item, ",") for item in given}
         numbers = {item: found.value for item, found in read.items() if found and found.censoring == MEASURED}
         texts = {item.lower() for item in given if item not in numbers}
         return Missing(MISSING | texts, tuple(numbers.values()), "none" in texts)
 
-    def kind(self, cell: str) -> Kind:
+    def type_of(self, cell: str) -> CellType:
         """What a stripped cell is, with either decimal mark."""
         if cell.lower() in self.texts:
-            return Kind.GAP
-        return Kind.NUMBER if _readings(cell) != (None, None) else Kind.TEXT
+            return CellType.GAP
+        return CellType.NUMBER if _readings(cell) != (None, None) else CellType.TEXT
+
+    def is_present(self, texts: Cells) -> Cells:
+        """Which stripped cells are no gaps."""
+        return pc.invert(pc.is_in(pc.utf8_lower(texts), arrow.strings(list(self.texts))))
 
 
 def _listed(item: str) -> list[str]:
@@ -128,25 +132,31 @@ def decimal_mark(cells: Iterable[str], usual: str, name: str) -> str:
     return "," if votes < 0 else "."
 
 
-@record
-class Parsed:
-    """A column read as numbers."""
+def parse_booleans(texts: Cells) -> TypedColumn | None:
+    """Stripped texts such as "TRUE" and "false", if all are. A level that none of them has is spelled in their case."""
+    spelled = pc.unique(texts).to_pylist()
+    if any(text.lower() not in BOOLEANS for text in spelled):
+        return None
+    case = str.upper if spelled[0].isupper() else str.lower if spelled[0].islower() else str.title
+    codes = arrow.to_numpy(pc.starts_with(texts, "t", ignore_case=True)).astype(float)
+    return TypedColumn(codes, "levels", levels=(False, True), spellings=tuple(map(case, BOOLEANS)))
 
-    values: Array  # NaN for a gap, and for a cell that is no number
-    censoring: Array | None = None
-    unreadable: Array | None = None  # the rows whose cells are neither numbers nor gaps
-    units: frozenset[str] = frozenset()  # its percent and currency signs, and "" if some numbers have none
+
+def count_codes(cells: Cells) -> int:
+    """The number of cells such as "007", which are codes and not quantities."""
+    return int(pc.sum(pc.match_substring_regex(cells, r"^\s*0\d+\s*$"), min_count=0).as_py())
 
 
-def parse_column(cells: Cells, decimal: str, missing: Missing) -> Parsed:
+def parse_numbers(cells: Cells, decimal: str = ".", missing: Missing = Missing()) -> TypedColumn:
     """Read every cell. Arrow takes the plain numbers, and Python each distinct cell that is left."""
-    if not arrow.is_text(cells):
+    if not arrow.is_text(cells) and not pa.types.is_decimal(cells.type):  # Arrow rounds a decimal's text better
         values = arrow.to_numpy(pc.cast(cells, pa.float64(), safe=False))
         values[np.isin(values, [float(cell) for cell in ("inf", "-inf") if cell in missing.texts])] = np.nan
-        return Parsed(values)
+        return TypedColumn(values)
+    decimal = decimal if arrow.is_text(cells) else "."
     cells = arrow.as_text(cells)
     if decimal == "." and _as_floats(cells.slice(0, _PROBE)) is not None and (quick := _as_floats(cells)) is not None:
-        return Parsed(quick)
+        return TypedColumn(quick)
     cells = pc.utf8_trim_whitespace(cells)
     is_plain = pc.match_substring_regex(cells, _PLAIN.replace("MARK", f"[{decimal}]"))
     plain, rest = cells.filter(is_plain), np.flatnonzero(~arrow.to_numpy(is_plain))
@@ -154,7 +164,17 @@ def parse_column(cells: Cells, decimal: str, missing: Missing) -> Parsed:
     plain = plain if decimal == "." else pc.replace_substring(plain, ",", ".")
     values[arrow.to_numpy(is_plain)] = arrow.to_numpy(pc.cast(plain, pa.float64()))
     others = arrow.whole(arrow.take(cells, rest)).dictionary_encode()
-    return _with_others(values, rest, others.dictionary.to_pylist(), arrow.to_numpy(others.indices), decimal, missing)
+    texts, codes = others.dictionary.to_pylist(), arrow.to_numpy(others.indices)
+    is_gap = [cell.lower() in missing.texts for cell in texts]
+    numbers = [None if gap else read_number(cell, decimal) for cell, gap in zip(texts, is_gap, strict=True)]
+    units = {(number.prefix + number.suffix).strip() for number in numbers if number and not number.censoring}
+    units |= {""} if np.delete(values, rest).any() else set()
+    values[rest] = np.array([number.value if number else np.nan for number in numbers])[codes]
+    censoring = np.zeros(len(values), np.int8)
+    censoring[rest] = np.array([number.censoring if number else MEASURED for number in numbers], np.int8)[codes]
+    unreadable = rest[np.isnan(values[rest]) & ~np.array(is_gap, bool)[codes]]
+    bounds, odd = censoring if censoring.any() else None, unreadable if len(unreadable) else None
+    return TypedColumn(values, censoring=bounds, unreadable=odd, units=frozenset(units))
 
 
 def _as_floats(cells: Cells) -> Array | None:
@@ -169,17 +189,19 @@ def _as_floats(cells: Cells) -> Array | None:
     return None if np.isinf(values).any() else values
 
 
-def _with_others(values: Array, rows: Array, texts: list[str], codes: Array, decimal: str, missing: Missing) -> Parsed:
-    """Add the cells that are not plain numbers: `rows[i]` holds `texts[codes[i]]`."""
-    is_gap = [cell.lower() in missing.texts for cell in texts]
-    numbers = [None if gap else read_number(cell, decimal) for cell, gap in zip(texts, is_gap, strict=True)]
-    values[rows] = np.array([number.value if number else np.nan for number in numbers])[codes]
-    censoring = np.zeros(len(values), np.int8)
-    censoring[rows] = np.array([number.censoring if number else MEASURED for number in numbers], np.int8)[codes]
-    unreadable = rows[np.isnan(values[rows]) & ~np.array(is_gap, bool)[codes]]
-    units = {(number.prefix + number.suffix).strip() for number in numbers if number and not number.censoring}
-    if np.delete(values, rows).any():
-        units.add("")
-    return Parsed(
-        values, censoring if censoring.any() else None, unreadable if len(unreadable) else None, frozenset(units)
-    )
+def mixed_units(column: TypedColumn) -> str:
+    """The signs of a column's numbers, if they do not go together. A currency may be left out, but a percent not."""
+    if len(column.units - {""}) < 2 and not {"%", ""} <= column.units:
+        return ""
+    return " and ".join(f'"{unit}"' if unit else "bare numbers" for unit in sorted(column.units))
+
+
+def first_fault(column: TypedColumn, cells: Cells) -> tuple[int, str, str] | None:
+    """The first cell that is neither a gap nor a finite number: its row, its text, and the complaint."""
+    wrong = np.flatnonzero(np.isinf(column.values)) if column.unreadable is None else column.unreadable
+    if len(wrong) == 0:
+        return None
+    cell = str(cells[int(wrong[0])].as_py()).strip()[:80]
+    is_infinite = column.unreadable is None or cell.lower().lstrip("+-") in ("inf", "infinity")
+    more = f" (nor are {len(wrong) - 1:,} more cells of this column)" if len(wrong) > 1 else ""
+    return int(wrong[0]), cell, f'"{cell}" is not a {"finite " * is_infinite}number{more}'

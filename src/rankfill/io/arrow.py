@@ -1,4 +1,4 @@
-"""To and from Arrow through its buffers. PyArrow's own conversions import pandas, which is slower than a small fit."""
+"""Columns in Arrow. Conversions go through buffers: PyArrow's own import pandas, which is slower than a small fit."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from rankfill.data.entries import Array
 
 Cells = Any  # a column: `pa.Array` or `pa.ChunkedArray`
 
-_LONG = 500_000  # cells; from here on, picking a few one by one is quicker than joining the pieces
+_SAMPLE = 200  # cells that say whether a column is text, and how its numbers are written
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -35,9 +35,11 @@ def text(value: str) -> Any:
 
 
 def from_numpy(array: Array) -> Cells:
-    """A column of these numbers or booleans. NaN becomes null."""
+    """An array as a column. NaN becomes null, and objects become text."""
     if array.dtype == bool:
         return pa.Array.from_buffers(pa.bool_(), len(array), [None, _bits(array)])
+    if array.dtype.kind not in "iuf":
+        return pa.array(array) if array.dtype.kind in "Mm" else strings(list(map(str, array.tolist())))
     array = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
     valid = _bits(~np.isnan(array)) if array.dtype.kind == "f" else None
     return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [valid, pa.py_buffer(array)])
@@ -49,10 +51,8 @@ def to_numpy(cells: Cells) -> Array:
         return to_numpy(pc.cast(cells, pa.uint8())).view(bool)
     if cells.null_count:
         cells = pc.fill_null(cells, pc.cast(text("nan"), cells.type))
-    chunks = [chunk for chunk in getattr(cells, "chunks", [cells]) if len(chunk)]
-    if not chunks:  # an empty array has no buffer to read its type from
-        return to_numpy(pc.cast(from_numpy(np.zeros(1)), cells.type))[:0]
-    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks])
+    chunks = [chunk for chunk in getattr(cells, "chunks", [cells]) if len(chunk)]  # an empty one has no buffer
+    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks] or [np.empty(0, cells.type.to_pandas_dtype())])
 
 
 def whole(cells: Cells) -> Cells:
@@ -69,11 +69,9 @@ def take(cells: Cells, rows: Array) -> Cells:
     return cells.take(from_numpy(rows))
 
 
-def sample(cells: Cells, rows: Array) -> Cells:
-    """`take` for a few rows of a long column, whose pieces Arrow would first join."""
-    if getattr(cells, "num_chunks", 1) == 1 or len(cells) < _LONG:
-        return take(cells, rows)
-    return pa.concat_arrays([whole(cells.slice(row, 1)) for row in rows.tolist()])
+def sample_texts(cells: Cells) -> Cells:
+    """Some cells from all over a column, as stripped text."""
+    return pc.utf8_trim_whitespace(as_text(take(cells, spaced(len(cells), _SAMPLE))))
 
 
 def spaced(length: int, count: int) -> Array:
@@ -88,6 +86,14 @@ def scatter(cells: Cells, rows: Array, new: Cells) -> Cells:
     sources = np.arange(len(cells))
     sources[rows] = len(cells) + np.arange(len(rows))
     return pa.concat_arrays([whole(cells), pc.cast(new, cells.type)]).take(from_numpy(sources))
+
+
+def plain(cells: Cells) -> Cells:
+    """Categories and views of text as ordinary cells, which every function of Arrow takes."""
+    if pa.types.is_dictionary(cells.type):
+        cells = whole(cells)
+        return plain(cells.dictionary).take(cells.indices)
+    return pc.cast(cells, pa.large_string()) if pa.types.is_string_view(cells.type) else cells
 
 
 def is_text(cells: Cells) -> bool:

@@ -1,0 +1,169 @@
+"""The data rows of a grid, by column: finding a column, and reading it as a typed column or as labels."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankfill.data.columns import Role, TypedColumn
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+from rankfill.errors import InputError
+from rankfill.io import arrow
+from rankfill.io.arrow import Cells
+from rankfill.io.cells import CellType, count_codes, first_fault, mixed_units, parse_numbers
+from rankfill.io.files.grid import CellGrid
+from rankfill.io.files.layout import TableLayout, find_layout, transposed
+from rankfill.io.files.options import Choice, Options, as_list
+from rankfill.io.typed import Notation
+
+_RANGE = re.compile(r"(\d+)-(\d*)")
+_BATCH, _BATCH_CELLS = 100, 100_000  # columns that are read as one, and the most cells that they may have
+_SHOWN = 12  # names in a message
+
+
+@record
+class DataRegion:
+    """A grid with its layout. Its rows count from the first row of data."""
+
+    grid: CellGrid
+    layout: TableLayout
+    notation: Notation
+
+    @staticmethod
+    def of(grid: CellGrid, options: Options) -> DataRegion:
+        """Find the table in a grid."""
+        missing = options.gap_marks
+        if options.transpose:
+            grid, options = transposed(grid, options, missing), replace(options, skip=None, delimiter=None)
+        layout = find_layout(grid, options, missing)
+        return DataRegion(grid, layout, Notation(grid.typed, layout.decimal, missing))
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.grid.columns)
+
+    @property
+    def height(self) -> int:
+        """The number of rows of data."""
+        return len(self.layout.rows)
+
+    def cells(self, col: int) -> Cells:
+        """A column's cells, as the file has them."""
+        return arrow.take(self.grid.columns[col], self.layout.rows)
+
+    def own_name(self, col: int) -> str:
+        """A column's name in the header, which may be empty."""
+        return self.layout.names[col] if self.layout.names else ""
+
+    def name(self, col: int) -> str:
+        """A column's name, or its position from 1 if it has none."""
+        return self.own_name(col) or str(col + 1)
+
+    def title(self, col: int) -> str:
+        """A column as a message names it."""
+        word = "row" if self.grid.turned else "column"
+        return f'{word} "{self.name(col)}"' if self.own_name(col) else f"{word} {col + 1}"
+
+    def option(self, col: int) -> str:
+        """A column as an option would choose it."""
+        name = self.name(col)
+        return name if name.isidentifier() and len(self._named(name)) == 1 else str(col + 1)
+
+    def where(self, row: int, col: int) -> str:
+        """A cell as a message names it."""
+        return f"{self.grid.name}, {self.grid.place(int(self.layout.rows[row]))}, {self.title(col)}"
+
+    def note(self, shape: str) -> str:
+        """How the file was read."""
+        return f"Read as {shape}: {'; '.join([self.grid.note, *self.layout.notes])}."
+
+    def choose(self, choice: Choice, flag: str) -> list[int]:
+        """The columns that an option names. An item is a name if the table has it, and else positions from 1."""
+        chosen = []
+        for item in as_list(choice):
+            parts = [item] if not isinstance(item, str) or self._named(item) else item.split(",")
+            for part in parts:
+                chosen += self._find(part, flag)
+        return chosen
+
+    def _find(self, item: str | int, flag: str) -> list[int]:
+        text = str(item).strip()
+        named = self._named(text) if isinstance(item, str) else []
+        if len(named) > 1:
+            places = " and ".join(str(col + 1) for col in named[:_SHOWN])
+            raise InputError(f'{flag}: "{text}" names columns {places} of {self.grid.name}. Give a position instead.')
+        if text.isdecimal() and named not in ([], [int(text) - 1]) and 0 < int(text) <= self.width:
+            raise InputError(
+                f"{flag}: {text} is both a position and the name of column {named[0] + 1}. "
+                f"Give a position as a range: {text}-{text} or {named[0] + 1}-{named[0] + 1}."
+            )
+        if named:
+            return named
+        if span := _RANGE.fullmatch(f"{text}-{text}" if text.isdecimal() else text):
+            first, last = int(span[1]), int(span[2] or self.width)
+            if 0 < first <= last <= self.width:
+                return list(range(first - 1, last))
+        names = ", ".join(f'"{name}"' for name in (self.layout.names or [])[:_SHOWN])
+        raise InputError(
+            f'{flag}: {self.grid.name} has no column "{text}". Give a position from 1 to {self.width}'
+            + (f", or a name such as {names}." if names else "; it has no header.")
+        )
+
+    def _named(self, name: str) -> list[int]:
+        """The columns with this name in the whole header or in one of its lines. Letter case only breaks a tie."""
+        lines = [self.layout.names or [], *self.layout.header]
+        for fold in (str, str.casefold):
+            for line in lines:
+                if found := [col for col, cell in enumerate(line) if cell and fold(cell) == fold(name.strip())]:
+                    return found
+        return []
+
+    def used_columns(self) -> list[int]:
+        """All but the spacers, which have neither a name nor a cell."""
+        named = (self.grid.typed or self.own_name(col) for col in range(self.width))
+        return [col for col, has_name in enumerate(named) if has_name or not arrow.is_blank(self.cells(col)).all()]
+
+    def read(self, col: int, declared: Role | None = None) -> TypedColumn:
+        """A column's type and values, with no complaint about any cell."""
+        cells = self.cells(col)
+        if self.grid.stored is not None and self.layout.decimal == ",":  # a workbook's own numbers are read with it too
+            is_stored = arrow.from_numpy(self.grid.stored[self.layout.rows, col])
+            cells = pc.if_else(is_stored, pc.replace_substring(cells, ".", ","), cells)
+        return self.notation.read(cells, self.own_name(col), declared, is_first=col == 0)
+
+    def plain_columns(self, cols: list[int]) -> dict[int, TypedColumn]:
+        """Some columns that hold only bare numbers and gaps. Short columns are far quicker to read many at a time."""
+        found: dict[int, TypedColumn] = {}
+        if self.grid.typed or self.grid.stored is not None or self.height > _BATCH_CELLS // _BATCH:
+            return found
+        for start in range(0, len(cols), _BATCH):
+            batch = cols[start : start + _BATCH]
+            cells = pa.concat_arrays([arrow.whole(self.cells(col)) for col in batch])
+            parsed = parse_numbers(cells, self.layout.decimal, self.notation.missing)
+            is_bare = parsed.unreadable is None and parsed.censoring is None and parsed.units <= {""}
+            if is_bare and not count_codes(cells):
+                found |= zip(batch, map(TypedColumn, parsed.values.reshape(len(batch), -1)), strict=True)
+        return found
+
+    def checked(self, column: TypedColumn, col: int, other_remedy: str = "") -> TypedColumn:
+        """A column of values, unless one of its cells cannot be one."""
+        if fault := first_fault(column, self.cells(col)):
+            row, cell, complaint = fault
+            is_number = self.notation.missing.type_of(cell) is CellType.NUMBER
+            raise InputError(
+                f'{self.where(row, col)}: {complaint}. Fix the cell, or mark it as empty with --missing "{cell}"'
+                f"{', or name the decimal mark with --decimal' * is_number}{other_remedy}."
+            )
+        if units := mixed_units(column):
+            raise InputError(f"{self.grid.name}, {self.title(col)} mixes {units}. Write them alike{other_remedy}.")
+        return column
+
+    def labels(self, col: int) -> tuple[Array, Array]:
+        """Each row's code, and the label that a code stands for. Cells of a text file stay text, less any padding."""
+        encoded = arrow.whole(pc.dictionary_encode(arrow.plain(self.cells(col)), null_encoding="encode"))
+        return arrow.to_numpy(encoded.indices), arrow.label_values(encoded.dictionary)

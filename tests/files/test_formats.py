@@ -11,6 +11,7 @@ import pytest
 from scipy import io, sparse
 
 import rankfill
+from rankfill.data.columns import TypedColumn
 from rankfill.io.container import Changes
 
 MATRIX = np.array([[1.5, 20, 0], [np.nan, 50, 3], [2.5, np.nan, 8], [4, 30, 1]])
@@ -206,3 +207,20 @@ def test_the_input_is_never_written_over(tmp_path):
     WRITERS["csv"](tmp_path / "in.csv")
     with pytest.raises(rankfill.InputError, match="never written over"):
         fill(tmp_path / "in.csv", tmp_path / "in.csv")
+
+
+@pytest.mark.parametrize("source", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize("target", ["csv", "xlsx", "parquet"])
+def test_any_levels_come_back_as_themselves(tmp_path, monkeypatch, source, target):
+    levels = ("Low", "Mid", "R&D <high>")
+
+    def parse_levels(texts):
+        codes = pd.Index(levels).get_indexer(texts.to_pylist())
+        return TypedColumn(codes, "levels", levels=levels) if codes.min() >= 0 else None
+
+    monkeypatch.setattr("rankfill.io.typed.parse_booleans", parse_levels)
+    given = frame().assign(grade=["Low", None, "R&D <high>", "Mid"])
+    getattr(given, f"to_{source}".replace("xlsx", "excel"))(tmp_path / f"in.{source}", index=False)
+    written = fill(tmp_path / f"in.{source}", tmp_path / f"out.{target}")
+    result = pd.read_excel(written, engine="openpyxl") if target == "xlsx" else getattr(pd, f"read_{target}")(written)
+    assert result["grade"].tolist() == ["Low", "R&D <high>", "R&D <high>", "Mid"]

@@ -53,8 +53,8 @@ class Fills:
         """`values`, rounded and spelled like the column's `cells`. One with hardly a number is like the matrix."""
         column, values = self.columns[place], self._filled[place][rows]
         if column.levels:
-            levels = (column.spellings or [str(level).lower() for level in column.levels]) if as_text else column.levels
-            return [levels[code] for code in values.astype(int).tolist()]
+            spellings = column.spellings or arrow.as_text(arrow.from_numpy(np.array(column.levels))).to_pylist()
+            return [(spellings if as_text else column.levels)[code] for code in values.astype(int).tolist()]
         form = NumberFormat.of(column.values) if np.count_nonzero(~np.isnan(column.values)) > 1 else self._common_format
         form = form.like(arrow.sample_texts(cells).to_pylist(), self._decimal)
         return form.texts(values) if as_text else form.rounded(values).tolist()

@@ -13,7 +13,7 @@ import rankfill
 from rankfill import InputError, Observations
 from rankfill.cluster import Parquet, Written, write_predictions
 from rankfill.execution import local as local_module
-from rankfill.execution.dask import shuffle
+from rankfill.execution.dask import ingest
 
 SHAPE = 60, 40
 METHODS = [
@@ -32,7 +32,7 @@ def many_shards(monkeypatch):
     def cut(counts):
         return [0, len(counts) // 2, len(counts)] if len(counts) in SHAPE else [0, len(counts)]
 
-    for module in (local_module, shuffle):
+    for module in (local_module, ingest):
         monkeypatch.setattr(module, "cut", cut)
 
 

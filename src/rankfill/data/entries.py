@@ -81,3 +81,10 @@ class Entries:
 def censored(marks: Array | None) -> Fields:
     """The fields of entries with these marks, which need none if all are measured."""
     return {"censoring": marks} if marks is not None and marks.any() else {}
+
+
+def within_bounds(stated: Array, censoring: Array | None, predicted: Array) -> Array:
+    """The stated values, with each bound that the prediction obeys replaced by the prediction."""
+    if censoring is None:
+        return stated
+    return np.where(censoring * (predicted - stated) > 0, predicted, stated)

@@ -3,11 +3,52 @@
 from __future__ import annotations
 
 import math
+from dataclasses import asdict, dataclass
+from typing import Any
 
-from rankfill.theory.bound import Bound
 from rankfill.theory.checks import check_number, check_shape
 
 FAILURE = 0.01  # the default chance that a probabilistic bound is allowed to fail
+
+
+@dataclass(frozen=True)
+class Bound:
+    """An upper bound on some error, or the rate of one. `float(bound)` is its value.
+
+    Attributes:
+        value: The right-hand side. It is infinite where a true bound's condition fails.
+        explicit: True for a true bound. False for a rate: the error is at most `value` times an unknown constant.
+        probability: The least probability with which a true bound holds. None for a rate.
+        margin: What the problem has, over what the result's condition asks for. A true bound needs more than 1;
+            a rate needs more than an unknown constant. None where there is no condition.
+    """
+
+    value: float
+    explicit: bool = True
+    probability: float | None = 1.0
+    margin: float | None = None
+
+    @classmethod
+    def rate(cls, value: float, margin: float | None = None) -> Bound:
+        """A value that holds only up to a constant."""
+        return cls(value, explicit=False, probability=None, margin=margin)
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __str__(self) -> str:
+        if not self.explicit:
+            kind = "a rate, up to an unknown constant"
+        elif self.probability == 1:
+            kind = "a true bound"
+        else:
+            kind = f"a true bound with probability {self.probability:.12g} or more"
+        condition = "" if self.margin is None else f"; margin of its condition {self.margin:.3g}"
+        return f"{self.value:.4g} ({kind}{condition})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields, by name."""
+        return asdict(self)
 
 
 def bernstein(variance: float, term_norm: float, shape: tuple[int, int], failure: float = FAILURE) -> Bound:

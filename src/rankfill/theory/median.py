@@ -6,8 +6,8 @@ import math
 from dataclasses import dataclass
 
 from rankfill.errors import InputError
-from rankfill.theory.bound import Bound
 from rankfill.theory.checks import check_count, check_number, check_shape
+from rankfill.theory.inequalities import Bound
 
 _MAX_DOUBLINGS = 1000  # 2**t must be a float; the start has been forgotten long before
 

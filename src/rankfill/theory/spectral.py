@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from numpy.typing import ArrayLike
 
 from rankfill.theory import measures
-from rankfill.theory.bound import Bound
 from rankfill.theory.checks import check_count, check_number, check_shape
-from rankfill.theory.inequalities import FAILURE, bernstein, wedin
+from rankfill.theory.inequalities import FAILURE, Bound, bernstein, wedin
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
-from rankfill.data.entries import COLS, ROWS
+import numpy as np
+from distributed import Future
+
+from rankfill.data.entries import COLS, ROWS, Array, Entries
 from rankfill.data.labels import Labels
 from rankfill.errors import InputError
 from rankfill.execution.dask import numbering
 from rankfill.execution.dask.attempt import Attempt, release
-from rankfill.execution.dask.graphs import add, add_tree
+from rankfill.execution.dask.bundles import Bundles, bundle
+from rankfill.execution.dask.graphs import Graph, Key, add, add_tree
 from rankfill.execution.dask.matrix import DaskMatrix
+from rankfill.execution.dask.parcel import Parcel
 from rankfill.execution.dask.session import Session
-from rankfill.execution.dask.shuffle import shuffled
 from rankfill.execution.dask.sources import open_source
+from rankfill.execution.shard import Shard, cut, sort_lines
 
 Ingested = tuple[DaskMatrix, tuple[Labels, Labels]]
 
@@ -37,7 +45,7 @@ def ingest(data: Any, session: Session, threads: int, read_values: numbering.Val
         attempt.finish(renumbered[:1])  # the scheduler knows of them now, so it keeps each part until it is used
         release(held[1:])
         cores = sum(attempt.threads.values())
-        sides = [shuffled(session, graph, placed, axis, tally.counts[axis], cores) for axis in (ROWS, COLS)]
+        sides = [_shuffled(session, graph, placed, axis, tally.counts[axis], cores) for axis in (ROWS, COLS)]
         for side in sides:  # one at a time, which halves what is in flight
             side.locate(attempt)
         matrix = DaskMatrix(session, sides, (len(tally.labels[ROWS]), len(tally.labels[COLS])), threads)
@@ -46,3 +54,41 @@ def ingest(data: Any, session: Session, threads: int, read_values: numbering.Val
 
     with session.released_on_error():
         return session.run(work)
+
+
+def _shuffled(session: Session, source: Graph, parts: Sequence[Key], axis: int, counts: Array, threads: int) -> Bundles:
+    """The bundles of one axis. The tasks `parts` of the graph `source` each give a parcel of `Entries`.
+
+    Entries keep their order within a line, as in a local sort. All is one graph, so Dask can recompute any bundle.
+    """
+    runs = bundle(cut(counts), int(counts.sum()), threads)
+    split = partial(_split, axis, np.array([run[0] for run in runs[1:]], np.int32))
+    graph = dict(source)
+    splits = add(graph, "split", [(split, part) for part in parts])
+    pieces = [add(graph, "piece", [(itemgetter(index), key) for key in splits]) for index in range(len(runs))]
+    keys = add(graph, "bundle", [(partial(_join, axis, run), own) for run, own in zip(runs, pieces, strict=True)])
+
+    def compute(attempt: Attempt, lost: Mapping[int, str]) -> list[Future]:
+        return attempt.compute(graph, [keys[index] for index in lost])
+
+    return Bundles(session, [(run[0], run[-1]) for run in runs], compute)
+
+
+def _split(axis: int, inner_edges: Array, part: Parcel) -> list[Parcel]:
+    """The entries of a part that belong to each bundle."""
+    entries = part.value
+    owners = np.searchsorted(inner_edges, entries.along(axis)[0], side="right")
+    order = np.argsort(owners.astype(np.min_scalar_type(len(inner_edges))), kind="stable")  # a radix sort
+    ends = np.cumsum(np.bincount(owners, minlength=len(inner_edges) + 1))
+    return [Parcel(entries.take(chosen)) for chosen in np.split(order, ends[:-1])]
+
+
+def _join(axis: int, edges: Sequence[int], pieces: Sequence[Parcel]) -> Parcel:
+    """The shards of one bundle. Lines are sorted by their place in it, so the rest of the axis costs nothing."""
+    entries = Entries.join([piece.value for piece in pieces])
+    lines, others = entries.along(axis)
+    lines -= edges[0]
+    own_shape = edges[-1] - edges[0], entries.shape[1 - axis]
+    own = sort_lines(Entries(lines, others, entries.values, own_shape, entries.fields), ROWS)
+    whole = Shard(axis, edges[0], own.pointers, own.others, own.values, entries.shape, own.fields)
+    return Parcel([whole.lines(*span) for span in pairwise(edges)])

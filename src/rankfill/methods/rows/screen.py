@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankfill.data.entries import Array
+from rankfill.data.entries import Array, within_bounds
 from rankfill.data.records import record
 from rankfill.methods.rows.gaussian import Conditionals, condition, invert
-from rankfill.methods.transforms.bounds import within_bounds
 
 ROW_TAILS = 8.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
 _ROW_FREEDOM = 20.0  # the same when judging one cell; higher, so that two errors in a row do not excuse each other

@@ -7,14 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from rankfill.data.entries import COLS, Array, Entries
+from rankfill.data.entries import COLS, Array, Entries, within_bounds
 from rankfill.data.records import record
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import sort_lines
 from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.time.seasons import Seasons
 from rankfill.methods.time.series import Series
-from rankfill.methods.transforms.bounds import within_bounds
 
 _SHARPNESS = 2  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
 _USUAL = 2.0  # times a column's mean variance at observed cells: what a noisier spell can explain

@@ -1,1 +1,1 @@
-"""Changes of value between the user and the views: units, logarithms, warps and bounds."""
+"""Changes of value between the user and the views: units, logarithms and warps."""

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from rankfill import InputError, Observations
-from rankfill.cluster import connect
+from rankfill.cluster import Parquet, connect
 from rankfill.data.entries import COLS, ROWS
 from rankfill.execution.dask import tasks
 from rankfill.execution.local import LocalMatrix
@@ -38,7 +38,7 @@ def values_unless_first(shard, mark):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_worker_killed_in_mid_step_costs_only_time(client, replace_worker, local, ratings, tmp_path):
     ratings.to_parquet(tmp_path / "ratings.parquet")
-    sent, read = distribute(local, client), open_dataset(tmp_path / "ratings.parquet", 1, client).matrix
+    sent, read = distribute(local, client), open_dataset(Parquet(tmp_path / "ratings.parquet"), 1, client).matrix
     derived = [matrix.split(0.1, 0)[0] for matrix in (sent, read)]
     expected, before = local.split(0.1, 0)[0], set(client.nthreads())
     found = derived[0].map(ROWS, values_unless_first, tmp_path / "killed")

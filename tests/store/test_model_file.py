@@ -45,7 +45,7 @@ def test_a_saved_model_answers_alike_whatever_becomes_of_the_constants(kind, tmp
         if name.startswith(("rankfill.methods", "rankfill.result")):
             for constant, value in list(vars(module).items()):
                 if constant.startswith("_") and constant.isupper() and isinstance(value, int | float | np.ndarray):
-                    monkeypatch.setattr(module, constant, value * 2)
+                    monkeypatch.setattr(module, constant, value / 2 if isinstance(value, float) else value * 2)
     np.testing.assert_equal(kinds.answers(rankfill.load(tmp_path / "model.npz")), expected)
 
 

@@ -7,6 +7,7 @@ from scipy import stats
 import rankfill
 from benchmarks import workloads
 from rankfill.data.entries import Entries
+from rankfill.data.limits import Limits
 from rankfill.errors import InputError
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.statistics import column_statistics, read_schema
@@ -110,7 +111,7 @@ def test_ratings_stay_on_their_scale_despite_a_stray_code(tables):
     ratings[0, 0] = 99
     filled = tables.dense(tables.fit(ratings).model)
     assert (filled.min(), filled.max()) == (1, 5)
-    assert tables.dense(tables.fit(ratings, context=Context(bounds=(-np.inf, np.inf))).model).max() > 5
+    assert tables.dense(tables.fit(ratings, context=Context(bounds=Limits.between(-np.inf, np.inf))).model).max() > 5
 
 
 def test_a_few_positive_values_do_not_make_a_limit(tables):

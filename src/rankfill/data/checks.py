@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.data.limits import Limits
 from rankfill.errors import InputError
 
 _TOO_LARGE = 2**62  # leaves room in 64 bits for what is added to a seed
@@ -32,7 +33,7 @@ def probability(name: str, value: Any, closed: bool = False) -> float:
     return float(value)
 
 
-def checked_bounds(bounds: Any) -> tuple[float, float] | None:
+def checked_bounds(bounds: Any) -> Limits | None:
     """The least and the greatest fill, with infinity for an end that is None."""
     if bounds is None:
         return None
@@ -43,4 +44,4 @@ def checked_bounds(bounds: Any) -> tuple[float, float] | None:
         low = high = math.nan
     if not low < high:
         raise InputError(f"bounds must be (low, high) with low below high, and None for no limit, not {bounds!r}.")
-    return low, high
+    return Limits.between(low, high)

@@ -6,10 +6,9 @@ import numpy as np
 
 from rankfill.data.entries import Array
 from rankfill.data.records import record
-from rankfill.data.statistics import ColumnStatistics
+from rankfill.data.statistics import MOST_LEVELS, ColumnStatistics
 
 _BELIEVED = 20  # values, all of one sign: a one-in-a-million chance if either sign were as likely
-_MOST_LEVELS = 21  # of a rating scale: 0 to 10 in halves
 _PER_LEVEL = 4  # observations of each level, on average, before the levels are taken for a scale
 _STRAY = 0.002  # a value rarer than this is no level of a scale
 _ON_SCALE = 0.8  # the share of the values that a scale's levels must hold; the rest may be errors
@@ -29,6 +28,16 @@ class Limits:
     def between(cls, low: float, high: float) -> Limits:
         """The same limits in every column."""
         return cls(np.array([low], float), np.array([high], float))
+
+    def over(self, guessed: Limits | None) -> Limits:
+        """These limits, and where they are NaN the guessed ones."""
+        guessed = guessed or Limits.between(-np.inf, np.inf)
+        return Limits(
+            *(
+                np.where(np.isnan(own), other, own)
+                for own, other in ((self.low, guessed.low), (self.high, guessed.high))
+            )
+        )
 
     def clip(self, values: Array, cols: Array) -> Array:
         """Clip in place."""
@@ -53,14 +62,19 @@ def shared_limits(
     return None if (low, high) == (-np.inf, np.inf) else Limits.between(low, high)
 
 
+def has_levels(columns: ColumnStatistics) -> Array:
+    """Whether each column plainly keeps to a few values."""
+    recur = (columns.count >= np.maximum(_BELIEVED, _PER_LEVEL * columns.levels)) & (columns.levels <= MOST_LEVELS)
+    return recur | ((columns.levels == 2) & (columns.least == 0) & (columns.greatest == 1))
+
+
 def column_limits(columns: ColumnStatistics) -> Limits:
     """Each column's own limits, where it has enough observations to show them."""
     believed = columns.count >= _BELIEVED
-    is_discrete = believed & (columns.levels <= _MOST_LEVELS) & (columns.count >= _PER_LEVEL * columns.levels)
-    binary = (columns.levels == 2) & (columns.least == 0) & (columns.greatest == 1) & (columns.count > _PER_LEVEL)
+    is_discrete = has_levels(columns)
     low = np.where((believed & (columns.least >= 0)) | _never_negative(columns), 0.0, -np.inf)
-    low = np.where((is_discrete | binary) & ~columns.open_below, columns.least, low)
-    high = np.where((is_discrete | binary) & ~columns.open_above, columns.greatest, np.inf)
+    low = np.where(is_discrete & ~columns.open_below, columns.least, low)
+    high = np.where(is_discrete & ~columns.open_above, columns.greatest, np.inf)
     return Limits(np.append(low, -np.inf), np.append(high, np.inf))
 
 
@@ -71,10 +85,10 @@ def _never_negative(columns: ColumnStatistics) -> bool:
 def rating_scale(sample: Array, least: float, greatest: float) -> tuple[float, float] | None:
     """The ends of the scale, if the sorted sample keeps to a few levels or crowds against both of its ends."""
     levels, counts = np.unique(sample, return_counts=True)
-    if len(levels) <= _MOST_LEVELS and len(sample) >= _PER_LEVEL * len(levels):
+    if len(levels) <= MOST_LEVELS and len(sample) >= _PER_LEVEL * len(levels):
         return _without_strays(levels, counts, least, greatest)
     common = counts >= max(_STRAY * len(sample), _PER_LEVEL)
-    if common.sum() <= _MOST_LEVELS and counts[common].sum() >= _ON_SCALE * len(sample) and common.sum() > 1:
+    if common.sum() <= MOST_LEVELS and counts[common].sum() >= _ON_SCALE * len(sample) and common.sum() > 1:
         return _without_strays(levels[common], counts[common], least, greatest)
     return _slider_ends(sample, least, greatest)
 

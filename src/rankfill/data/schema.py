@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from functools import cached_property
 
+import numpy as np
+
 from rankfill.data.columns import Column
 from rankfill.data.entries import Array
-from rankfill.data.limits import Limits, column_limits, dilution_step, rating_scale, shared_limits
+from rankfill.data.limits import Limits, column_limits, dilution_step, has_levels, rating_scale, shared_limits
 from rankfill.data.records import record
 from rankfill.data.scale import has_own_units
 from rankfill.data.statistics import ColumnStatistics
+from rankfill.data.support import Support
 
 
 @record
@@ -36,7 +39,8 @@ class Schema:
         ends = rating_scale(pooled, statistics.least.min(), statistics.greatest.max())
         dilution = None if ends is None else dilution_step(pooled)
         if is_table is None:
-            is_table = dilution is None and has_own_units(statistics, row_counts, ends)
+            is_declared = any(column.kind is not None for column in columns)
+            is_table = is_declared or (dilution is None and has_own_units(statistics, row_counts, ends))
         return cls(columns, statistics, pooled, ends, dilution, is_table)
 
     @cached_property
@@ -45,3 +49,21 @@ class Schema:
         if self.is_table:
             return column_limits(self.statistics)
         return shared_limits(self.statistics, self.ends, self.dilution)
+
+    @cached_property
+    def support(self) -> Support | None:
+        """Each column's kind and levels. None on a shared scale, which is filled with means."""
+        if not self.is_table:
+            return None
+        found, is_discrete = self.statistics, has_levels(self.statistics) & (self.statistics.levels > 1)
+        is_discrete &= ~found.open_below & ~found.open_above
+        kinds = np.select(
+            [is_discrete & (found.levels == 2), is_discrete, found.is_whole & (found.count > 0)],
+            ["binary", "ordinal", "count"],
+            "real",
+        )
+        levels = [own[:count] for own, count in zip(found.first_levels, found.levels * is_discrete, strict=True)]
+        for col, column in enumerate(column for column in self.columns if column.role == "value"):
+            if column.kind is not None:
+                kinds[col], levels[col] = column.kind, np.arange(len(column.levels), dtype=float)
+        return Support(kinds, np.cumsum([0, *map(len, levels)]), np.concatenate(levels))

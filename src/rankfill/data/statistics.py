@@ -5,6 +5,7 @@ from __future__ import annotations
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 
+MOST_LEVELS = 21  # of a rating scale: 0 to 10 in halves
 MAD_TO_SD = 1.4826  # a normal distribution's standard deviation, in median absolute deviations
 TAIL = 0.1  # the share on each side that `low` and `high` leave out, so that a few errors do not move them
 
@@ -19,6 +20,8 @@ class ColumnStatistics:
     low: Array
     high: Array
     levels: Array  # the number of distinct values
+    first_levels: Array  # (columns, MOST_LEVELS): the least of them, rising, and then NaN
+    is_whole: Array
     least: Array  # this and the rest come from every entry, even where the others come from a sample
     greatest: Array
     open_below: Array  # whether there is a bound such as "<10"

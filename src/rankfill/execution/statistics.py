@@ -9,7 +9,7 @@ import numpy as np
 from rankfill.data.columns import Column
 from rankfill.data.entries import ABOVE, BELOW, COLS, ROWS, Array
 from rankfill.data.schema import Schema
-from rankfill.data.statistics import MAD_TO_SD, TAIL, ColumnStatistics
+from rankfill.data.statistics import MAD_TO_SD, MOST_LEVELS, TAIL, ColumnStatistics
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 
@@ -50,7 +50,12 @@ def describe(shard: Shard, at_most: int | None = None) -> ColumnStatistics:
 
     is_new = np.diff(values, prepend=np.nan) != 0
     is_new[first[count > 0]] = True
-    return ColumnStatistics(count, centre, scale, low, high, _count_each(is_new, shard.pointers), *extremes)
+    levels, is_whole = _count_each(is_new, shard.pointers), _count_each(values != np.floor(values), shard.pointers) == 0
+    slots = np.arange(MOST_LEVELS if at_most is None else 0)  # only a table has levels by column, and it is read whole
+    first_levels = np.append(values[is_new], np.nan)[
+        np.where(slots < levels[:, None], (np.cumsum(levels) - levels)[:, None] + slots, -1)
+    ]
+    return ColumnStatistics(count, centre, scale, low, high, levels, first_levels, is_whole, *extremes)
 
 
 def _extremes(shard: Shard) -> tuple[Array, Array, Array, Array]:

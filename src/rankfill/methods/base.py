@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from rankfill.data.entries import Array, Entries
+from rankfill.data.limits import Limits
 from rankfill.data.records import record
 from rankfill.data.schema import Schema
 from rankfill.execution.progress import Progress, no_progress
@@ -82,7 +83,7 @@ class Context:
 
     seed: int = 0
     schema: Schema | None = None  # of the data as it came; a method that needs one and is given none reads it
-    bounds: tuple[float, float] | None = None  # the user's; either may be infinite
+    bounds: Limits | None = None  # the user's, with NaN in a column for which none were given
     features: tuple[Array | None, Array | None] = (None, None)  # (lines, features) for rows and columns; finite
     times: Array | None = None  # float64, not decreasing: where each row lies, if the rows are ordered
     progress: Progress = no_progress  # the stage, steps done, steps in all if known

@@ -8,7 +8,6 @@ from typing import ClassVar, Literal
 
 from rankfill.data.checks import is_count
 from rankfill.data.entries import Array
-from rankfill.data.limits import Limits
 from rankfill.data.records import record
 from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
@@ -89,7 +88,7 @@ class _Prepared:
             model, views = refined, ["table"]
         if context.times is not None and (ordered := refine_order(inner, model, context.times)):
             model, views = ordered, [*views, "ordered rows"]
-        limits = preparation.limits if context.bounds is None else Limits.between(*context.bounds)
+        limits = preparation.limits if context.bounds is None else context.bounds.over(preparation.limits)
         details = {
             "scale": "columns" if preparation.is_table else "shared",
             "log": preparation.log,
@@ -97,7 +96,7 @@ class _Prepared:
         }
         most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
         settled = replace(self, settings=replace(settings, max_rank=most))
-        return Fit(Pipeline(model, preparation.units, limits), converged, sweeps, details, settled)
+        return Fit(Pipeline(model, preparation.units, limits, preparation.support), converged, sweeps, details, settled)
 
 
 def _trial_misses(preparation: Preparation, holdout: Holdout) -> Array:

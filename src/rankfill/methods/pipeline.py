@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, cast
 
 import numpy as np
 
 from rankfill.data.entries import COLS, Array, Entries
 from rankfill.data.limits import Limits
 from rankfill.data.records import record
+from rankfill.data.support import Support
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import BaseModel, Context, Model
 from rankfill.methods.lowrank import LowRank
@@ -26,11 +27,12 @@ class Pipeline:
     core: Model
     units: Units | None = None
     limits: Limits | None = None
+    support: Support | None = None
 
     @classmethod
     def plain(cls, core: Model, context: Context) -> Pipeline:
         """The core as it is, within the user's bounds if there are any."""
-        return cls(core, limits=None if context.bounds is None else Limits.between(*context.bounds))
+        return cls(core, limits=None if context.bounds is None else context.bounds.over(None))
 
     @cached_property
     def linear(self) -> LowRank:
@@ -68,7 +70,20 @@ class Pipeline:
             return variance * self.units.slope(self.core.predict(rows, cols), cols) ** 2
 
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
-        return self._outward(self.core.draw(rows, cols, rng), cols)
+        return self.legal(self._outward(self.core.draw(rows, cols, rng), cols), cols)
+
+    def legal(self, values: Array, cols: Array) -> Array:
+        """The nearest values that these columns can hold."""
+        return values if self.support is None else self.support.nearest(values, cols)
+
+    def probabilities(self, rows: Array, col: int) -> Array:
+        """Of each of `support.levels_of(col)`, in these rows: (len(rows), levels)."""
+        from scipy.special import ndtr
+
+        levels, cols = cast(Support, self.support).levels_of(col), np.full(len(rows), col, np.int32)
+        cuts = cast(Units, self.units).forward(levels[:-1] / 2 + levels[1:] / 2, np.full(len(levels) - 1, col))
+        below = ndtr((cuts - self.core.predict(rows, cols)[:, None]) / np.sqrt(self.core.variance(rows, cols))[:, None])
+        return np.diff(below, prepend=0, append=1)
 
     def outlier_probability(self, entries: Entries) -> Array:
         known = self._has_unit(entries.cols)

@@ -47,7 +47,8 @@ class Task:
             name: value if _is_plain(value) else type(value).__name__ for name, value in fields_of(self.method).items()
         }
         context, container = self.context, self.dataset.container
-        settings = {**own, "seed": context.seed, "bounds": context.bounds, "ordered": context.times is not None}
+        bounds = context.bounds and (float(context.bounds.low[0]), float(context.bounds.high[0]))
+        settings = {**own, "seed": context.seed, "bounds": bounds, "ordered": context.times is not None}
         passed = container.passed_through if container else ()
         return Fitted(fit, self.method.name, settings, self.dataset.labels, self.row_features, passed, self.notes)
 

@@ -11,6 +11,7 @@ from typing import Any
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
 from rankfill.data.limits import Limits
+from rankfill.data.support import Support
 from rankfill.io.features import Categorical, Features, Numeric
 from rankfill.methods.factors.features import Standardiser
 from rankfill.methods.factors.model import Factors, RowPriors
@@ -68,9 +69,10 @@ PARTS = {
     "features": Part(Features, "option encoders table labels"),
     "numeric feature": Part(Numeric, "name mean spread reach"),
     "categorical feature": Part(Categorical, "name levels shares"),
-    "pipeline": Part(Pipeline, "units limits", view="core"),
+    "pipeline": Part(Pipeline, "units limits support", view="core"),
     "units": Part(Units, "centre scale", log_floor="floor"),
     "limits": Part(Limits, "low high"),
+    "support": Part(Support, "kinds pointers levels"),
     "noise": Part(Noise, "variances shares dead_zone"),
     "table of answers": Part(Tabulated, "means variances", new_rows="inner"),
     "factors": Part(Factors, "rows cols noise inflation centre scale row_priors"),

@@ -24,7 +24,7 @@ _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
     "Calibration": ("calibration", {}, {"line_prior": 10.0, "tail_freedom": 3, "few": 30}),
     "Numeric": ("numeric feature", {}, {"reach": 5.0}),
     "Categorical": ("categorical feature", {}, {}),
-    "Pipeline": ("pipeline", {"core": "view"}, {}),
+    "Pipeline": ("pipeline", {"core": "view"}, {"support": None}),
     "Units": ("units", {"floor": "log_floor"}, {}),
     "Noise": ("noise", {"grain": "dead_zone"}, {}),
     "RowPriors": ("row priors", {"given": "standardiser"}, {}),

@@ -12,6 +12,7 @@ from rankfill.data.limits import Limits
 from rankfill.data.records import record
 from rankfill.data.schema import Schema
 from rankfill.data.statistics import TAIL, ColumnStatistics
+from rankfill.data.support import Support
 from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.statistics import read_schema
@@ -31,6 +32,7 @@ class Preparation:
     is_table: bool
     units: Units | None
     limits: Limits | None
+    support: Support | None
 
     @property
     def log(self) -> bool:
@@ -49,7 +51,9 @@ def prepare(
 ) -> Preparation:
     """Settle `log` where it is "auto". If `may_share`, a table's columns may share a scale in their logarithms."""
     columns, unlogged = schema.statistics, Units.logarithms(np.zeros(matrix.shape[COLS] + 1))
-    plain = Preparation(schema.is_table, unlogged.standardised(columns) if schema.is_table else None, schema.limits)
+    plain = Preparation(
+        schema.is_table, unlogged.standardised(columns) if schema.is_table else None, schema.limits, schema.support
+    )
     if log == "auto" and schema.is_table:
         chosen = _spanning_columns(columns)
     else:
@@ -89,8 +93,13 @@ def _with_logarithms(matrix: Matrix, schema: Schema, chosen: Array, may_share: b
     units = Units.logarithms(np.where(np.isinf(floor), columns.least[chosen].min(), floor))
     is_open = may_share and schema.is_table and chosen.all()
     of_logs = read_schema(units.of_matrix(matrix), (), None if is_open else schema.is_table)
-    limits = replace(schema, is_table=of_logs.is_table).limits
-    return Preparation(of_logs.is_table, units.standardised(of_logs.statistics) if of_logs.is_table else units, limits)
+    schema = replace(schema, is_table=of_logs.is_table)
+    return Preparation(
+        of_logs.is_table,
+        units.standardised(of_logs.statistics) if of_logs.is_table else units,
+        schema.limits,
+        schema.support,
+    )
 
 
 def _is_better(logged: Preparation, plain: Preparation, holdout: Holdout, misses: Misses) -> bool:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rankfill.data.checks import checked_bounds, probability, whole_number
+from rankfill.data.declarations import Declarations
 from rankfill.errors import InputError
 from rankfill.execution.progress import Progress, reporting
 from rankfill.execution.threads import serial_blas
@@ -19,7 +20,7 @@ from rankfill.methods.pipeline import Method
 from rankfill.methods.registry import resolve
 from rankfill.result.intervals import calibrate
 from rankfill.result.result import Result
-from rankfill.result.task import Task
+from rankfill.result.task import Task, models_labels
 from rankfill.store import model_file
 from rankfill.store.checkpoints import resumable
 
@@ -61,6 +62,9 @@ def complete(
     threads: int | None = None,
     progress: bool | Progress = False,
     bounds: tuple[float | None, float | None] | None = None,
+    kinds: Mapping[Any, Any] | None = None,
+    keep: Any = None,
+    not_applicable: Any = None,
     row_features: Any = None,
     col_features: Any = None,
     ordered: bool | None = None,
@@ -78,6 +82,9 @@ def complete(
         progress: True draws a bar on standard error. A function is called with the stage, the steps done, and the
             steps in all or None.
         bounds: The least and greatest value that a fill may take. Either may be None.
+        kinds: By column, "real", "count", "ordinal", "binary" or "nominal", or an ordinal column's levels in order.
+        keep: Columns to leave alone.
+        not_applicable: Texts or numbers that mark a cell with no answer to find. It stays, and informs nothing.
         row_features: Numeric or categorical facts about the rows: a frame with the labels in its index or first
             column, or an array with one line a row. A label that has features and no observation becomes a row.
         col_features: The same for columns.
@@ -90,7 +97,10 @@ def complete(
     """
     method = resolve(method)
     context = Context(seed=whole_number("seed", seed, least=0), bounds=checked_bounds(bounds))
-    task = Task.of(open_dataset(data, threads, client), method, context, (row_features, col_features), ordered)
+    declarations = replace(Declarations.of(kinds, keep, not_applicable), models_labels=models_labels(method))
+    task = Task.of(
+        open_dataset(data, threads, client, declarations), method, context, (row_features, col_features), ordered
+    )
     matrix = task.dataset.matrix
     with (
         reporting(progress) as report,
@@ -134,7 +144,8 @@ def evaluate(
         seed: Fixes the hidden cells and the fits.
         threads: As in `complete`.
         client: As in `complete`.
-        options: Passed to `complete`: `ordered`, `bounds`, `row_features`, `col_features`, `progress`.
+        options: Passed to `complete`: `ordered`, `bounds`, `kinds`, `keep`, `not_applicable`,
+            `row_features`, `col_features`, `progress`.
     """
     from rankfill.assess import evaluate as assess
 
@@ -142,7 +153,9 @@ def evaluate(
     holdout, options["seed"] = probability("holdout", holdout), whole_number("seed", seed, least=0)
     if "method" in options:
         raise InputError("evaluate compares several methods. Give `methods` in place of `method`.")
-    return assess.evaluate(open_dataset(data, threads, client), chosen, complete, holdout, level, options)
+    declarations = Declarations.of(*(options.pop(name, None) for name in ("kinds", "keep", "not_applicable")))
+    declarations = replace(declarations, models_labels=any(map(models_labels, chosen.values())))
+    return assess.evaluate(open_dataset(data, threads, client, declarations), chosen, complete, holdout, level, options)
 
 
 def diagnose(data: Any, **options: Any) -> Diagnosis:

@@ -10,8 +10,8 @@ from rankfill.api import complete
 from rankfill.data.entries import Array
 from rankfill.errors import InputError, MissingExtraError
 from rankfill.execution.threads import serial_blas
-from rankfill.io.arrays import dense_entries, storable
-from rankfill.io.container import cells_where
+from rankfill.io.arrays import storable
+from rankfill.io.container import cells_where, dense_entries
 from rankfill.methods.pipeline import Method
 
 try:

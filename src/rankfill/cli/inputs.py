@@ -35,7 +35,7 @@ def data(source: str, reading: FileOptions, client: Any) -> Any:
 
 def new_rows(source: str, reading: FileOptions, fit: Completion) -> Container:
     """Rows to fold into a model."""
-    return read_matching(source, Options(**given(reading)), fit.col_labels)
+    return read_matching(source, Options(**given(reading)), fit.fitted.declarations)
 
 
 def labels(data: Any) -> tuple[Labels | None, Labels | None]:

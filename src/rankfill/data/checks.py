@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +13,13 @@ from rankfill.data.limits import Limits
 from rankfill.errors import InputError
 
 _TOO_LARGE = 2**62  # leaves room in 64 bits for what is added to a seed
+
+
+def as_list(given: Any) -> list[Any]:
+    """An option that takes one item or several."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def is_count(value: Any, least: int = 1) -> bool:

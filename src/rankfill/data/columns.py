@@ -10,7 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from rankfill.data.entries import Array
+from rankfill.data.labels import shown
 from rankfill.data.records import record
+from rankfill.data.wording import counted, listed
+from rankfill.errors import InputError
 
 DAY = 86_400  # seconds
 _ID_NAME = re.compile(
@@ -21,6 +24,9 @@ _ID_NAME = re.compile(
 )
 _TIME_NAME = re.compile(r"(?i)(?:year|quarter|month|week|day|hour|minute|second|period|time|t)s?(?:[\W_]*\(.*\))?")
 _DATE_NAME = re.compile(r"(?i)date|datetime|timestamp")  # numbers under it are serial dates, which measure nothing
+MOST_CODES = 1000  # levels of a column; a fit holds a probability for each, in every row
+_RECURRING = 3  # cells a level, on average; and at most one cell in so many has a level of its own
+_HANDFUL = 5  # levels, which in a short table need not reach that average
 _INDEX = -2  # the place of an index, which is beside no column
 _SHORTEST_COUNT = 5  # fewer numbers in a row may count upward by chance
 
@@ -36,20 +42,47 @@ class Column:
     role: Role = "value"
     kind: Kind | None = None  # None for plain numbers, whose values decide
     levels: tuple[Any, ...] = ()  # what the codes 0, 1, ... in the matrix stand for, unless it holds plain numbers
+    steps: tuple[float, ...] = ()  # the values that plain numbers keep to, if they are declared ordinal or binary
+    gaps: int = 0  # its empty cells, if it is no value
+
+    @property
+    def has_words(self) -> bool:
+        """Whether its levels are texts."""
+        return bool(self.levels) and isinstance(self.levels[0], str)
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether every cell must be a number or a boolean."""
+        may_be_text = self.kind in ("ordinal", "binary", "nominal") and not (self.levels or self.steps)
+        return self.role == "value" and not self.has_words and not may_be_text
+
+    @property
+    def shows_levels(self) -> bool:
+        """Whether its codes mean nothing as numbers. Those of a boolean do."""
+        return bool(self.levels) and not isinstance(self.levels[0], bool)
 
 
 @record
 class TypedColumn:
     """A column's cells, in the one form that every file and frame gives them."""
 
-    values: Array  # float64, with NaN for a gap: numbers, codes of levels, or seconds from a midnight. Text is all NaN
-    holds: Literal["numbers", "levels", "dates", "times of day", "text"] = "numbers"
+    values: Array  # float64, with NaN for a gap: numbers, codes of levels, or seconds from a midnight
+    # "levels" are values for certain; "labels" are coded too, but are values only if they recur.
+    holds: Literal["numbers", "levels", "labels", "too many labels", "dates", "times of day", "text"] = "numbers"
     censoring: Array | None = None  # where some numbers are bounds
     levels: tuple[Any, ...] = ()
     spellings: tuple[str, ...] = ()  # of the levels, where the source has them as text
     is_quoted: bool = False  # stored as text by a source that has other types
     unreadable: Array | None = None  # the rows whose cells are neither numbers nor gaps
     units: frozenset[str] = frozenset()  # its percent and currency signs, and "" if some numbers have none
+    is_ordered: bool = False  # its levels, by their type or as bands
+    skipped: Array | None = None  # which cells are NaN and yet no gaps: not applicable, or of a level new to the fit
+
+    @property
+    def gaps(self) -> int:
+        """The number of its empty cells."""
+        odd = 0 if self.unreadable is None else len(self.unreadable)
+        return int(np.isnan(self.values).sum()) - odd - (0 if self.skipped is None else int(self.skipped.sum()))
 
 
 @record
@@ -57,31 +90,73 @@ class TypedTable:
     """What a table's typed columns come to. Places count among all its columns."""
 
     columns: tuple[Column, ...]
-    values: dict[int, TypedColumn]  # the matrix's columns by place, whose values are views of it
+    values: dict[int, TypedColumn]  # the matrix's columns by place
     matrix: Array
     censoring: Array | None
     times: Array | None  # each row's distance from the first, if the rows are in order
     timed: tuple[int, ...]  # the places that give those times
+    notes: tuple[str, ...]
+
+    @property
+    def empty(self) -> Array:
+        """Which cells of the matrix are gaps."""
+        empty = np.isnan(self.matrix)
+        for col, column in enumerate(self.values.values()):
+            if column.skipped is not None:
+                empty[:, col] &= ~column.skipped
+        return empty
 
     @staticmethod
     def of(
         names: Sequence[Any],
         typed: Sequence[TypedColumn],
-        declared: Mapping[int, Role],
+        declared: Mapping[int, Column],
         index: tuple[Any, TypedColumn] | None = None,
+        *,
+        models_labels: bool = True,
+        is_fitted: bool = False,
     ) -> TypedTable:
-        """`declared` has the roles that the user or the format gave. An index, with its name, can only give times."""
+        """`declared` has what the user, the format or a fit said. An index, with its name, can only give times."""
+        typed, notes = list(typed), _Notes()
         has_bounds = any(column.censoring is not None and column.unreadable is None for column in typed)
-        roles = [declared.get(place) or _role(names[place], column, has_bounds) for place, column in enumerate(typed)]
-        others = {place: (names[place], typed[place]) for place, role in enumerate(roles) if role != "value"}
+        columns = []
+        for place, (name, column) in enumerate(zip(names, typed, strict=True)):
+            if place in declared:
+                found, typed[place] = _as_declared(name, column, declared[place], is_fitted, notes)
+            else:
+                found = _guessed(name, column, has_bounds, notes)
+            if found.shows_levels and not models_labels:
+                found = Column(name, "label")
+                notes.unmodelled.append(str(name))
+            columns.append(found)
+        others = {place: (names[place], typed[place]) for place, column in enumerate(columns) if column.role != "value"}
         orders = _orders(others if index is None else {_INDEX: index, **others})
         times, timed = next((order for order in orders if order[0] is not None), (None, ()))
-        columns = tuple(map(_column, names, typed, ("time" if at in timed else role for at, role in enumerate(roles))))
-        places = [place for place, role in enumerate(roles) if role == "value"]
+        for place, (name, column) in others.items():
+            columns[place] = Column(name, "time" if place in timed else columns[place].role, gaps=column.gaps)
+        places = [place for place in range(len(columns)) if place not in others]
         empty = np.empty((len(typed[0].values) if typed else 0, 0)), None
         matrix, censoring = stacked([typed[place] for place in places]) if places else empty
-        values = {place: replace(typed[place], values=view) for place, view in zip(places, matrix.T, strict=True)}
-        return TypedTable(columns, values, matrix, censoring, times, timed)
+        values = {place: typed[place] for place in places}
+        return TypedTable(tuple(columns), values, matrix, censoring, times, timed, tuple(notes.lines()))
+
+
+class _Notes:
+    """The columns of which the summary has something to say."""
+
+    def __init__(self) -> None:
+        self.too_many: list[str] = []
+        self.unmodelled: list[str] = []
+        self.unseen: dict[str, int] = {}
+
+    def lines(self) -> Iterator[str]:
+        if self.too_many:
+            yield f"Not filled, for having more than {MOST_CODES:,} levels: {listed(self.too_many)}."
+        if self.unmodelled:
+            yield f"Not filled, as this method has no model of labels: {listed(self.unmodelled)}. The default has."
+        if self.unseen:
+            cells = counted(sum(self.unseen.values()), "cell")
+            yield f"Kept, but not used: {cells} with a level that the fit never saw, in {listed(list(self.unseen))}."
 
 
 def stacked(columns: Sequence[TypedColumn]) -> tuple[Array, Array | None]:
@@ -98,20 +173,86 @@ def needs_numbers(name: Any, declared: Role | None) -> bool:
     return declared == "value" or _is_named(name, _TIME_NAME) or not (declared or _is_named(name, _DATE_NAME))
 
 
-def _role(name: Any, column: TypedColumn, has_bounds: bool) -> Role:
-    """Numbers stored as text may be codes. They count only where bounds, such as "<10", show why they are text."""
+def _guessed(name: Any, column: TypedColumn, has_bounds: bool, notes: _Notes) -> Column:
+    """Numbers stored as text may be codes. They count only where cells such as "<10" show why they are text."""
     if column.holds in ("dates", "times of day") or _is_named(name, _DATE_NAME):
-        return "time"
-    if column.holds != "numbers":
-        return "value" if column.holds == "levels" else "label"
-    is_code = column.is_quoted and column.censoring is None and not has_bounds
-    return "label" if is_code or is_id_column(name, column.values) else "value"
+        return Column(name, "time")
+    if column.holds == "numbers":
+        is_code = column.is_quoted and column.censoring is None and column.skipped is None and not has_bounds
+        return Column(name, "label" if is_code or is_id_column(name, column.values) else "value")
+    if column.holds == "too many labels" and not _is_named(name, _ID_NAME):
+        notes.too_many.append(str(name))
+    if column.holds == "levels" or (column.holds == "labels" and not _is_named(name, _ID_NAME) and _recur(column)):
+        kind: Kind = "binary" if len(column.levels) == 2 else "ordinal" if column.is_ordered else "nominal"
+        return Column(name, "value", kind, column.levels)
+    return Column(name, "label")
 
 
-def _column(name: Any, column: TypedColumn, role: Role) -> Column:
-    if role != "value" or column.holds != "levels":
-        return Column(name, role)
-    return Column(name, role, "binary" if len(column.levels) == 2 else "nominal", column.levels)
+def _recur(column: TypedColumn) -> bool:
+    """Whether labels are levels, and neither ids nor free text. A single one is a tick, whose gaps mean "no"."""
+    counts = np.bincount(column.values[~np.isnan(column.values)].astype(int))
+    most, used = counts.sum() / _RECURRING, np.count_nonzero(counts)
+    are_common = np.count_nonzero(counts == 1) <= most and used <= max(_HANDFUL, most)
+    return bool(len(column.levels) > 1 and used and (are_common or (column.is_ordered and used <= _HANDFUL)))
+
+
+def _as_declared(
+    name: Any, column: TypedColumn, declared: Column, is_fitted: bool, notes: _Notes
+) -> tuple[Column, TypedColumn]:
+    """The column that was declared, with its cells in that column's codes."""
+    kind, where = declared.kind, f"kinds: the column {shown(name)}"
+    if declared.role != "value" or column.unreadable is not None:  # the reader names the faulty cell
+        return Column(name, declared.role), column
+    if kind is None or (is_fitted and not declared.shows_levels):
+        return Column(name, "value", "binary" if column.levels else None, column.levels), column
+    if column.holds not in ("numbers", "levels", "labels"):
+        raise InputError(f"{where} holds dates, or over {MOST_CODES:,} levels, and cannot be {kind}. Leave it out.")
+    own = column.levels or tuple(map(_plain, np.unique(column.values[~np.isnan(column.values)]).tolist()))
+    if kind in ("real", "count"):
+        if kind == "count" and (odd := [value for value in own if value % 1]):
+            raise InputError(f'{where} holds {odd[0]}, so it is no count. Correct the cell, or declare it "real".')
+        return Column(name, "value", kind, column.levels), column
+    levels = declared.levels or own
+    if not is_fitted:
+        _check_levels(where, column, declared, own)
+    if not levels or (kind != "nominal" and not column.levels and not is_fitted and list(levels) == sorted(levels)):
+        return Column(name, "value", kind if levels else None, steps=tuple(map(float, levels))), column
+    coded = _recoded(column, own, levels)
+    if unseen := int(np.isnan(coded.values).sum() - np.isnan(column.values).sum()):
+        notes.unseen[str(name)] = unseen
+    return Column(name, "value", "binary" if len(levels) == 2 else kind, levels), coded
+
+
+def _check_levels(where: str, column: TypedColumn, declared: Column, own: tuple[Any, ...]) -> None:
+    if declared.levels and (odd := [level for level in own if level not in declared.levels]):
+        raise InputError(f"{where} holds {shown(odd[0])}, which is not among its levels. List it, or correct the cell.")
+    most = 2 if declared.kind == "binary" else MOST_CODES
+    if len(own) > most:
+        some = ", ".join(map(shown, own[:3]))
+        raise InputError(
+            f"{where} has {len(own):,} levels, such as {some}, and a {declared.kind} one at most {most:,}. "
+            "Declare another kind."
+        )
+    is_unordered = len(own) > 2 and isinstance(own[0], str) and not (declared.levels or column.is_ordered)
+    if declared.kind == "ordinal" and is_unordered:
+        raise InputError(f"{where} is text with no order of its own. In place of its kind, list its levels in order.")
+
+
+def _recoded(column: TypedColumn, own: tuple[Any, ...], levels: tuple[Any, ...]) -> TypedColumn:
+    """The cells, whose distinct values are `own`, as codes of `levels`. A cell of any other level is skipped."""
+    code_of, is_present = {level: code for code, level in enumerate(levels)}, ~np.isnan(column.values)
+    present, codes = column.values[is_present], np.full(len(is_present), np.nan)
+    places = present.astype(int) if column.levels else np.searchsorted(np.array(own, float), present)
+    codes[is_present] = np.array([code_of.get(level, np.nan) for level in own])[places]
+    skipped = (is_present & np.isnan(codes)) | (False if column.skipped is None else column.skipped)
+    spelled = dict(zip(own, column.spellings, strict=False))
+    spellings = tuple(spelled.get(level, str(level)) for level in levels)
+    found = replace(column, values=codes, holds="levels", levels=levels, spellings=spellings, censoring=None)
+    return replace(found, skipped=skipped if skipped.any() else None)
+
+
+def _plain(number: float) -> float:
+    return int(number) if number.is_integer() else number
 
 
 def is_id_column(name: Any, values: Array) -> bool:

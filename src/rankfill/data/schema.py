@@ -39,7 +39,7 @@ class Schema:
         ends = rating_scale(pooled, statistics.least.min(), statistics.greatest.max())
         dilution = None if ends is None else dilution_step(pooled)
         if is_table is None:
-            is_declared = any(column.kind is not None for column in columns)
+            is_declared = any(column.kind not in (None, "real") for column in columns)
             is_table = is_declared or (dilution is None and has_own_units(statistics, row_counts, ends))
         return cls(columns, statistics, pooled, ends, dilution, is_table)
 
@@ -61,9 +61,9 @@ class Schema:
             [is_discrete & (found.levels == 2), is_discrete, found.is_whole & (found.count > 0)],
             ["binary", "ordinal", "count"],
             "real",
-        )
+        ).astype("U7")
         levels = [own[:count] for own, count in zip(found.first_levels, found.levels * is_discrete, strict=True)]
         for col, column in enumerate(column for column in self.columns if column.role == "value"):
             if column.kind is not None:
-                kinds[col], levels[col] = column.kind, np.arange(len(column.levels), dtype=float)
+                kinds[col], levels[col] = column.kind, np.array(column.steps or range(len(column.levels)), float)
         return Support(kinds, np.cumsum([0, *map(len, levels)]), np.concatenate(levels))

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rankfill.data.entries import Array, Entries, censored
-from rankfill.data.observations import Observations, checked_shape, real_numbers, working_values
+from rankfill.data.columns import Column, TypedColumn, TypedTable
+from rankfill.data.declarations import Declarations, finder
+from rankfill.data.entries import Array
+from rankfill.data.labels import Labels
+from rankfill.data.observations import Observations, real_numbers
 from rankfill.errors import InputError
-from rankfill.io.container import Changes, Container, cells_where
+from rankfill.io.container import Changes, Container, dense_entries
 
 EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
-
-
-def dense_entries(table: Array, observed: Array, censoring: Array | None = None) -> Entries:
-    """The cells of a table where `observed` is true, row by row. `censoring` has the table's shape."""
-    fields = censored(None if censoring is None else censoring[observed])
-    values = working_values(table[observed])
-    return Entries(*cells_where(observed), values, checked_shape(table.shape, len(values)), fields)
 
 
 def needs_integers(observed: Array) -> bool:
@@ -64,9 +61,16 @@ class Dense(Container):
         self.empty = np.isnan(self._table) | (np.ma.getmaskarray(data) if self._masked else False)
         self.observations = Observations.of(dense_entries(self._table, ~self.empty)).check_finite()
 
+    def declared(self, declarations: Declarations) -> Container:
+        is_read_anew = declarations.not_applicable or any(
+            c.shows_levels or c.role != "value" for c in declarations.fitted
+        )
+        return DeclaredArray(self, declarations) if declarations.given or is_read_anew else self
+
     def rebuild(self, changes: Changes) -> Any:
         table = self._table
-        if table.dtype.kind == "f" or len(changes.values) == 0:
+        is_whole = table.dtype.kind in "iu" and changes.discrete.issuperset(np.unique(changes.cols).tolist())
+        if table.dtype.kind == "f" or len(changes.values) == 0 or is_whole:
             table = table.copy()
         else:
             table = table.astype(with_fills(table[~self.empty]))
@@ -76,6 +80,38 @@ class Dense(Container):
             table[changes.rows, changes.cols] = storable(values, table.dtype)
         if not self._masked:
             return table
-        mask = np.zeros(table.shape, bool)
-        mask[changes.rows[left_empty], changes.cols[left_empty]] = True
+        mask = self.empty.copy()
+        mask[changes.rows, changes.cols] = left_empty
         return np.ma.MaskedArray(table, mask)
+
+    def numbers(self) -> Array:
+        """The cells as floats, with NaN for a gap."""
+        return np.where(self.empty, np.nan, self._table.astype(float))
+
+
+class DeclaredArray(Container):
+    """An array whose columns are declared by position. If some are kept, the others have theirs as labels."""
+
+    def __init__(self, array: Dense, declarations: Declarations) -> None:
+        self._array, self.declarations, numbers = array, declarations, array.numbers()
+        if not all(isinstance(mark, int | float | np.number) for mark in declarations.not_applicable):
+            raise InputError(f"not_applicable is {declarations.not_applicable!r}, but an array holds only numbers.")
+        skipped, names = np.isin(numbers, declarations.not_applicable), range(numbers.shape[1])
+        numbers[skipped] = np.nan
+        typed = [TypedColumn(values, skipped=marks) for values, marks in zip(numbers.T, skipped.T, strict=True)]
+        declared = dict.fromkeys(names, Column(None)) | declarations.by_place(None, len(names), finder(names))
+        table = TypedTable.of(names, typed, declared, **declarations.rules)
+        self._values = table.values
+        self._hold(table, None, None if len(table.values) == len(names) else Labels(list(table.values)))
+
+    def declared(self, declarations: Declarations) -> Container:
+        return self._array.declared(declarations.after(self.declarations))
+
+    def rebuild(self, changes: Changes) -> Any:
+        places, values = np.array(list(self._values)), changes.values.copy()
+        for col, column in enumerate(self._values.values()):
+            if column.levels:
+                cells = (changes.cols == col) & ~np.isnan(values)
+                values[cells] = np.array(column.levels)[np.rint(values[cells]).astype(int)]
+        discrete = frozenset(places[list(changes.discrete)].tolist())
+        return self._array.rebuild(replace(changes, cols=places[changes.cols], values=values, discrete=discrete))

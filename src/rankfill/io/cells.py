@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
@@ -84,6 +84,7 @@ class Missing:
     texts: frozenset[str] = MISSING  # in lower case
     numbers: tuple[float, ...] = ()
     all_real: bool = False  # the user has said that no other number is a code
+    given: frozenset[str] = frozenset()  # the user's own marks, in lower case
 
     @staticmethod
     def of(marks: Iterable[object], decimal: str) -> Missing:
@@ -92,7 +93,17 @@ class Missing:
         read = {item: read_number(item, decimal) or read_number(item, ",") for item in given}
         numbers = {item: found.value for item, found in read.items() if found and found.censoring == MEASURED}
         texts = {item.lower() for item in given if item not in numbers}
-        return Missing(MISSING | texts, tuple(numbers.values()), "none" in texts)
+        own = (item.lower() for item in given if item != "none")  # which says that no number is a code
+        return Missing(MISSING | texts, tuple(numbers.values()), "none" in texts, frozenset(own))
+
+    @property
+    def certain(self) -> frozenset[str]:
+        """What marks a gap even in a column of text, where a word such as "None" may be an answer."""
+        return self.given.union(_SPREADSHEET_ERRORS.split())
+
+    def with_numbers_as_text(self) -> Missing:
+        """For a column of text, in which a code such as -99 is one more word."""
+        return replace(self, texts=self.texts | self.given)
 
     def type_of(self, cell: str) -> CellType:
         """What a stripped cell is, with either decimal mark."""

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.data.columns import Column
-from rankfill.data.entries import MAX_DENSE_CELLS, Array
-from rankfill.data.observations import Observations
+from rankfill.data.columns import Column, TypedTable
+from rankfill.data.declarations import UNDECLARED, Declarations
+from rankfill.data.entries import MAX_DENSE_CELLS, Array, Entries, censored
+from rankfill.data.labels import Labels
+from rankfill.data.observations import Observations, checked_shape, working_values
 from rankfill.data.records import record
 from rankfill.errors import InputError
 
@@ -22,6 +24,7 @@ class Changes:
     cols: Array
     values: Array  # NaN leaves a gap empty
     replaced: Array  # NaN for a gap; else the observed value that gives way, which tells a cell's repeats apart
+    discrete: frozenset[int] = frozenset()  # the columns whose new values are all whole numbers, or all their levels
 
 
 class Container(ABC):
@@ -33,6 +36,17 @@ class Container(ABC):
     empty: Array | None = None  # which cells are gaps, if the data came as a full rectangle
     notes: tuple[str, ...] = ()  # how the data was read, for the summary
     path: str | None = None  # the file that it was read from, which is never written over
+    gap_words: tuple[str, ...] = ()  # those that marked gaps in columns of text
+    declarations: Declarations = UNDECLARED
+
+    def declared(self, declarations: Declarations) -> Container:
+        """The same data, read as these declare it. Only a table has columns to declare."""
+        if declarations.given:
+            raise InputError(
+                f"{declarations.given[0]} is for a frame, an array or a wide file, and this data lists its cells. "
+                "Leave it out, or give the data as a table."
+            )
+        return self
 
     @property
     def passed_through(self) -> tuple[str, ...]:
@@ -54,6 +68,12 @@ class Container(ABC):
         empty[entries.rows, entries.cols] = False
         return cells_where(empty)
 
+    def _hold(self, table: TypedTable, rows: Labels | None, cols: Labels | None) -> None:
+        """Take a table's columns and cells."""
+        self.columns, self.times, self.empty, self.notes = table.columns, table.times, table.empty, table.notes
+        entries = dense_entries(table.matrix, ~np.isnan(table.matrix), table.censoring)
+        self.observations = Observations.of(entries, rows, cols).check_finite()
+
     @abstractmethod
     def rebuild(self, changes: Changes) -> Any:
         """A copy of the user's data, of the same type, with these cells changed and nothing else."""
@@ -63,6 +83,13 @@ def cells_where(mask: Array) -> tuple[Array, Array]:
     """`np.nonzero` of a matrix, as int32 and with no 64-bit copy."""
     rows = np.repeat(np.arange(len(mask), dtype=np.int32), np.count_nonzero(mask, axis=1))
     return rows, np.broadcast_to(np.arange(mask.shape[1], dtype=np.int32), mask.shape)[mask]
+
+
+def dense_entries(table: Array, observed: Array, censoring: Array | None = None) -> Entries:
+    """The cells of a table where `observed` is true, row by row. `censoring` has the table's shape."""
+    fields = censored(None if censoring is None else censoring[observed])
+    values = working_values(table[observed])
+    return Entries(*cells_where(observed), values, checked_shape(table.shape, len(values)), fields)
 
 
 def is_frame(data: Any) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rankfill.data.checks import whole_number
+from rankfill.data.declarations import UNDECLARED, Declarations
 from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.labels import Labels
 from rankfill.data.observations import Observations
@@ -74,14 +75,20 @@ def _lengthened(shard: Shard, axis: int, length: int) -> Shard:
     return replace(shard, pointers=np.pad(shard.pointers, (0, added), "edge"), shape=shape)
 
 
-def open_dataset(data: Any, threads: int | None = None, client: Any = None) -> Dataset:
+def open_dataset(
+    data: Any, threads: int | None = None, client: Any = None, declarations: Declarations = UNDECLARED
+) -> Dataset:
     """Check the data and cut it into shards, here or on a Dask cluster. A `Dataset` passes as it is."""
     if isinstance(data, Dataset):
         return data
     threads = usable_cores() if threads is None else whole_number("threads", threads, least=1)
     if is_distributed(data):
+        if declarations.given:
+            raise InputError(
+                f"{declarations.given[0]} is for a table, and a cluster reads a list of cells. Leave it out."
+            )
         return _read_by_workers(data, client, threads)
-    container = wrap(data)
+    container = wrap(data, declarations)
     observations = container.observations
     if len(observations) == 0:
         raise InputError(
@@ -112,8 +119,16 @@ def _read_by_workers(data: Any, client: Any, threads: int) -> Dataset:
     return Dataset(matrix, *labels)
 
 
-def wrap(data: Any, columns: Labels | None = None) -> Container:
-    """The container for any kind of data. Given `columns`, exactly those columns of a frame form the matrix."""
+def wrap(data: Any, declarations: Declarations = UNDECLARED) -> Container:
+    """The container for any kind of data, read as declared."""
+    if is_frame(data) and not isinstance(data, Container):
+        from rankfill.io.frames import open_frame
+
+        return open_frame(data, declarations)
+    return _container(data).declared(declarations)
+
+
+def _container(data: Any) -> Container:
     if isinstance(data, Container):
         return data
     if isinstance(data, Observations):
@@ -122,8 +137,4 @@ def wrap(data: Any, columns: Labels | None = None) -> Container:
         raise InputError(f"{os.fspath(data)!r} is a name and not data. To use a file, pass rankfill.read(path).")
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data):
         return Sparse(data)
-    if is_frame(data):
-        from rankfill.io.frames import open_frame
-
-        return open_frame(data, columns)
     return Dense(data)

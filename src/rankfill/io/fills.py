@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankfill.data.columns import TypedColumn, stacked
 from rankfill.data.entries import Array
@@ -35,6 +36,7 @@ class Fills:
         self.columns, self._decimal = columns, decimal
         self.matrix, _ = stacked(list(columns.values()))
         self.matrix[changes.rows, changes.cols] = changes.values
+        self._discrete = {place for col, place in enumerate(columns) if col in changes.discrete}
         self._filled = dict(zip(columns, self.matrix.T, strict=True))
         for place, codes in self._filled.items():
             if levels := columns[place].levels:
@@ -47,7 +49,9 @@ class Fills:
     def values(self, place: int, rows: Array) -> Array:
         """A column's numbers or levels, in rows that have one."""
         values, levels = self._filled[place][rows], self.columns[place].levels
-        return np.array(levels)[values.astype(int)] if levels else values
+        return (
+            np.array(levels, object if isinstance(levels[0], str) else None)[values.astype(int)] if levels else values
+        )
 
     def written(self, place: int, rows: Array, cells: Cells, as_text: bool = True) -> list[Any]:
         """`values`, rounded and spelled like the column's `cells`. One with hardly a number is like the matrix."""
@@ -55,8 +59,15 @@ class Fills:
         if column.levels:
             spellings = column.spellings or arrow.as_text(arrow.from_numpy(np.array(column.levels))).to_pylist()
             return [(spellings if as_text else column.levels)[code] for code in values.astype(int).tolist()]
-        form = NumberFormat.of(column.values) if np.count_nonzero(~np.isnan(column.values)) > 1 else self._common_format
+        is_shown = np.count_nonzero(~np.isnan(column.values)) > 1
+        if place in self._discrete:
+            form = NumberFormat.of(np.unique(self._filled[place]), are_exact=True)
+        else:
+            form = NumberFormat.of(column.values) if is_shown else self._common_format
         form = form.like(arrow.sample_texts(cells).to_pylist(), self._decimal)
+        if column.censoring is not None:  # an estimate must not be rounded onto its bound
+            step = np.where(form.rounded(values) == column.values[rows], 10.0**-form.decimals, 0)
+            values = values + column.censoring[rows] * step * (not form.has_exponent)
         return form.texts(values) if as_text else form.rounded(values).tolist()
 
     @cached_property
@@ -67,12 +78,18 @@ class Fills:
         """A column with its fills, in its own type where that can hold them. A text file's cells get a type."""
         column, rows, own = self.columns[place], self.rows(place), arrow.plain(cells)
         values = self.values(place, rows)
-        if arrow.is_text(own) and not column.is_quoted and column.censoring is None:
+        has_words = values.dtype == object
+        keeps_text = column.skipped is not None or (
+            column.censoring is not None and np.delete(column.censoring, rows).any()
+        )
+        if arrow.is_text(own) and not (column.is_quoted or has_words or keeps_text):
             rows = np.flatnonzero(~np.isnan(self._filled[place]))
             new = arrow.from_numpy(self.values(place, rows))
             return arrow.scatter(pa.nulls(len(own), new.type), rows, new)
         if len(rows) == 0:
             return cells
+        if (has_words and not arrow.is_text(own)) or (column.levels and pa.types.is_null(own.type)):
+            cells = own = pc.cast(own, arrow.from_numpy(values).type)  # new rows, with no cell to give it a type
         if arrow.is_text(own):
             values = np.array(self.written(place, rows, own), object)
         elif pa.types.is_decimal(own.type):
@@ -80,12 +97,25 @@ class Fills:
             values = values.clip(-largest, largest)
         elif pa.types.is_floating(own.type):
             values = storable(values, np.dtype(f"f{own.type.byte_width}"))
-        elif pa.types.is_integer(own.type) and needs_integers(known := arrow.to_numpy(own.drop_null())):
+        elif pa.types.is_integer(own.type) and self._stays_whole(
+            place, values, known := arrow.to_numpy(own.drop_null())
+        ):
             values = storable(values, known.dtype)
         elif not column.levels:
-            return arrow.from_numpy(self._filled[place])
-        filled = arrow.scatter(own, rows, arrow.from_numpy(values))
-        return (filled.dictionary_encode() if pa.types.is_dictionary(cells.type) else filled).cast(cells.type)
+            cells = own = pc.cast(own, pa.float64(), safe=False)
+        return _like(arrow.scatter(own, rows, arrow.from_numpy(values)), cells)
+
+    def _stays_whole(self, place: int, values: Array, known: Array) -> bool:
+        return needs_integers(known) or (place in self._discrete and not (values % 1).any())
+
+
+def _like(filled: Cells, cells: Cells) -> Cells:
+    """In the type of these cells. Categories keep their order, and any new ones follow."""
+    if not pa.types.is_dictionary(cells.type):
+        return filled.cast(cells.type)
+    categories = pc.unique(pa.concat_arrays([arrow.plain(arrow.whole(cells).dictionary), filled.drop_null()]))
+    codes = pc.index_in(filled, categories).cast(cells.type.index_type)
+    return pa.DictionaryArray.from_arrays(codes, categories.cast(cells.type.value_type), ordered=cells.type.ordered)
 
 
 def like_schema(columns: Sequence[Cells], schema: Any) -> Any:
@@ -117,7 +147,7 @@ class NumberFormat:
     mark: str = "."
 
     @staticmethod
-    def of(values: Array) -> NumberFormat:
+    def of(values: Array, are_exact: bool = False) -> NumberFormat:
         """As precise as these values, and enough to tell them apart: a fill among whole ratings has decimals."""
         values = values[~np.isnan(values)]
         values = values[spaced(len(values), _SAMPLE)]
@@ -129,7 +159,7 @@ class NumberFormat:
             return NumberFormat(_MOST_DIGITS - 1, has_exponent=True)
         low, high = np.quantile(values, (0.16, 0.84))
         spread = (high - low) / 2 or float(np.std(np.clip(values, -_LARGEST, _LARGEST)))
-        least = max(0, math.ceil(math.log10(_STEPS / spread))) if spread else 0
+        least = max(0, math.ceil(math.log10(_STEPS / spread))) if spread and not are_exact else 0
         values = values[np.abs(values) < _LARGEST]
         noise = 10.0**-_MOST_DIGITS * np.abs(values)
         fits = (places for places in range(least, most) if (np.abs(values.round(places) - values) <= noise).all())

@@ -10,80 +10,88 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
-from rankfill.data.columns import Role, TypedColumn, TypedTable
-from rankfill.data.entries import UNSEEN
+from rankfill.data.columns import Column, TypedColumn, TypedTable
+from rankfill.data.declarations import Declarations, finder
+from rankfill.data.entries import Array
 from rankfill.data.labels import Labels, shown
-from rankfill.data.observations import Observations
 from rankfill.errors import InputError
 from rankfill.io import arrow
-from rankfill.io.arrays import dense_entries, storable
+from rankfill.io.arrays import storable
 from rankfill.io.arrow import Cells
 from rankfill.io.cells import first_fault, mixed_units
 from rankfill.io.container import Changes, Container
 from rankfill.io.fills import Fills, like_schema
+from rankfill.io.table import TableReader
 from rankfill.io.typed import Notation
 
+_TYPED = Notation()
 
-def open_frame(native: Any, known: Labels | None) -> Frame:
-    """The container for a frame. Given the `known` columns of a fit, those that bear their labels form the matrix."""
+
+def open_frame(native: Any, declarations: Declarations) -> Frame:
+    """The container for a frame."""
     if nw.dependencies.is_pandas_dataframe(native):
-        return PandasFrame(native, known)
+        return PandasFrame(native, declarations)
     if not nw.dependencies.is_into_dataframe(native):
         raise InputError(
             f"A {type(native).__name__} is not a table in memory. Collect it into a pandas or Polars frame, or an "
             "Arrow table."
         )
-    return ArrowFrame(native, known)
+    return ArrowFrame(native, declarations)
 
 
 class Frame(Container):
     """A frame of any library."""
 
+    _native: Any
+
     def __init__(
-        self, names: Labels, known: Labels | None, floats: Mapping[int, TypedColumn], index: Any = None
+        self, names: Labels, declarations: Declarations, floats: Mapping[int, TypedColumn], index: Any = None
     ) -> None:
         """`floats` are the columns that need no reading, by place. `index` is a pandas frame's."""
-        declared: dict[int, Role] = {}
-        if known is not None:
-            found = np.zeros(len(names)) if names.same_as(known) else known.positions(names.values)
-            declared = {place: "kept" if at == UNSEEN else "value" for place, at in enumerate(found.tolist())}
-        typed = [floats.get(at) or _read(*self._cells(at), name, declared.get(at)) for at, name in enumerate(names)]
+        own, known = list(names), declarations.known
+        declared = declarations.by_place(names, len(own), finder(own))
+        reader = TableReader(own, self._cells, declared, declarations)
         rows, timed = None if index is None else Labels(index), None
         if rows is not None and index.nlevels == 1 and not rows.are_default:
-            timed = index.name, _read(*_to_arrow(index), index.name, "label")
-        table = TypedTable.of(list(names), typed, declared, timed)
+            cells, notation = _to_arrow(index)
+            timed = index.name, notation.read(cells, index.name, Column(index.name, "label"))
+        table = TypedTable.of(own, reader.read(floats), declared, timed, **declarations.rules)
         if not table.values and known is None:
             raise InputError(
-                f"None of the frame's {len(names)} columns is numeric, so there is nothing to fill. "
+                f"None of the frame's {len(names)} columns is numeric or has levels that the method can fill. "
                 "Convert those that hold numbers to a numeric type, or read the file with rankfill.read."
             )
         for place, column in table.values.items():
-            where = f"column {shown(names[place])}" + ", which was fitted as numbers" * (known is not None)
             if column.unreadable is not None and (fault := first_fault(column, self._cells(place)[0])):
+                where = f"column {shown(names[place])}" + ", which was fitted as numbers" * (known is not None)
                 row = shown(fault[0] if rows is None else rows[fault[0]])
                 raise InputError(f"Row {row}, {where}: {fault[2]}. Correct it, make it empty, or drop the column.")
-            if units := mixed_units(column):
+            if column.units and (units := mixed_units(column)):
                 raise InputError(f"The column {shown(names[place])} mixes {units}. Write them alike, or drop it.")
         labels = names if len(table.values) == len(names) else Labels(names[list(table.values)])
-        self.columns, self.times, self.empty = table.columns, table.times, np.isnan(table.matrix)
-        self._values, entries = table.values, dense_entries(table.matrix, ~self.empty, table.censoring)
-        self.observations = Observations.of(entries, rows, labels).check_finite()
+        self._hold(table, rows, labels)
+        self._values, self.declarations, self.gap_words = table.values, declarations, reader.gap_words
+        self.notes += reader.notes(table.columns)
+
+    def declared(self, declarations: Declarations) -> Container:
+        return open_frame(self._native, declarations.after(self.declarations))
 
     @abstractmethod
-    def _cells(self, place: int) -> tuple[Cells, bool]:
-        """A column in Arrow, and whether it had a type of its own."""
+    def _cells(self, place: int) -> tuple[Cells, Notation]:
+        """A column in Arrow, and how it is written."""
 
 
 class ArrowFrame(Frame):
     """An Arrow table, or a frame that shares its columns as one. Its rows have no labels."""
 
-    def __init__(self, native: Any, known: Labels | None) -> None:
+    def __init__(self, native: Any, declarations: Declarations) -> None:
         self._frame = None if isinstance(native, pa.Table) else nw.from_native(native, eager_only=True).clone()
         self._arrow = native if self._frame is None else self._frame.to_arrow()
-        super().__init__(Labels(self._arrow.column_names), known, {})
+        self._native = native if self._frame is None else self._frame.to_native()
+        super().__init__(Labels(self._arrow.column_names), declarations, {})
 
-    def _cells(self, place: int) -> tuple[Cells, bool]:
-        return self._arrow[place], True
+    def _cells(self, place: int) -> tuple[Cells, Notation]:
+        return self._arrow[place], _TYPED
 
     def rebuild(self, changes: Changes) -> Any:
         fills, columns = Fills(self._values, changes), self._arrow.columns
@@ -99,14 +107,14 @@ class ArrowFrame(Frame):
 class PandasFrame(Frame):
     """A pandas frame. Column by column it is slow, so its NumPy floats come and go as one block."""
 
-    def __init__(self, native: Any, known: Labels | None) -> None:
+    def __init__(self, native: Any, declarations: Declarations) -> None:
         self._native, self._dtypes = native.copy(), native.dtypes.to_numpy()
         self._floats = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in self._dtypes])
         block = self._native if len(self._floats) == len(self._dtypes) else self._native.iloc[:, self._floats]
         floats = dict(zip(self._floats.tolist(), map(TypedColumn, block.to_numpy(float).T), strict=True))
-        super().__init__(Labels(self._native.columns), known, floats, self._native.index)
+        super().__init__(Labels(self._native.columns), declarations, floats, self._native.index)
 
-    def _cells(self, place: int) -> tuple[Cells, bool]:
+    def _cells(self, place: int) -> tuple[Cells, Notation]:
         return _to_arrow(self._native.iloc[:, place])
 
     def rebuild(self, changes: Changes) -> Any:
@@ -114,7 +122,8 @@ class PandasFrame(Frame):
 
         native, parts = self._native, []
         fills, places = Fills(self._values, changes), np.array(list(self._values), int)
-        floats = np.intersect1d(places, self._floats)
+        plain = [place for place, column in self._values.items() if not column.levels and column.skipped is None]
+        floats = np.intersect1d(np.array(plain, int), self._floats)
         for dtype in set(self._dtypes[floats]):
             alike = floats[self._dtypes[floats] == dtype]
             block = storable(fills.matrix[:, np.searchsorted(places, alike)], dtype)
@@ -128,31 +137,50 @@ class PandasFrame(Frame):
         return frame
 
 
-def _to_arrow(series: Any) -> tuple[Cells, bool]:
-    """A pandas column or index in Arrow, and whether it has one type. Mixed objects are read as a file's cells are."""
+def _to_arrow(series: Any) -> tuple[Cells, Notation]:
+    """A pandas column or index in Arrow, and how it is written. Mixed objects are read as a file's cells are."""
     series = series.array.to_timestamp() if str(series.dtype).startswith("period") else series
     series = series.sparse.to_dense() if hasattr(series, "sparse") else series
     try:
-        return pa.array(series, from_pandas=True), True
+        if series.dtype == "category" and series.dtype.categories.dtype.kind == "O":  # such as the intervals of `cut`
+            return pa.array(series.array.rename_categories(str), from_pandas=True), _TYPED
+        return pa.array(series, from_pandas=True), _TYPED
     except (pa.ArrowException, ValueError, TypeError, OverflowError):
         pairs = zip(series, series.isna(), strict=True)
         texts = ["" if is_gap else str(cell).encode(errors="replace") for cell, is_gap in pairs]
-        return pa.array(texts, pa.string()), series.dtype != object
-
-
-def _read(cells: Cells, has_type: bool, name: Any, declared: Role | None) -> TypedColumn:
-    return Notation(has_type).read(cells, name, declared)
+        return pa.array(texts, pa.string()), Notation(series.dtype != object)
 
 
 def _filled_series(series: Any, fills: Fills, place: int) -> Any:
     """Whole numbers that become floats stay in their family of types: NumPy's, the nullable ones, or Arrow's."""
     import pandas as pd
 
-    (cells, has_type), rows = _to_arrow(series), fills.rows(place)
+    (cells, notation), rows = _to_arrow(series), fills.rows(place)
     series = (series.sparse.to_dense() if hasattr(series, "sparse") else series).reset_index(drop=True).copy()
-    new = arrow.plain(fills.put_into(place, cells)).take(rows) if has_type else pa.array(fills.values(place, rows))
+    if notation.has_types:
+        new = arrow.plain(fills.put_into(place, cells)).take(rows)
+    else:
+        new = pa.array(fills.values(place, rows))
+    if (
+        series.dtype == "category"
+        or (series.dtype == object and not notation.has_types)
+        or arrow.is_text(new) > arrow.is_text(arrow.plain(cells))
+    ):
+        return _with_objects(series, rows, new.to_pylist())
     if new.type != arrow.plain(cells).type and series.dtype != object:
         widened = "double[pyarrow]" if isinstance(series.dtype, pd.ArrowDtype) else "Float64"
         series = series.astype(float if isinstance(series.dtype, np.dtype) else widened)
     series.iloc[rows] = new.to_pandas().astype(series.dtype).array
+    return series
+
+
+def _with_objects(series: Any, rows: Array, new: list[Any]) -> Any:
+    """The series with these cells, each as the object that it already has for that level, if any."""
+    is_category = series.dtype == "category"
+    own = {str(cell).strip(): cell for cell in (series.cat.categories if is_category else series.dropna())}
+    new = [own.get(cell.strip(), cell) if isinstance(cell, str) else cell for cell in new]
+    if is_category:
+        series = series.cat.add_categories([cell for cell in dict.fromkeys(new) if cell not in series.cat.categories])
+    series = series if is_category else series.astype(object)
+    series.iloc[rows] = np.fromiter(new, object, len(new))
     return series

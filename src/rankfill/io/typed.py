@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import Role, TypedColumn, needs_numbers
+from rankfill.data.columns import MOST_CODES, Column, TypedColumn, needs_numbers
 from rankfill.io import arrow
 from rankfill.io.arrow import Cells
 from rankfill.io.cells import CellType, Missing, count_codes, mixed_units, parse_booleans, parse_numbers
 from rankfill.io.dates import parse_dates, stored_dates
+from rankfill.io.levels import in_bands
 
 _FEW_WORDS = 12  # different ones, that a sample of numbers may hold as slips or as marks of a gap
 
@@ -27,33 +28,58 @@ class Notation:
     decimal: str = "."
     missing: Missing = Missing()  # noqa: RUF009 (it is frozen)
 
-    def read(self, cells: Cells, name: Any = None, declared: Role | None = None, is_first: bool = False) -> TypedColumn:
-        """A column's type and values. A few odd cells do not make numbers text, and no cell does if declared values."""
+    def read(
+        self, cells: Cells, name: Any = None, declared: Column | None = None, is_first: bool = False
+    ) -> TypedColumn:
+        """A column's type and values. A few odd cells do not make numbers text, and no cell does if declared numbers.
+
+        Text and categories are left unread, since their gaps depend on the other columns.
+        """
         is_category, cells = pa.types.is_dictionary(cells.type), arrow.plain(cells)
-        may_be_value = declared == "value" or (needs_numbers(name, declared) and not is_category)
-        found = None
-        if may_be_value and pa.types.is_boolean(cells.type):
-            found = replace(self._parsed(cells), holds="levels", levels=(False, True))
+        role, found = declared.role if declared else None, None
+        is_measured = declared is not None and declared.has_numbers
+        may_be_value = is_measured or (needs_numbers(name, role) and not is_category)
+        if declared and declared.has_words:
+            pass
+        elif may_be_value and pa.types.is_boolean(cells.type):
+            found = replace(self.parsed(cells), holds="levels", levels=(False, True))
         elif may_be_value and (arrow.is_numeric(cells) or pa.types.is_null(cells.type)):
-            found = self._parsed(cells)
-        elif declared == "value":
-            found = self._words(parse_booleans, cells) or self._parsed(arrow.as_text(cells))
+            found = self.parsed(cells)
+        elif is_measured:
+            found = self._words(parse_booleans, cells) or self.parsed(arrow.as_text(cells))
         elif pa.types.is_temporal(cells.type) and not pa.types.is_interval(cells.type):
             found = _with_gaps(stored_dates, cells, pc.is_valid(cells))
         elif arrow.is_text(cells):
             found = (self._numbers(cells, is_first) or self._words(parse_booleans, cells)) if may_be_value else None
-            found = found or self._words(parse_dates, cells)
+            if found and (self._are_bands(found, cells) or (role == "value" and not self._is_bare(found))):
+                found = None
+            elif role != "value":
+                found = found or self._words(parse_dates, cells)
         found = found or TypedColumn(np.broadcast_to(np.nan, len(cells)), "text")
         return replace(found, is_quoted=self.has_types and arrow.is_text(cells))
 
-    def _parsed(self, cells: Cells) -> TypedColumn:
+    def parsed(self, cells: Cells) -> TypedColumn:
+        """Every cell as a number."""
         return parse_numbers(cells, self.decimal, self.missing)
+
+    @staticmethod
+    def _is_bare(column: TypedColumn) -> bool:
+        return column.unreadable is None and column.censoring is None
+
+    def _are_bands(self, column: TypedColumn, cells: Cells) -> bool:
+        """Whether what seemed to be numbers with faults, or nothing but bounds, is levels such as "5+" or "<20"."""
+        is_bounded = column.censoring is not None and column.censoring[~np.isnan(column.values)].all()
+        if column.unreadable is None and not is_bounded:
+            return False
+        distinct = pc.unique(pc.utf8_trim_whitespace(arrow.as_text(cells)))
+        distinct = distinct.filter(self.missing.is_present(distinct))
+        return 1 < len(distinct) <= MOST_CODES and in_bands(distinct.to_pylist()) is not None
 
     def _numbers(self, cells: Cells, is_first: bool) -> TypedColumn | None:
         """A column of text as numbers, unless it is text after all."""
         if self._looks_like_text(arrow.sample_texts(cells), is_first):
             return None
-        column = self._parsed(cells)
+        column = self.parsed(cells)
         if self.has_types and column.censoring is None and (column.unreadable is not None or mixed_units(column)):
             return None
         if column.unreadable is None:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from rankfill.data.columns import Column
+from rankfill.data.declarations import Declarations
 from rankfill.data.entries import COLS, ROWS, UNSEEN, Array
 from rankfill.data.labels import Labels, shown
 from rankfill.data.observations import AXIS_NAMES, check_positions, named, whole_numbers
@@ -32,6 +35,38 @@ class Fitted:
     row_features: Features | None = None  # kept to encode those of new rows
     passed_through: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()  # of the source that was fitted, unless it was a bare matrix
+    not_applicable: tuple[Any, ...] = ()
+    gap_words: tuple[str, ...] = ()
+
+    @property
+    def declarations(self) -> Declarations:
+        """How new rows are to be read."""
+        return Declarations({}, (), self.not_applicable, True, self.labels[COLS], self.columns, self.gap_words)
+
+    @cached_property
+    def coded(self) -> dict[int, tuple[Any, ...]]:
+        """The levels of each column of the matrix whose codes mean nothing as numbers."""
+        values = (column for column in self.columns if column.role == "value")
+        return {col: column.levels for col, column in enumerate(values) if column.shows_levels}
+
+    def discrete(self, expected: bool) -> Array:
+        """Whether each column's fills keep to whole numbers or levels; last, those of an unseen column."""
+        support, found = self.model.support, np.zeros(self.shape[COLS] + 1, bool)
+        if support is not None and not expected:
+            found[:-1] = support.kinds != "real"
+        found[list(self.coded)] = True
+        return found
+
+    def decoded(self, values: Array, cols: Array) -> Array:
+        """The values, with the nearest level in place of each code. They are objects if some level is a text."""
+        coded = [col for col in np.unique(cols).tolist() if col in self.coded] if self.coded else []
+        has_words = any(isinstance(self.coded[col][0], str) for col in coded)
+        found = values.astype(object if has_words else float, copy=bool(coded))
+        for col in coded:
+            cells, levels = (cols == col) & ~np.isnan(values), np.array(self.coded[col], found.dtype)
+            found[cells] = levels[np.rint(values[cells]).astype(int).clip(0, len(levels) - 1)]
+        return found
 
     @property
     def model(self) -> Pipeline:

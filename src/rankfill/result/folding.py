@@ -36,7 +36,7 @@ class _SortedOnDemand(LocalMatrix):
 
 def fold_in(fitted: Fitted, new_rows: Any, row_features: Any, threads: int) -> tuple[Fitted, Dataset]:
     """The fit of the new rows, and their data in the fitted columns' order."""
-    container = wrap(_as_rows(new_rows), fitted.labels[COLS])
+    container = wrap(_as_rows(new_rows, fitted), fitted.declarations)
     if isinstance(container, Triplets):
         container = Triplets(_over_all_columns(container.observations, fitted))
     observations = container.observations
@@ -59,10 +59,15 @@ def fold_in(fitted: Fitted, new_rows: Any, row_features: Any, threads: int) -> t
     return folded, Dataset(_SortedOnDemand(entries, threads), *folded.labels, container, columns)
 
 
-def _as_rows(data: Any) -> Any:
+def _as_rows(data: Any, fitted: Fitted) -> Any:
     """One row may come flat, as a pandas Series, or as a mapping from columns to values."""
     if isinstance(data, Mapping) and not hasattr(data, "ndim"):  # one of SciPy's sparse formats is a dict too
         given = {col: value for col, value in data.items() if value is not None and value == value}
+        if fitted.coded and (known := fitted.labels[COLS]) is not None:  # triplets hold only numbers
+            import pandas as pd
+
+            _require_overlap(known.positions(list(given)), Labels(list(given)), fitted)
+            return pd.DataFrame([dict.fromkeys(known) | given])
         return Observations.from_labels([0] * len(given), list(given), list(given.values()))
     if hasattr(type(data), "to_frame") and hasattr(type(data), "index") and not is_frame(data):
         return data.to_frame().T

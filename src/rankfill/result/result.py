@@ -132,12 +132,14 @@ class Result:
         low, high = in_pieces(both, (rows.ravel(), cols.ravel()), self._threads, each=(2,))
         return low.reshape(rows.shape), high.reshape(rows.shape)
 
-    def filled(self, replace_outliers: bool | float = False) -> Any:
-        """A copy of the data, in its own type, labels and order, with the gaps filled.
+    def filled(self, replace_outliers: bool | float = False, *, expected: bool = False) -> Any:
+        """A copy of the data, in its own type, labels and order, with values that each column can hold in its gaps.
 
         `replace_outliers=True` also replaces the cells of `outliers()`; a number gives their threshold.
+        `expected=True` gives means in the numeric columns.
         """
-        return self._copies("filled", replace_outliers, [partial(self._at, self.model.predict)])[0]
+        fill = self.model.predict if expected else self._likeliest
+        return self._copies("filled", replace_outliers, [partial(self._at, fill)], expected)[0]
 
     def sample(self, n: int = 1, seed: int = 0, replace_outliers: bool | float = False) -> list[Any]:
         """`n` plausible filled copies, for multiple imputation. They vary as the factors and the noise may."""
@@ -223,6 +225,9 @@ class Result:
         threshold = probability("threshold", threshold, closed=True)
         return find_outliers(self.model, self._data("outliers").matrix, threshold)
 
+    def _likeliest(self, rows: Array, cols: Array) -> Array:
+        return self.model.legal(self.model.predict(rows, cols), cols)
+
     def _at(self, function: Callable[[Array, Array], Array], rows: Array, cols: Array) -> Array:
         return in_pieces(function, (rows.ravel(), cols.ravel()), self._threads).reshape(rows.shape)
 
@@ -241,7 +246,11 @@ class Result:
         return container
 
     def _copies(
-        self, call: str, replace_outliers: bool | float, fills: list[Callable[[Array, Array], Array]]
+        self,
+        call: str,
+        replace_outliers: bool | float,
+        fills: list[Callable[[Array, Array], Array]],
+        expected: bool = False,
     ) -> list[Any]:
         """One copy of the data for each way of filling its gaps."""
         container, columns = self._container(call), self._data(call).fitted_cols
@@ -253,4 +262,6 @@ class Result:
             rows, cols = np.append(rows, wrong.rows), np.append(cols, own_cols)
             replaced = np.append(replaced, wrong.values)
         fitted_cols = cols if columns is None else columns[cols]
-        return [container.rebuild(Changes(rows, cols, fill(rows, fitted_cols), replaced)) for fill in fills]
+        marks = self._fitted.discrete(expected)
+        discrete = frozenset(np.flatnonzero(marks[:-1] if columns is None else marks[columns]).tolist())
+        return [container.rebuild(Changes(rows, cols, fill(rows, fitted_cols), replaced, discrete)) for fill in fills]

@@ -50,7 +50,18 @@ class Task:
         bounds = context.bounds and (float(context.bounds.low[0]), float(context.bounds.high[0]))
         settings = {**own, "seed": context.seed, "bounds": bounds, "ordered": context.times is not None}
         passed = container.passed_through if container else ()
-        return Fitted(fit, self.method.name, settings, self.dataset.labels, self.row_features, passed, self.notes)
+        if not models_labels(self.method):
+            fit = replace(fit, model=replace(fit.model, support=None))
+        fitted = Fitted(fit, self.method.name, settings, self.dataset.labels, self.row_features, passed, self.notes)
+        if container is None:
+            return fitted
+        marks = tuple(mark if _is_plain(mark) else str(mark) for mark in container.declarations.not_applicable)
+        return replace(fitted, columns=container.columns, not_applicable=marks, gap_words=container.gap_words)
+
+
+def models_labels(method: Method) -> bool:
+    """Whether a method knows the kinds of column. Any other leaves text alone, and fills numbers with means."""
+    return isinstance(method, RobustBayes) and method.refine and method.scale != "shared"
 
 
 def _with_features(dataset: Dataset, given: tuple[Any, Any], is_ordered: bool) -> tuple[Dataset, list[Features | None]]:

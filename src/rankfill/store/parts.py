@@ -6,8 +6,10 @@ The names on the left are the format. If a class or an attribute is renamed, onl
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+from rankfill.data.columns import Column
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
 from rankfill.data.limits import Limits
@@ -55,7 +57,12 @@ def _posterior(means: Array, spread: Array, scalars: Array) -> Posterior:
 
 PARTS = {
     "model": Part(Saved, "calibration summary", fit="fitted", observed="seen"),
-    "fit": Part(Fitted, "method settings labels row_features passed_through notes", solution="fit"),
+    "fit": Part(
+        Fitted,
+        "method settings labels row_features passed_through notes columns not_applicable gap_words",
+        solution="fit",
+    ),
+    "column": Part(Column, "name role kind levels steps gaps"),
     "solution": Part(Fit, "model converged details", iterations="n_iter"),
     "summary": Part(
         Summary,
@@ -100,6 +107,8 @@ def describe(value: Any) -> tuple[str, dict[str, Any]]:
     """An object's kind of part, and what that holds."""
     if isinstance(value, Labels):
         return "labels", pack_labels(value)
+    if isinstance(value, Column):  # the fit's labels have its name in its own type
+        value = replace(value, name=str(value.name))
     return _KINDS[type(value)], PARTS[_KINDS[type(value)]].pack(value)
 
 

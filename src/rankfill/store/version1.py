@@ -17,7 +17,7 @@ from rankfill.store import parts
 # Each kind of version 2 that differs only in its names, and in constants that release 0.1 kept in its code.
 _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
     "Saved": ("model", {"fitted": "fit", "seen": "observed"}, {}),
-    "Fitted": ("fit", {"fit": "solution"}, {}),
+    "Fitted": ("fit", {"fit": "solution"}, {"columns": (), "not_applicable": (), "gap_words": ()}),
     "Fit": ("solution", {"n_iter": "iterations"}, {}),
     "StoredLabels": ("labels", {}, {}),
     "Seen": ("observed cells", {}, {}),

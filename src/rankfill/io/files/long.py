@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankfill.data.columns import Column
 from rankfill.data.entries import Array, Entries, Fields, censored
 from rankfill.data.labels import Labels, encode
 from rankfill.data.observations import Observations, real_numbers
@@ -34,7 +35,7 @@ class LongFile(Container):
         cols = region.choose(options.long, "--long")
         if len(cols) != 3 or len(set(cols)) != 3:
             raise InputError("--long takes three different columns: ROW,COL,VALUE, by name or by position from 1.")
-        jobs: Any = [partial(region.read, cols[2], "value"), *(partial(read_ids, region, col) for col in cols[:2])]
+        jobs: Any = [partial(region.read, cols[2], Column(None)), *(partial(read_ids, region, col) for col in cols[:2])]
         parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, len(jobs))
         region.checked(parsed, cols[2])
         apply_missing(parsed.values[:, None], parsed.censoring, region.notation.missing, region.grid.name, str)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rankfill.data.checks import as_list
 from rankfill.errors import InputError
 from rankfill.io.cells import Missing
 
@@ -23,6 +24,8 @@ class Options:
         wide: Read the table as wide although it looks long.
         missing: Further numbers or texts that mark a gap. "none" says that every number is real.
         missing_in: The columns in which the numbers of `missing` mark a gap. By default, all.
+        not_applicable: Texts or numbers that mark a cell with no answer to find. Such cells stay as they are.
+        kinds: Kinds by column, as in `complete`.
         keep: Columns to leave alone.
         columns: The only columns to use.
         labels: The column that names the rows. By default, the first that passes through.
@@ -40,6 +43,8 @@ class Options:
     wide: bool = False
     missing: Any = None
     missing_in: Choice = None
+    not_applicable: Any = None
+    kinds: Any = None
     keep: Choice = None
     columns: Choice = None
     labels: str | int | None = None
@@ -63,7 +68,8 @@ class Options:
         if separator not in (None, "::") and (len(str(separator).encode()) != 1 or str(separator) in '"\r\n'):
             raise InputError(f'--delimiter is {self.delimiter!r}. Give one ASCII character, "::", "tab" or "space".')
         if self.long is not None:
-            self.refuse(("wide", "keep", "columns", "labels", "transpose", "missing_in"), "a table read with --long")
+            wide_only = "wide", "keep", "columns", "labels", "transpose", "missing_in", "kinds", "not_applicable"
+            self.refuse(wide_only, "a table read with --long")
 
     @property
     def separator(self) -> str | None:
@@ -85,10 +91,3 @@ class Options:
 def flag(name: str) -> str:
     """An option as it is typed on the command line."""
     return "--" + name.replace("_", "-")
-
-
-def as_list(given: Any) -> list[Any]:
-    """An option that takes one item or several."""
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -70,6 +70,8 @@ class Preview:
     def header(self, numbers_may_name: bool) -> range:
         """The rows that name the columns. If there are none, the range is empty and starts at the data."""
         first, names = self.first_full(), int(np.argmax(self.texts * (WIDTH + 1) + self.filled))
+        if not self.numeric.any() and self._names_levels(first):
+            return range(first, first + 1)
         is_named = self.texts[names] > self.numbers[names] or self.texts[names] == self.numbers[names] > 0
         if is_named and not ((self.numbers[:names] > 0) & (self.filled[:names] >= self.filled[names])).any():
             return self._around(names)
@@ -78,6 +80,13 @@ class Preview:
         is_data = (self.numbers > 0) & ~self._is_short()
         start = min(first, int(np.argmax(is_data))) if is_data.any() else first
         return range(start, start)
+
+    def _names_levels(self, row: int) -> bool:
+        """In a table of text alone, whether none of a row's cells comes again below it."""
+        below = self.cells[row + 1 :]
+        return bool(below) and not any(
+            own and own == cell for cells in below for own, cell in zip(self.cells[row], cells, strict=True)
+        )
 
     def first_full(self) -> int:
         """The first row that spans the table."""

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rankfill.data.labels import Labels
+from rankfill.data.declarations import Declarations
 from rankfill.errors import InputError
 from rankfill.io.container import Container
 from rankfill.io.files import binary
@@ -35,18 +34,16 @@ def read(path: str | os.PathLike[str], **options: Any) -> Container:
     return read_matching(path, Options(**options), None)
 
 
-def read_matching(path: str | os.PathLike[str], options: Options, known: Labels | None) -> Container:
-    """`read`. If a wide table has some of the `known` columns of a model, just those form its matrix."""
+def read_matching(path: str | os.PathLike[str], options: Options, fitted: Declarations | None) -> Container:
+    """`read`. New rows for a model are read as its own were, if `fitted` says how."""
     found = _contents(path, options)
     if not isinstance(found, CellGrid):
         container: Container = binary.SparseFile(os.fspath(path), found, options)
     elif options.long is not None:
         container = LongFile(DataRegion.of(found, options), options)
     else:
-        region = DataRegion.of(found, options)
-        names = set() if known is None or options.columns else set(known.values.tolist())
-        matching = [col + 1 for col, name in enumerate(region.layout.names or []) if name in names]
-        container = WideFile(region, replace(options, columns=matching) if matching else options)
+        own = Declarations.of(options.kinds, None, options.not_applicable)
+        container = WideFile(DataRegion.of(found, options), options, fitted and fitted.after(own))
     container.path = None if os.fspath(path) == "-" else os.path.abspath(path)
     return container
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import Role, TypedColumn
+from rankfill.data.checks import as_list
+from rankfill.data.columns import Column, TypedColumn
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.errors import InputError
@@ -17,7 +18,7 @@ from rankfill.io.arrow import Cells
 from rankfill.io.cells import CellType, count_codes, first_fault, mixed_units, parse_numbers
 from rankfill.io.files.grid import CellGrid
 from rankfill.io.files.layout import TableLayout, find_layout, transposed
-from rankfill.io.files.options import Choice, Options, as_list
+from rankfill.io.files.options import Choice, Options
 from rankfill.io.typed import Notation
 
 _RANGE = re.compile(r"(\d+)-(\d*)")
@@ -128,13 +129,17 @@ class DataRegion:
         named = (self.grid.typed or self.own_name(col) for col in range(self.width))
         return [col for col, has_name in enumerate(named) if has_name or not arrow.is_blank(self.cells(col)).all()]
 
-    def read(self, col: int, declared: Role | None = None) -> TypedColumn:
+    def read(self, col: int, declared: Column | None = None) -> TypedColumn:
         """A column's type and values, with no complaint about any cell."""
+        return self.notation.read(self.readable(col), self.own_name(col), declared, is_first=col == 0)
+
+    def readable(self, col: int) -> Cells:
+        """A column's cells, all in the file's notation."""
         cells = self.cells(col)
         if self.grid.stored is not None and self.layout.decimal == ",":  # a workbook's own numbers are read with it too
             is_stored = arrow.from_numpy(self.grid.stored[self.layout.rows, col])
             cells = pc.if_else(is_stored, pc.replace_substring(cells, ".", ","), cells)
-        return self.notation.read(cells, self.own_name(col), declared, is_first=col == 0)
+        return cells
 
     def plain_columns(self, cols: list[int]) -> dict[int, TypedColumn]:
         """Some columns that hold only bare numbers and gaps. Short columns are far quicker to read many at a time."""

@@ -5,24 +5,25 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import Role, TypedColumn, TypedTable, stacked
+from rankfill.data.columns import Column, Role, TypedColumn, TypedTable, stacked
+from rankfill.data.declarations import Declarations
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
-from rankfill.data.observations import Observations
 from rankfill.errors import InputError
-from rankfill.execution.threads import run_all, usable_cores
+from rankfill.execution.threads import usable_cores
 from rankfill.io import arrow
-from rankfill.io.arrays import dense_entries
 from rankfill.io.container import Changes, Container
 from rankfill.io.files.codes import apply_missing
-from rankfill.io.files.options import Options
+from rankfill.io.files.options import Options, flag
 from rankfill.io.files.region import DataRegion
 from rankfill.io.files.table import FilledTable
+from rankfill.io.table import TableReader
 
 _THREADED_HEIGHT = 20_000  # rows; shorter columns are read before a thread has started
 _LABEL_WIDTH = 10  # first columns, where labels are too common for reading in batches to pay
@@ -36,45 +37,73 @@ _LONG_NAME = re.compile(r"(?i)^([ij]|rows?|cols?|columns?|values?)$|user|item|mo
 class WideFile(Container):
     """The matrix in a wide table."""
 
-    def __init__(self, region: DataRegion, options: Options) -> None:
+    def __init__(self, region: DataRegion, options: Options, declarations: Declarations | None = None) -> None:
+        self._given = region, options
+        self.declarations = declarations or Declarations.of(options.kinds, None, options.not_applicable)
         used = region.used_columns()
         if used and not region.layout.names and not region.grid.turned:  # only those at the sides are no columns
             used = list(range(used[0], used[-1] + 1))
-        table, layout = _read(region, used, options), region.layout
-        if len(layout.blank_rows) and len(table.values) == len(used):  # with no labels, they are rows like any other
+        (table, reader), layout = _read(region, used, options, self.declarations), region.layout
+        n_labels = sum(column.role != "value" or column.has_words for column in table.columns)
+        if len(layout.blank_rows) and not n_labels:  # with no labels, they are rows like any other
             region = replace(region, layout=replace(layout, rows=np.union1d(layout.rows, layout.blank_rows)))
-            table = _read(region, used, options)
+            table, reader = _read(region, used, options, self.declarations)
         self._region = region
         self._values = {used[place]: column for place, column in table.values.items()}
         for col, column in self._values.items():
-            region.checked(column, col, "" if options.columns else f", or leave the column alone with --keep {col + 1}")
+            remedy = "; if it says that the question does not apply, use --not-applicable" * (
+                column.unreadable is not None
+            )
+            region.checked(
+                column, col, f", or leave the column alone with --keep {col + 1}" * (not options.columns) + remedy
+            )
         measured = {col: column for col, column in self._values.items() if not column.levels}
-        if not (options.wide or options.columns or options.keep or options.transpose):
+        is_declared = self.declarations.given or declarations is not None
+        if not (options.wide or options.columns or options.keep or options.transpose or is_declared):
             _refuse_long(region, measured, [col for col in used if col not in measured])
         if not self._values:
             raise InputError(
-                f"{region.grid.name} has no column of numbers to fill ({region.grid.note}). If it was cut into columns "
-                "wrongly, set --delimiter; to use columns that look like labels, list them with --columns."
+                f"{region.grid.name} has no column of numbers or levels to fill ({region.grid.note}). If it was cut "
+                "into columns wrongly, set --delimiter; to use columns that look like labels, list them with --columns."
             )
         if measured:
-            _apply_missing(region, measured, options)
+            _apply_missing(region, table, self._values, options)
         names = Labels([region.name(col) for col in self._values]) if layout.names else None
         passed, timed = [col for col in used if col not in self._values], [used[place] for place in table.timed]
-        self.columns, self.times, self.empty = table.columns, table.times, np.isnan(table.matrix)
-        entries = dense_entries(table.matrix, ~self.empty, table.censoring)
-        self.observations = Observations.of(entries, _row_labels(region, passed, timed, options), names)
-        self.notes = (region.note("a wide table" + " with its variables in the rows" * options.transpose),)
+        self._hold(table, _row_labels(region, passed, timed, options), names)
+        shape = "a wide table" + " with its variables in the rows" * options.transpose
+        self.notes, self.gap_words = (region.note(shape), *self.notes, *reader.notes(table.columns)), reader.gap_words
+
+    def declared(self, declarations: Declarations) -> Container:
+        has_labels = any(column.shows_levels for column in self.columns)
+        if not (declarations.given or declarations.fitted or (has_labels and not declarations.models_labels)):
+            return self
+        container = WideFile(*self._given, declarations.after(self.declarations))
+        container.path = self.path
+        return container
 
     def rebuild(self, changes: Changes) -> FilledTable:
         return FilledTable(self._region, self._values, changes)
 
 
-def _read(region: DataRegion, used: list[int], options: Options) -> TypedTable:
-    declared, plain = _declared_roles(region, used, options), region.plain_columns(used[_LABEL_WIDTH:])
-    threads = usable_cores() if region.height > _THREADED_HEIGHT else 1
-    typed = run_all(lambda col: plain.get(col) or region.read(col, declared.get(col)), used, threads)
+def _read(
+    region: DataRegion, used: list[int], options: Options, declarations: Declarations
+) -> tuple[TypedTable, TableReader]:
+    places, roles = {col: place for place, col in enumerate(used)}, _declared_roles(region, used, options)
+
+    def find(name: Any, option: str) -> list[int]:
+        return [places[col] for col in region.choose(name, flag(option)) if col in places]
+
+    labels = Labels([region.name(col) for col in used]) if region.layout.names else None
+    declared = {places[col]: Column(None, role) for col, role in roles.items() if col in places}
+    for place, column in declarations.by_place(labels, len(used), find).items():
+        if roles.get(used[place], "value") == "value" or not declarations.fitted:
+            declared[place] = column
     names = [region.own_name(col) or f"column {col + 1}" for col in used]
-    return TypedTable.of(names, typed, {place: declared[col] for place, col in enumerate(used) if col in declared})
+    reader = TableReader(names, lambda place: (region.readable(used[place]), region.notation), declared, declarations)
+    plain = {places[col]: column for col, column in region.plain_columns(used[_LABEL_WIDTH:]).items()}
+    typed = reader.read(plain, usable_cores() if region.height > _THREADED_HEIGHT else 1)
+    return TypedTable.of(names, typed, declared, **declarations.rules), reader
 
 
 def _declared_roles(region: DataRegion, used: list[int], options: Options) -> dict[int, Role]:
@@ -91,14 +120,18 @@ def _declared_roles(region: DataRegion, used: list[int], options: Options) -> di
     return roles
 
 
-def _apply_missing(region: DataRegion, measured: dict[int, TypedColumn], options: Options) -> None:
+def _apply_missing(region: DataRegion, table: TypedTable, values: dict[int, TypedColumn], options: Options) -> None:
     """Empty the cells whose numbers mean missing. The codes of levels are no such numbers."""
-    cols, (table, censoring), only = list(measured), stacked(list(measured.values())), None
+    measured = {col: column for col, column in values.items() if not column.levels}
+    cols, (numbers, censoring), only = list(measured), stacked(list(measured.values())), None
     if options.missing_in is not None:
         only = np.flatnonzero(np.isin(cols, region.choose(options.missing_in, "--missing-in"))).tolist()
-    apply_missing(table, censoring, region.notation.missing, region.grid.name, lambda at: region.title(cols[at]), only)
-    for column, values in zip(measured.values(), table.T, strict=True):
-        column.values[:] = values
+    apply_missing(
+        numbers, censoring, region.notation.missing, region.grid.name, lambda at: region.title(cols[at]), only
+    )
+    for column, own in zip(measured.values(), numbers.T, strict=True):
+        column.values[:] = own
+    table.matrix[:, np.isin(list(values), cols)] = numbers
 
 
 def _stored_index(region: DataRegion) -> list[int]:
@@ -117,7 +150,11 @@ def _row_labels(region: DataRegion, passed: list[int], dated: list[int], options
             codes, labels = region.labels(col)
             if candidates or len(labels) == region.height:
                 return Labels(labels[codes])
-            texts += [labels[codes]] if col not in region.choose(options.keep, "--keep") else []
+            texts += (
+                [labels[codes]]
+                if len(set(labels) - {""}) > 2 and col not in region.choose(options.keep, "--keep")
+                else []
+            )
     if len(dated) == 2:
         days, hours = (arrow.as_text(region.cells(col)) for col in dated)
         return Labels(arrow.label_values(pc.binary_join_element_wise(days, hours, arrow.text(" "))))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rankfill.api import diagnose as diagnose
     from rankfill.api import evaluate as evaluate
     from rankfill.api import load as load
+    from rankfill.assess.pooling import pool as pool
     from rankfill.data.observations import Observations as Observations
     from rankfill.errors import InputError as InputError
     from rankfill.io.files import read as read
@@ -39,6 +40,7 @@ _HOMES = {
     "diagnose": "api",
     "evaluate": "api",
     "load": "api",
+    "pool": "assess.pooling",
     "read": "io.files",
 }
 _MODULES = ("cluster", "sklearn", "theory")

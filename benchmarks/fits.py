@@ -26,8 +26,9 @@ def fit(work: Workload, **options) -> rankfill.Completion:
     return rankfill.complete(observations(work), **options)
 
 
-def filled(table: np.ndarray, **options) -> np.ndarray:
-    return rankfill.complete(table, **options).filled()
+def filled(table: Any, **options) -> Any:
+    """With means in the numeric columns, which is what a squared error asks for."""
+    return rankfill.complete(table, **options).filled(expected=True)
 
 
 def warm_up(**options) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
-import shutil
 import subprocess
 import tempfile
 import time
@@ -29,13 +27,6 @@ set.seed(1); model <- Reco()
 cat(system.time(model$train(train, opts = options))[["elapsed"]])
 writeBin(model$predict(test, out_memory()), "predicted")
 """
-
-
-def installed(peer: str) -> bool:
-    if peer != "recosystem":
-        return importlib.util.find_spec(peer) is not None
-    trial = ["Rscript", "-e", "library(recosystem)"]
-    return bool(shutil.which("Rscript")) and subprocess.run(trial, capture_output=True).returncode == 0
 
 
 def recosystem(work: Workload, rank: int, penalty: float, passes: int, loss: str = "l2") -> Result:

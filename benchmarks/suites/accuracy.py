@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import rating_peers, real, workloads
 from benchmarks.fits import error, fit
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, installed
 from benchmarks.workloads import Workload
 
 SEEDS = range(10)
@@ -53,7 +53,7 @@ def simulations() -> Iterator[list[str]]:
 
 def best(peer: str, work: Workload) -> str:
     """The peer's least error over a grid of settings, chosen on the test cells themselves."""
-    if not rating_peers.installed(peer):
+    if not installed(peer):
         return "missing"
     spread = work.values.std()  # the penalties that suit a peer grow with the scale of the ratings
     grids = {

@@ -11,7 +11,7 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 import rankfill
 from benchmarks import rating_peers, real, workloads
 from benchmarks.fits import error, fit
-from benchmarks.harness import BLUE, GREY, Bench, tidy
+from benchmarks.harness import BLUE, GREY, Bench, installed, tidy
 from benchmarks.rating_peers import Result
 from benchmarks.workloads import Workload
 
@@ -61,7 +61,7 @@ def measure(bench: Bench, work: Workload, peers: dict) -> dict[str, list[Result]
     ours(SWEEPS[0])  # loads the compiled code
     runs = {"rankfill": [partial(ours, cap) for cap in (*SWEEPS, None)]}
     for peer, (settings, passes) in peers.items():
-        if rating_peers.installed(peer):
+        if installed(peer):
             runs[peer] = [partial(getattr(rating_peers, peer), work, **settings, passes=number) for number in passes]
     turns = [{tool: [once() for once in runs[tool]] for tool in runs} for _ in range(bench.repeats)]
     return {tool: list(map(tuple, np.median([turn[tool] for turn in turns], axis=0))) for tool in runs}

@@ -1,4 +1,4 @@
-"""Whether intervals, outlier probabilities, draws and folded-in rows can be trusted."""
+"""Whether intervals, outlier probabilities and folded-in rows can be trusted."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ from benchmarks import fits, real
 from benchmarks.harness import Bench
 from benchmarks.workloads import Workload, ratings, rms, simulation, table
 
-TABLES, COPIES, SLOPE = 200, 20, 0.5  # of the multiple-imputation experiment
-
 
 def run(bench: Bench) -> None:
     thirds = ["Thinnest third of rows", "Middle third", "Busiest third"]
@@ -25,7 +23,6 @@ def run(bench: Bench) -> None:
         '`simulation("normal")`': lambda: simulation("normal", 0),
     }
     bench.publish("outliers", ["Data", "Flagged", "Precision", "Recall"], (flags(*case) for case in flagged.items()))
-    bench.publish("pooling", ["Filled by", "95% intervals that cover the slope", "Mean slope"], pooling())
     folded = {
         "MovieLens 100K ua": real.movielens_100k(bench.data, "ua"),
         "`ratings`, 1M": ratings(0, 10_000, 2_000, 1_000_000),
@@ -65,34 +62,6 @@ def flags(name: str, make) -> list[str]:
     hits = np.isin(found.rows * work.shape[1] + found.cols, wrong).sum()
     rates = [f"{hits / len(found):.3f}", f"{hits / len(wrong):.3f}"] if len(wrong) else ["-", "-"]
     return [name, f"{len(found) / len(work.values):.3%}", *rates]
-
-
-def pooling() -> Iterator[list[str]]:
-    drawn, single = [], []
-    for seed in range(TABLES):
-        fit = rankfill.complete(regression_table(seed))
-        drawn.append(pooled_slope(fit.sample(COPIES)))
-        single.append(pooled_slope([fit.filled()] * 2))
-    for name, found in ((f"`sample({COPIES})`", drawn), ("`filled()`, as if observed", single)):
-        slopes, margins = np.transpose(found)
-        yield [name, f"{np.mean(np.abs(slopes - SLOPE) <= margins):.1%}", f"{slopes.mean():.3f}"]
-
-
-def regression_table(seed: int, n_rows: int = 200, n_cols: int = 8) -> np.ndarray:
-    """Two factors and noise, with 30% of the cells empty. Column 0 on column 1 has the slope `SLOPE`."""
-    rng = np.random.default_rng(seed)
-    loadings = np.column_stack([[1.25 * SLOPE, 0.7], [1, 0], rng.standard_normal((2, n_cols - 2))])
-    values = rng.standard_normal((n_rows, 2)) @ loadings + 0.5 * rng.standard_normal((n_rows, n_cols))
-    return np.where(rng.random(values.shape) < 0.3, np.nan, values)
-
-
-def pooled_slope(copies: list[np.ndarray]) -> tuple[float, float]:
-    """The slope by Rubin's rules, and half the width of its 95% interval."""
-    lines = [stats.linregress(copy[:, 1], copy[:, 0]) for copy in copies]
-    slopes, within = np.array([line.slope for line in lines]), np.mean([line.stderr**2 for line in lines])
-    between = (1 + 1 / len(copies)) * slopes.var(ddof=1)
-    freedom = (len(copies) - 1) * (1 + within / between) ** 2 if between else np.inf
-    return slopes.mean(), stats.t.ppf(0.975, freedom) * np.sqrt(within + between)
 
 
 def folding(bench: Bench, name: str, work: Workload) -> list[str]:

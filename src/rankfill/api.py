@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rankfill.data.checks import checked_bounds, probability, whole_number
+from rankfill.data.checks import probability, whole_number
 from rankfill.data.declarations import Declarations
 from rankfill.errors import InputError
 from rankfill.execution.progress import Progress, reporting
@@ -61,7 +61,7 @@ def complete(
     seed: int = 0,
     threads: int | None = None,
     progress: bool | Progress = False,
-    bounds: tuple[float | None, float | None] | None = None,
+    bounds: Any = None,
     kinds: Mapping[Any, Any] | None = None,
     keep: Any = None,
     not_applicable: Any = None,
@@ -81,7 +81,7 @@ def complete(
         threads: How many to use. The default is one for each core that the process may run on.
         progress: True draws a bar on standard error. A function is called with the stage, the steps done, and the
             steps in all or None.
-        bounds: The least and greatest value that a fill may take. Either may be None.
+        bounds: The least and greatest value that a fill may take, or such pairs by column. Either may be None.
         kinds: By column, "real", "count", "ordinal", "binary" or "nominal", or an ordinal column's levels in order.
         keep: Columns to leave alone.
         not_applicable: Texts or numbers that mark a cell with no answer to find. It stays, and informs nothing.
@@ -96,10 +96,15 @@ def complete(
         InputError: The data or an option is unusable. The message gives the cause, the place and the remedy.
     """
     method = resolve(method)
-    context = Context(seed=whole_number("seed", seed, least=0), bounds=checked_bounds(bounds))
+    context = Context(seed=whole_number("seed", seed, least=0))
     declarations = replace(Declarations.of(kinds, keep, not_applicable), models_labels=models_labels(method))
     task = Task.of(
-        open_dataset(data, threads, client, declarations), method, context, (row_features, col_features), ordered
+        open_dataset(data, threads, client, declarations),
+        method,
+        context,
+        (row_features, col_features),
+        ordered,
+        bounds,
     )
     matrix = task.dataset.matrix
     with (
@@ -155,7 +160,13 @@ def evaluate(
         raise InputError("evaluate compares several methods. Give `methods` in place of `method`.")
     declarations = Declarations.of(*(options.pop(name, None) for name in ("kinds", "keep", "not_applicable")))
     declarations = replace(declarations, models_labels=any(map(models_labels, chosen.values())))
-    return assess.evaluate(open_dataset(data, threads, client, declarations), chosen, complete, holdout, level, options)
+    return assess.evaluate(
+        open_dataset(data, threads, client, declarations), chosen, _in_codes, holdout, level, options
+    )
+
+
+def _in_codes(*arguments: Any, **options: Any) -> Completion:
+    return complete(*arguments, **options).in_codes()
 
 
 def diagnose(data: Any, **options: Any) -> Diagnosis:

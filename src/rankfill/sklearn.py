@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NoReturn
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from rankfill.api import complete
-from rankfill.data.entries import Array
+from rankfill.data.declarations import Declarations
+from rankfill.data.entries import COLS, Array
+from rankfill.data.observations import named
 from rankfill.errors import InputError, MissingExtraError
 from rankfill.execution.threads import serial_blas
 from rankfill.io.arrays import storable
-from rankfill.io.container import cells_where, dense_entries
+from rankfill.io.container import cells_where, dense_entries, is_frame
+from rankfill.io.dataset import wrap
 from rankfill.methods.pipeline import Method
+from rankfill.result.folding import fold_in
+from rankfill.result.result import Result
 
 try:
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -23,14 +31,16 @@ except ImportError as error:
 
 
 class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Fill NaN cells from a low-rank model of the training rows.
+    """Fill NaN cells from a model of the training rows: numbers with means, and labels with the likeliest.
 
     `transform` solves each row alone against the fitted columns, so nothing leaks between rows. It returns no NaN:
     a column that was empty in `fit` stays in its place, and is zero where the model cannot predict it.
+    A frame with text or categories comes back as a frame, in which ids and free text are as they were.
 
     Args:
         method: A method's name, or its settings, as for `rankfill.complete`.
-        bounds: The least and greatest value that a fill may take.
+        bounds: The least and greatest value that a fill may take, or such pairs by column.
+        kinds: By column, as for `rankfill.complete`.
         add_indicator: Whether to append a 0/1 column for each feature that had a gap in `fit`.
         random_state: The seed of the fit.
         threads: How many the fit may use. The default is one for each core.
@@ -46,13 +56,15 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self,
         method: str | Method = "robust-bayes",
         *,
-        bounds: tuple[float | None, float | None] | None = None,
+        bounds: Any = None,
+        kinds: Mapping[Any, Any] | None = None,
         add_indicator: bool = False,
         random_state: Any = 0,
         threads: int | None = None,
     ) -> None:
         self.method = method
         self.bounds = bounds
+        self.kinds = kinds
         self.add_indicator = add_indicator
         self.random_state = random_state
         self.threads = threads
@@ -61,15 +73,22 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn the columns from the observed cells of `X`. `y` is ignored."""
         if not isinstance(self.add_indicator, bool | np.bool_):
             raise InputError(f"add_indicator must be True or False, not {self.add_indicator!r}.")
-        table = self._validated(X, reset=True)
-        fit = complete(table, self.method, seed=self._seed(), threads=self.threads, bounds=self.bounds)
+        self._is_typed = bool(self.kinds) or isinstance(self.bounds, Mapping) or _has_labels(X)
+        data = table = self._validated(X, reset=True)
+        if self._is_typed:  # a model's input has no ids among its numbers
+            declared = Declarations.of(self.kinds)
+            data = wrap(table, replace(declared, kinds={**dict.fromkeys(_numeric_names(table)), **declared.kinds}))
+        fit = complete(data, self.method, seed=self._seed(), threads=self.threads, bounds=self.bounds)
+        self._fitted = fit.fitted
         self.model_, self.rank_, self.converged_, self.n_iter_ = fit.model, fit.rank, fit.converged, fit.n_iter
-        self.indicator_features_ = np.flatnonzero(np.isnan(table).any(0) & self.add_indicator)
+        self.indicator_features_ = np.flatnonzero(_empty(table).any(0) & self.add_indicator)
         return self
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Any) -> Any:
         """A copy of `X` with its gaps filled, followed by any indicators."""
         check_is_fitted(self)
+        if self._is_typed:
+            return self._typed_copy(self._validated(X, reset=False))
         table = np.array(self._validated(X, reset=False), order="C")
         empty = np.isnan(table)
         wanting = empty.any(1)
@@ -90,7 +109,22 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _validated(self, X: Any, reset: bool) -> Array:
+    def _typed_copy(self, table: Any) -> Any:
+        fitted, dataset = fold_in(self._fitted, table, None, 1)
+        filled = Result(fitted, dataset, _uncalibrated).filled(expected=True)
+        marks = _empty(table)[:, self.indicator_features_].astype(float)
+        if not is_frame(table):
+            return np.hstack([np.nan_to_num(filled), marks], dtype=filled.dtype)
+        frame, names = nw.from_native(filled, eager_only=True), self.get_feature_names_out()[self.n_features_in_ :]
+        unknown = named(fitted.model.empty_columns, fitted.labels[COLS])
+        new = [(name, np.zeros(len(frame))) for name in unknown if frame[name].is_null().all()]
+        new += zip(names, marks.T, strict=True)
+        columns = (nw.new_series(name, values, backend=frame.implementation) for name, values in new)
+        return frame.with_columns(*columns).to_native() if new else filled
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        if self._is_typed and is_frame(X):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
         return validate_data(self, X, reset=reset, dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
@@ -99,3 +133,42 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
         return 0 if self.random_state is None else int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def _uncalibrated() -> NoReturn:
+    raise AssertionError("Filling needs no intervals.")
+
+
+def _has_labels(data: Any) -> bool:
+    """Whether this is a frame with categories, or with cells that are no numbers."""
+    if not nw.dependencies.is_into_dataframe(data):
+        return False
+    frame = nw.from_native(data, eager_only=True)
+    for name, dtype in frame.schema.items():
+        if dtype in (nw.Categorical, nw.Enum) or dtype.is_temporal():
+            return True
+        if not dtype.is_numeric():
+            try:
+                frame[name].drop_nulls().to_numpy().astype(float)
+            except (TypeError, ValueError):
+                return True
+    return False
+
+
+def _numeric_names(table: Any) -> list[Any]:
+    schema = nw.from_native(table, eager_only=True).schema if is_frame(table) else {}
+    return [name for name, dtype in schema.items() if dtype.is_numeric()]
+
+
+def _empty(table: Any) -> Array:
+    if not is_frame(table):
+        return np.isnan(table)
+    columns = nw.from_native(table, eager_only=True).iter_columns()
+    return np.column_stack(
+        [
+            np.isnan(own.to_numpy().astype(float))
+            if own.dtype.is_float() and not own.null_count()
+            else own.is_null().to_numpy()
+            for own in columns
+        ]
+    )

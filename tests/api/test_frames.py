@@ -42,7 +42,7 @@ def test_text_dates_and_ids_pass_through_and_are_named(convert):
     others = {
         "name": [None, *(f"n{i}" for i in range(29))],
         "zip": [f"{i}" for i in range(1000, 1090, 3)],
-        "kind": pa.array(["a", "b", None] * 10).dictionary_encode(),
+        "kind": pa.array([None, *(f"k{i}" for i in range(29))]).dictionary_encode(),
         "day": [datetime.date(2020, 1 + i % 7, 1) for i in range(30)],
         "patient_id": [None, *range(500, 210, -10)],
         "line": range(1, 31),
@@ -62,7 +62,7 @@ def test_text_dates_and_ids_pass_through_and_are_named(convert):
     ("values", "kind", "becomes"),
     [
         ([0.5, 1.25, 3.0], pa.float32(), nw.Float32),
-        ([3, 1, 8], pa.int64(), nw.Float64),
+        ([3, 1, 8], pa.int64(), nw.Int64),
         ([2**60 + 1, 2**60 + 3, 2**60 + 2001], pa.int64(), nw.Int64),
         ([True, False, True], pa.bool_(), None),
         ([Decimal("1.10"), Decimal("2.25"), Decimal("0.07")], pa.decimal128(9, 2), None),

@@ -212,3 +212,61 @@ def test_little_is_imported(args, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "rankfill", *args]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert unwanted not in {line.split()[-1] for line in imports.splitlines()}
+
+
+def complete_case(run, name, options=""):
+    """A case's cells as text, before and after, and the summary."""
+    Path("case.csv").write_bytes((Path(__file__).parent / "cases" / f"{name}.csv").read_bytes())
+    said = run(f"complete case.csv {options}")
+    before, after = (listed(text, dtype=str) for text in (Path("case.csv").read_text(), said.out))
+    pd.testing.assert_frame_equal(after.mask(before.isna()), before)
+    return before, after, said.err
+
+
+def test_whole_numbers_are_filled_with_whole_numbers(run):
+    before, after, _ = complete_case(run, "whole_numbers")
+    assert all(set(after[name]) == set(before[name].dropna()) for name in ("stage", "treated"))
+    assert after[["size_mm", "nodes"]].map(str.isdecimal).all(axis=None)
+    assert not complete_case(run, "whole_numbers", "--expected")[1]["stage"].str.isdecimal().all()
+
+
+def test_gaps_in_text_are_filled_or_counted(run):
+    _, after, _ = complete_case(run, "text_gaps", "--schema s.csv --probabilities p.csv --intervals i.csv")
+    assert set(after["sex"]) == set(pd.read_csv("p.csv")["level"]) == {"F", "M"}
+    assert pd.read_csv("s.csv")[["kind", "filled"]].to_numpy().tolist() == [["real", 1], ["real", 0], ["binary", 3]]
+    assert pd.read_csv("i.csv").query("column == 'sex'")["prediction"].isin(["F", "M"]).all()
+    assert '3 gaps stay empty, in "sex"' in complete_case(run, "text_gaps", "--keep sex")[2]
+
+
+def test_cells_that_do_not_apply_stay(run):
+    _, after, _ = complete_case(run, "not_applicable", "--not-applicable died --model m.npz")
+    assert after.notna().all(axis=None)
+    assert run("predict m.npz --rows case.csv").out.count("died") == 5
+    assert "--not-applicable" in run("complete case.csv", 2).err
+
+
+def test_a_mostly_empty_column_that_nothing_predicts_is_named(run):
+    assert 'no other column predicts them: "body"' in complete_case(run, "tag_column")[2]
+
+
+def test_kinds_and_bounds_by_column(run):
+    options = "--kinds stage=nominal,nodes=real --kinds treated=1,0 --bounds age=55,56 --bounds size_mm=,9"
+    before, after, _ = complete_case(run, "whole_numbers", f"{options} --schema s.csv")
+    schema = pd.read_csv("s.csv", index_col=0)
+    assert schema["kind"].tolist() == ["real", "count", "nominal", "real", "binary"]
+    assert schema["high"][:2].tolist() == [56, 9]
+    assert set(after["stage"]) == set(before["stage"].dropna())
+    assert "stge" in run("complete case.csv --kinds stge=nominal", 2).err
+    assert run(f"evaluate case.csv {options}").out != run("evaluate case.csv").out
+
+
+def test_a_declared_column_has_no_level_for_its_missing_code(run):
+    Path("codes.csv").write_text("x,site\n" + "1.5,1\n2.5,2\n3.5,3\n1.4,99\n" * 6)
+    assert set(listed(run("complete codes.csv --kinds site=nominal --missing 99").out)["site"]) == {1, 2, 3}
+
+
+def test_bounds_are_replaced_on_request(run):
+    Path("low.csv").write_text("x,y\n" + "".join(f"{i / 2},{'<0.5' if i < 5 else i / 10}\n" for i in range(30)))
+    said = run("complete low.csv --replace-bounds")
+    assert (listed(said.out)["y"][:5] < 0.5).all()
+    assert "replaced 5 bounds" in said.err

@@ -93,12 +93,15 @@ def filled(data, tmp_path, value, name="out.csv"):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_matrix_and_comes_back(tmp_path, form, copies):
     content, expected = FORMS[form](copies), np.tile(MATRIX, (copies, 1))
-    data = read(tmp_path, content)
+    options = {"labels": 1} if copies > 1 else {}  # sites that recur would be levels
+    data = read(tmp_path, content, **options)
     np.testing.assert_array_equal(data.observations.toarray(), expected)
     assert data.observations.row_labels.values[:3].tolist() == ["Zoë", "NA", "007"]
     assert filled(data, tmp_path, np.nan) == content.encode()
     written = filled(data, tmp_path, 7.0)
-    np.testing.assert_array_equal(read(tmp_path, written).observations.toarray(), np.nan_to_num(expected, nan=7))
+    np.testing.assert_array_equal(
+        read(tmp_path, written, **options).observations.toarray(), np.nan_to_num(expected, nan=7)
+    )
     changed = [old for old, new in zip(content.splitlines(), written.decode().splitlines(), strict=True) if old != new]
     assert len(changed) == 2 * copies
 

@@ -25,13 +25,15 @@ Stage = Callable[[Any], Any]
 def check(asking: Asking, running: Running, sources: list[str | None], others: list[str | None], is_long: bool) -> None:
     """Refuse, before anything is read, options that do not go together and outputs that cannot be written."""
     is_list = asking.at is not None or asking.top is not None
+    changes_table = asking.imputations or asking.expected or asking.replace_outliers or asking.replace_bounds
     conflicts = {
         "--at and --top both write the main result. Give one of them.": asking.at and asking.top,
         "--for chooses the rows of --top. Give --top N too.": asking.top_for and not asking.top,
         "--at-columns chooses the columns of --at. Give --at FILE too.": asking.at_columns and not asking.at,
         "--intervals is for filled cells or those of --at. Leave out --top.": asking.intervals and asking.top,
-        "--imputations and --replace-outliers change the table, which is not written with --at or --top. Run them "
-        "separately.": is_list and (asking.imputations or asking.replace_outliers),
+        "--imputations, --expected, --replace-outliers and --replace-bounds change the table, which is not written "
+        "with --at or --top. Run them separately.": is_list and changes_table,
+        "--probabilities is for filled cells or those of --at. Leave out --top.": asking.probabilities and asking.top,
         "--imputations writes its copies beside the output. Give -o FILE.": asking.imputations
         and is_stream(asking.output),
         f"--level is {asking.level}. Give a probability such as 0.9.": not 0 < asking.level < 1,
@@ -41,18 +43,19 @@ def check(asking: Asking, running: Running, sources: list[str | None], others: l
     for message, applies in conflicts.items():
         if applies:
             raise InputError(message)
-    files = [asking.intervals, asking.outliers, asking.report, *others, *_copies(asking)]
+    listed = [asking.intervals, asking.outliers, asking.schema, asking.probabilities]
+    files = [*listed, asking.report, *others, *_copies(asking)]
     if _is_partitioned(asking, running.scheduler is not None or running.workers is not None):
         from rankfill.cluster import check_output
 
-        if asking.intervals:
-            raise InputError("The workers write predictions only. For --intervals, end the name of -o in .parquet.")
+        if asking.intervals or asking.probabilities:
+            raise InputError("The workers write predictions only. For other lists, end the name of -o in .parquet.")
         check_output(str(asking.output))
     else:
         files.append(asking.output)
         output_ending(asking.output, holds_labels=is_list or is_long)
     targets.check(files, sources)
-    for target in (asking.intervals, asking.outliers):
+    for target in listed:
         output_ending(target, holds_labels=True)
 
 
@@ -62,7 +65,7 @@ def check_data(asking: Asking, data: Any, is_saved: bool) -> None:
         return
     if isinstance(data, Container):
         data.gaps()
-    elif asking.output or asking.intervals or asking.replace_outliers or not is_saved:
+    elif asking.output or asking.intervals or asking.probabilities or asking.replace_outliers or not is_saved:
         raise InputError("The data stays on the cluster, so no table is filled. Give --at, --top, or just --model.")
 
 
@@ -113,10 +116,13 @@ def _result(fit: Completion, asking: Asking, wanted: Any, stage: Stage, run: Run
         write_list(stage(asking.output), lists.best(fit, asking.top, asking.top_for))
         yield f"Wrote each row's best {counted(asking.top, 'unobserved column')} to {where}."
     elif fit.dataset and fit.dataset.container:
-        table = fit.filled(_threshold(asking))
+        table = fit.filled(_threshold(asking), expected=asking.expected, replace_bounds=asking.replace_bounds)
         table.write(stage(asking.output))
-        replaced = len(fit.outliers(asking.threshold)) if asking.replace_outliers else 0
-        yield _filled(table.n_changed - replaced, replaced, where)
+        replaced = {
+            "outlier": len(fit.outliers(asking.threshold)) if asking.replace_outliers else 0,
+            "bound": fit.summary().censored if asking.replace_bounds else 0,
+        }
+        yield _filled(fit, table.n_changed - sum(replaced.values()), replaced, where)
         if isinstance(fit.dataset.container, LongFile) and not table.n_changed:
             yield "A long table's gaps are its lines with an empty value. For other cells, use --at or --top."
 
@@ -132,10 +138,11 @@ def _predicted(cells: int, unseen: int, where: str | None) -> Iterator[str]:
         yield f"An unseen label stands in {unseen:,} of them: the model's prior prediction is used."
 
 
-def _filled(filled: int, replaced: int, where: str | None) -> str:
-    if not filled and not replaced:
-        return f"There was no gap to fill, so the table was written unchanged to {where}."
-    also = f", replaced {counted(replaced, 'outlier')}" if replaced else ""
+def _filled(fit: Completion, filled: int, replaced: dict[str, int], where: str | None) -> str:
+    also = "".join(f", replaced {counted(count, noun)}" for noun, count in replaced.items() if count)
+    if not filled and not also:
+        cause = "No gap could be filled" if fit.summary().gaps_left else "There was no gap to fill"
+        return f"{cause}, so the table was written unchanged to {where}."
     return f"Filled {counted(filled, 'cell')}{also}, and wrote the table to {where}."
 
 
@@ -147,8 +154,15 @@ def _extras(fit: Completion, asking: Asking, wanted: Any, stage: Stage, source: 
         columns = lists.outliers(fit, asking.threshold)
         write_list(stage(asking.outliers), columns)
         yield f"Listed {counted(len(columns['value']), 'suspect cell')} in {asking.outliers}."
+    if asking.schema:
+        write_list(stage(asking.schema), lists.schema(fit))
+        yield f"Described the columns in {asking.schema}."
+    if asking.probabilities:
+        write_list(stage(asking.probabilities), lists.probabilities(fit, wanted))
+        yield f"Wrote the levels' probabilities to {asking.probabilities}."
     if names := _copies(asking):
-        for name, table in zip(names, fit.sample(len(names), seed, _threshold(asking)), strict=True):
+        copies = fit.sample(len(names), seed, _threshold(asking), replace_bounds=asking.replace_bounds)
+        for name, table in zip(names, copies, strict=True):
             table.write(stage(name))
         yield f"Wrote {counted(len(names), 'imputation')}: {' to '.join(dict.fromkeys([names[0], names[-1]]))}."
     if asking.report:

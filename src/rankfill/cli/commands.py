@@ -64,7 +64,10 @@ def predict(
     """Use a saved model on listed cells, new rows or top-n."""
     from rankfill.cli import answers, inputs, session
 
-    if rows is None and (row_features or asking.outliers or asking.report or not (asking.at or asking.top)):
+    is_asked = (
+        asking.at or asking.top or (asking.schema and not (asking.output or asking.probabilities or asking.intervals))
+    )
+    if rows is None and (row_features or asking.outliers or asking.report or not is_asked):
         raise InputError(
             "A saved model has no data. Ask for cells with --at, for each row's best columns with --top, or give "
             "new rows with --rows, which --row-features, --outliers and --report need too."

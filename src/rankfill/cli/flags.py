@@ -63,6 +63,10 @@ class FileOptions:
     wide: Annotated[bool, _file("Read it as wide although it looks long.", None, "--wide")] = False
     missing: Annotated[Texts, _file("A number or text that marks a gap; none if no number does.", "VALUE")] = None
     missing_in: Annotated[Texts, _file("The columns in which --missing numbers mark a gap.", "COLS")] = None
+    not_applicable: Annotated[Texts, _file("A text or number that marks a cell to leave as it is.", "VALUE")] = None
+    kinds: Annotated[
+        Texts, _file("real, count, ordinal, binary or nominal; or levels in order, as size=S,M,L.", "COLS=KIND")
+    ] = None
     keep: Annotated[Texts, _file("Leave alone: names, positions from 1, or ranges like 2-5.", "COLS")] = None
     columns: Annotated[Texts, _file("Use only these columns.", "COLS")] = None
     labels: Annotated[str | None, _file("The column that names the rows.", "COL", "--labels")] = None
@@ -80,7 +84,7 @@ class FileOptions:
 class Fitting:
     """What any method is told."""
 
-    bounds: Annotated[str | None, _fit("Limits of the fills, such as 1,5 or 0, for none above.", "LOW,HIGH")] = None
+    bounds: Annotated[Texts, _fit("Limits of the fills: 1,5 or 0, for all, or age=18,70.", "[COL=]LOW,HIGH")] = None
     ordered: Annotated[
         bool | None, _fit("Neighbouring rows inform each other. By default, if dated.", None, "--ordered/--unordered")
     ] = None
@@ -122,6 +126,14 @@ class Asking:
     replace_outliers: Annotated[
         bool, option(None, "Also replace the cells that look wrong.", None, "--replace-outliers")
     ] = False
+    replace_bounds: Annotated[
+        bool, option(None, "Put an estimate in place of each bound such as <10.", None, "--replace-bounds")
+    ] = False
+    expected: Annotated[
+        bool, option(None, "Fill numbers with means, even among whole numbers.", None, "--expected")
+    ] = False
+    schema: Annotated[str | None, _extra("List each column's kind, role, limits, gaps and error.", "FILE")] = None
+    probabilities: Annotated[str | None, _extra("List each level's probability in each gap.", "FILE")] = None
     intervals: Annotated[str | None, _extra("List each filled or predicted cell with its interval.", "FILE")] = None
     level: Level = 0.9
     outliers: Annotated[str | None, _extra("List the observed cells that look wrong.", "FILE")] = None

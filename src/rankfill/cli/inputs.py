@@ -7,16 +7,19 @@ import os
 import re
 from typing import Any
 
+import numpy as np
+
 import rankfill
 from rankfill.api import Completion
 from rankfill.cli.flags import FileOptions, Fitting, Settings, given
+from rankfill.data.columns import plain_number
 from rankfill.data.entries import COLS, ROWS
 from rankfill.data.labels import Labels
 from rankfill.errors import InputError
 from rankfill.io.container import Container
 from rankfill.io.files.options import Options, flag
 from rankfill.io.files.reading import read_matching
-from rankfill.io.files.side import read_features
+from rankfill.io.files.side import read_features, typed_like
 from rankfill.io.files.source import PARQUET, ending_of
 from rankfill.methods.pipeline import Method
 from rankfill.methods.registry import METHODS
@@ -24,7 +27,7 @@ from rankfill.methods.registry import METHODS
 
 def data(source: str, reading: FileOptions, client: Any) -> Any:
     """The file's contents, or for long Parquet on a cluster the place from which the workers read it."""
-    options = Options(**given(reading))
+    options = _options(reading)
     if client is None or not (os.path.isdir(source) or (ending_of(source) in PARQUET and reading.long)):
         return read_matching(source, options, None)
     from rankfill.cluster import Parquet
@@ -35,7 +38,32 @@ def data(source: str, reading: FileOptions, client: Any) -> Any:
 
 def new_rows(source: str, reading: FileOptions, fit: Completion) -> Container:
     """Rows to fold into a model."""
-    return read_matching(source, Options(**given(reading)), fit.fitted.declarations)
+    return read_matching(source, _options(reading), fit.fitted.declarations)
+
+
+def _options(reading: FileOptions) -> Options:
+    kinds: dict[str, Any] = {}
+    for item in reading.kinds or []:
+        for name, kind in _assignments(item, "--kinds", "site=nominal, or size=S,M,L for levels in order"):
+            kinds[name] = _levels(kind) if "," in kind else kind.strip().lower()
+    return Options(**given(dataclasses.replace(reading, kinds=None)), kinds=kinds or None)
+
+
+def _levels(text: str) -> list[Any]:
+    levels = [level.strip() for level in text.split(",")]
+    try:
+        return [plain_number(float(level)) for level in levels]
+    except ValueError:
+        return levels
+
+
+def _assignments(item: str, option: str, example: str) -> list[tuple[str, str]]:
+    """The names and values in "a=1,2,b=3". The signs "<=" and ">=" belong to a value."""
+    name, sign, rest = item.partition("=")
+    if not sign:
+        raise InputError(f'{option} is "{item}". Give a column and what holds for it, such as {example}.')
+    parts = [name, *re.split(r",([^,=]*[^,=<>])=", rest)]
+    return list(zip(parts[::2], parts[1::2], strict=True))
 
 
 def labels(data: Any) -> tuple[Labels | None, Labels | None]:
@@ -55,10 +83,23 @@ def features(path: str | None, data: Any, axis: int) -> Any:
 def fit_options(fitting: Fitting, data: Any) -> dict[str, Any]:
     """The arguments that `complete`, `evaluate` and `diagnose` share."""
     return vars(fitting) | {
-        "bounds": None if fitting.bounds is None else _bounds(fitting.bounds),
+        "bounds": None if fitting.bounds is None else _all_bounds(fitting.bounds, data),
         "row_features": features(fitting.row_features, data, ROWS),
         "col_features": features(fitting.col_features, data, COLS),
     }
+
+
+def _all_bounds(items: list[str], data: Any) -> Any:
+    """One pair, or pairs by column: by name, or where there are none by position from 1."""
+    if len(items) == 1 and "=" not in items[0]:
+        return _bounds(items[0])
+    found = {
+        name.strip(): _bounds(text) for item in items for name, text in _assignments(item, "--bounds", "age=18,70")
+    }
+    if isinstance(data, Container) and labels(data)[COLS] is None:
+        places = typed_like(np.array(list(found), object), None, data.observations.shape[COLS], "column")
+        return dict(zip(places.tolist(), found.values(), strict=True))
+    return found
 
 
 def _bounds(text: str) -> tuple[float | None, float | None]:

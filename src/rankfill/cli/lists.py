@@ -37,16 +37,44 @@ def intervals(fit: Completion, wanted: Wanted | None, level: float) -> Columns:
         rows, cols = _asked(fit, wanted)
         columns = _shown(fit, rows, cols)
     predicted, (low, high) = fit.predict(rows, cols), fit.interval(rows, cols, level)
-    ends = {"prediction": predicted, "low": low, "high": high}
-    return columns | {name: _rounded(values, high - low) for name, values in ends.items()}
+    ends, widths = {"prediction": predicted, "low": low, "high": high}, _numbers(high) - _numbers(low)
+    sizes = np.where(widths > 0, widths, np.abs(_numbers(predicted)))
+    return columns | {name: _rounded(values, sizes) for name, values in ends.items()}
 
 
 def outliers(fit: Completion, threshold: float) -> Columns:
     """The observed cells that look wrong, worst first."""
     found = fit.outliers(threshold)
-    expected = _rounded(found.expected, np.minimum(np.abs(found.values - found.expected), np.abs(found.expected)))
+    observed, expected = _numbers(found.values), _numbers(found.expected)
+    expected = _rounded(found.expected, np.minimum(np.abs(observed - expected), np.abs(expected)))
     numbers = {"value": found.values, "expected": expected, "probability": found.probability.round(_DIGITS)}
     return _shown(fit, found.rows, found.cols) | numbers
+
+
+def schema(fit: Completion) -> Columns:
+    """One line for each column."""
+    frame = fit.schema().reset_index()
+    frame["levels"] = ["|".join(map(str, own)) if isinstance(own, tuple) else "" for own in frame["levels"]]
+    if fit.col_labels is None:
+        frame.loc[frame["role"] == "value", "column"] += 1
+    texts = {name: frame[name].fillna("").to_numpy(object) for name in frame.columns[:4]}
+    numbers = {name: frame[name].to_numpy(float, na_value=np.nan) for name in frame.columns[4:]}
+    return texts | numbers | {"error": _rounded(numbers["error"], numbers["error"])}
+
+
+def probabilities(fit: Completion, wanted: Wanted | None) -> Columns:
+    """One line for each level of each cell asked for, or else of each gap, in the columns that have levels."""
+    rows, cols = _gaps(fit) if wanted is None else fit.positions(*_asked(fit, wanted))
+    parts = [(rows[:0], cols[:0], np.empty(0, object), np.empty(0))]
+    for col in np.unique(cols[cols != UNSEEN]).tolist():
+        if levels := fit.fitted.levels_of(col):
+            own = rows[(cols == col) & (rows != UNSEEN)]
+            shares = fit.by_position().probabilities(own, col).to_numpy().ravel()
+            each = np.tile(np.array(levels, object), len(own))
+            parts.append((np.repeat(own, len(levels)), np.full(len(shares), col), each, shares))
+    rows, cols, each, shares = map(np.concatenate, zip(*parts, strict=True))
+    cells = _shown(fit, named(rows, fit.row_labels), named(cols, fit.col_labels))
+    return cells | {"level": each, "probability": shares.round(_DIGITS)}
 
 
 def best(fit: Completion, count: int, chosen: list[str] | None) -> Columns:
@@ -85,9 +113,16 @@ def _shown(fit: Completion, rows: Array, cols: Array) -> Columns:
     return {AXIS_NAMES[axis]: side + 1 if _labels(fit, axis) is None else side for axis, side in sides.items()}
 
 
+def _numbers(values: Array) -> Array:
+    """With NaN in place of any text."""
+    return (
+        np.array([np.nan if isinstance(cell, str) else cell for cell in values]) if values.dtype == object else values
+    )
+
+
 def _rounded(values: Array, sizes: Array) -> Array:
-    """Each value without the digits that are small beside its size."""
+    """Each value without the digits that are small beside its size. Texts stay."""
     with np.errstate(all="ignore"):
         scales = 10.0 ** np.maximum(0, _DIGITS - 1 - np.floor(np.log10(sizes)))
-        rounded = np.rint(values * scales) / scales
+        rounded = np.rint(_numbers(values) * scales) / scales
     return np.where(np.isfinite(rounded), rounded, values)

@@ -41,15 +41,13 @@ def probability(name: str, value: Any, closed: bool = False) -> float:
     return float(value)
 
 
-def checked_bounds(bounds: Any) -> Limits | None:
+def checked_bounds(bounds: Any, name: str = "bounds") -> Limits:
     """The least and the greatest fill, with infinity for an end that is None."""
-    if bounds is None:
-        return None
     try:
         low, high = bounds
         low, high = -math.inf if low is None else float(low), math.inf if high is None else float(high)
     except (TypeError, ValueError):
         low = high = math.nan
     if not low < high:
-        raise InputError(f"bounds must be (low, high) with low below high, and None for no limit, not {bounds!r}.")
+        raise InputError(f"{name} must be (low, high) with low below high, and None for no limit, not {bounds!r}.")
     return Limits.between(low, high)

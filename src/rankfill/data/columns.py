@@ -207,7 +207,7 @@ def _as_declared(
         return Column(name, "value", "binary" if column.levels else None, column.levels), column
     if column.holds not in ("numbers", "levels", "labels"):
         raise InputError(f"{where} holds dates, or over {MOST_CODES:,} levels, and cannot be {kind}. Leave it out.")
-    own = column.levels or tuple(map(_plain, np.unique(column.values[~np.isnan(column.values)]).tolist()))
+    own = column.levels or tuple(map(plain_number, np.unique(column.values[~np.isnan(column.values)]).tolist()))
     if kind in ("real", "count"):
         if kind == "count" and (odd := [value for value in own if value % 1]):
             raise InputError(f'{where} holds {odd[0]}, so it is no count. Correct the cell, or declare it "real".')
@@ -251,7 +251,8 @@ def _recoded(column: TypedColumn, own: tuple[Any, ...], levels: tuple[Any, ...])
     return replace(found, skipped=skipped if skipped.any() else None)
 
 
-def _plain(number: float) -> float:
+def plain_number(number: float) -> float:
+    """A whole number as an integer."""
     return int(number) if number.is_integer() else number
 
 

@@ -92,7 +92,8 @@ def _checked_kind(name: Any, kind: Any) -> Any:
         return kind
     levels = () if isinstance(kind, set | Mapping) else tuple(as_list(kind))
     levels = tuple(level.item() if isinstance(level, np.generic) else level for level in levels)
-    if not all(isinstance(level, str | int | float) for level in levels) or not 1 < len(set(levels)) == len(levels):
+    are_alike = any(all(isinstance(level, sort) for level in levels) for sort in (str, int | float))
+    if not are_alike or not 1 < len(set(levels)) == len(levels):
         raise InputError(
             f"kinds: {kind!r} is no kind for the column {shown(name)}. Give one of {', '.join(_KINDS)}, or list its "
             "levels in order, each once."

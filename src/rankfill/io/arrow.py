@@ -39,7 +39,11 @@ def from_numpy(array: Array) -> Cells:
     if array.dtype == bool:
         return pa.Array.from_buffers(pa.bool_(), len(array), [None, _bits(array)])
     if array.dtype.kind not in "iuf":
-        return pa.array(array) if array.dtype.kind in "Mm" else strings(list(map(str, array.tolist())))
+        return (
+            pa.array(array)
+            if array.dtype.kind in "Mm"
+            else strings(["" if cell != cell else str(cell) for cell in array.tolist()])
+        )
     array = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
     valid = _bits(~np.isnan(array)) if array.dtype.kind == "f" else None
     return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [valid, pa.py_buffer(array)])

@@ -34,6 +34,7 @@ class Container(ABC):
     columns: tuple[Column, ...] = ()  # of a frame or a wide file, in order. Those that are values form the matrix
     times: Array | None = None  # float64: where each row lies, if dates or times put the rows in order
     empty: Array | None = None  # which cells are gaps, if the data came as a full rectangle
+    skipped: Array | None = None  # in each column, the number of cells that are neither observations nor gaps
     notes: tuple[str, ...] = ()  # how the data was read, for the summary
     path: str | None = None  # the file that it was read from, which is never written over
     gap_words: tuple[str, ...] = ()  # those that marked gaps in columns of text
@@ -53,6 +54,12 @@ class Container(ABC):
         """The columns that are not part of the matrix."""
         return tuple(str(column.name) for column in self.columns if column.role != "value")
 
+    def _is_read_as(self, declarations: Declarations) -> bool:
+        """Whether these would change nothing."""
+        has_labels = any(column.shows_levels for column in self.columns)
+        is_new = declarations.given or (declarations.fitted and declarations.fitted is not self.declarations.fitted)
+        return not (is_new or (has_labels and not declarations.models_labels))
+
     def gaps(self) -> tuple[Array, Array]:
         """The rows and columns (int32) of the cells to fill: by default every cell with no observation."""
         if self.empty is not None:
@@ -71,6 +78,8 @@ class Container(ABC):
     def _hold(self, table: TypedTable, rows: Labels | None, cols: Labels | None) -> None:
         """Take a table's columns and cells."""
         self.columns, self.times, self.empty, self.notes = table.columns, table.times, table.empty, table.notes
+        if any(column.skipped is not None for column in table.values.values()):
+            self.skipped = np.count_nonzero(np.isnan(table.matrix) & ~self.empty, axis=0)
         entries = dense_entries(table.matrix, ~np.isnan(table.matrix), table.censoring)
         self.observations = Observations.of(entries, rows, cols).check_finite()
 

@@ -74,7 +74,9 @@ class Frame(Container):
         self.notes += reader.notes(table.columns)
 
     def declared(self, declarations: Declarations) -> Container:
-        return open_frame(self._native, declarations.after(self.declarations))
+        return (
+            self if self._is_read_as(declarations) else open_frame(self._native, declarations.after(self.declarations))
+        )
 
     @abstractmethod
     def _cells(self, place: int) -> tuple[Cells, Notation]:
@@ -179,8 +181,8 @@ def _with_objects(series: Any, rows: Array, new: list[Any]) -> Any:
     is_category = series.dtype == "category"
     own = {str(cell).strip(): cell for cell in (series.cat.categories if is_category else series.dropna())}
     new = [own.get(cell.strip(), cell) if isinstance(cell, str) else cell for cell in new]
-    if is_category:
-        series = series.cat.add_categories([cell for cell in dict.fromkeys(new) if cell not in series.cat.categories])
+    if is_category and (added := [cell for cell in dict.fromkeys(new) if cell not in series.cat.categories]):
+        series = series.cat.add_categories(added)
     series = series if is_category else series.astype(object)
     series.iloc[rows] = np.fromiter(new, object, len(new))
     return series

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.data.entries import COLS, Array, Entries
+from rankfill.data.entries import COLS, MEASURED, Array, Entries
 from rankfill.data.observations import Observations, checked_shape
 from rankfill.errors import InputError
 from rankfill.io.arrays import storable, with_fills
@@ -36,6 +36,8 @@ def _changed(entries: Entries, changes: Changes) -> Entries:
     joined = Entries.join([entries, fills])
     places, values = replaced_entries(entries, changes)
     joined.values[places] = values
+    if joined.censoring is not None:
+        joined.censoring[places] = MEASURED
     return joined
 
 

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rankfill.data.columns import Column
+from rankfill.data.columns import Column, plain_number
 from rankfill.data.declarations import Declarations
 from rankfill.data.entries import COLS, ROWS, UNSEEN, Array
 from rankfill.data.labels import Labels, shown
 from rankfill.data.observations import AXIS_NAMES, check_positions, named, whole_numbers
 from rankfill.data.records import record
 from rankfill.errors import InputError
-from rankfill.execution.shard import Shard
 from rankfill.io.dataset import Dataset
 from rankfill.io.features import Features
 from rankfill.methods.pipeline import Fit, Pipeline
+from rankfill.result.by_column import Tally, limits_of, unpredicted
 from rankfill.result.intervals import Calibration
 from rankfill.result.ranking import Seen
 from rankfill.result.summary import Summary
@@ -45,10 +46,21 @@ class Fitted:
         return Declarations({}, (), self.not_applicable, True, self.labels[COLS], self.columns, self.gap_words)
 
     @cached_property
+    def value_columns(self) -> list[Column]:
+        """Those of `columns` that form the matrix."""
+        return [column for column in self.columns if column.role == "value"]
+
+    @cached_property
     def coded(self) -> dict[int, tuple[Any, ...]]:
         """The levels of each column of the matrix whose codes mean nothing as numbers."""
-        values = (column for column in self.columns if column.role == "value")
-        return {col: column.levels for col, column in enumerate(values) if column.shows_levels}
+        return {col: column.levels for col, column in enumerate(self.value_columns) if column.shows_levels}
+
+    def levels_of(self, col: int) -> tuple[Any, ...]:
+        """The levels of a column of the matrix, as the data has them. A real column or a count has none."""
+        if self.model.support is None:
+            return ()
+        own = self.value_columns[col].levels if col < len(self.value_columns) else ()
+        return own or tuple(map(plain_number, self.model.support.levels_of(col).tolist()))
 
     def discrete(self, expected: bool) -> Array:
         """Whether each column's fills keep to whole numbers or levels; last, those of an unseen column."""
@@ -106,18 +118,19 @@ class Fitted:
                 "Check their type, and that rows come before columns. New rows enter through fold_in."
             )
 
-    def summarise(self, dataset: Dataset, outliers: int) -> Summary:
+    def summarise(self, dataset: Dataset, tally: Tally, outliers: int) -> Summary:
         """The summary of this fit of `dataset`."""
-        matrix, details = dataset.matrix, self.fit.details
-        distinct, censored = map(sum, zip(*matrix.map(ROWS, _tally), strict=True))
-        left_empty = named(np.asarray(self.model.empty_columns, int), self.labels[COLS])
+        matrix, details, support = dataset.matrix, self.fit.details, self.model.support
+        left_empty = self._names(self.model.empty_columns)
+        left = list(zip(left_empty, tally.gaps[self.model.empty_columns].tolist(), strict=True))
+        left += [(str(column.name), column.gaps) for column in (dataset.container.columns if dataset.container else ())]
         empty_cols = int(np.count_nonzero(matrix.counts[COLS] == 0)) - len(left_empty)
         return Summary(
             method=self.method,
             shape=self.shape,
             observed=matrix.size,
-            censored=censored,
-            gaps=self.shape[ROWS] * self.shape[COLS] - distinct,
+            censored=tally.censored,
+            gaps=int(tally.gaps.sum()),
             outliers=outliers,
             rank=self.model.rank,
             converged=bool(self.fit.converged),
@@ -127,17 +140,33 @@ class Fitted:
             ordered=self.settings["ordered"],
             empty_rows=int(np.count_nonzero(matrix.counts[ROWS] == 0)),
             empty_cols=0 if dataset.fitted_cols is not None else empty_cols,
-            left_empty=tuple(map(str, left_empty)),
+            left_empty=left_empty,
             passed_through=self.passed_through,
             notes=self.notes,
+            skipped=tally.skipped,
+            gaps_left=tuple((name, count) for name, count in left if count),
+            kinds=() if support is None else tuple(Counter(support.kinds.tolist()).most_common()),
+            limits=self._guessed_limits(),
+            unpredicted=self._names(unpredicted(self.model, dataset)),
         )
 
+    def _names(self, cols: Array) -> tuple[str, ...]:
+        return tuple(map(str, named(np.asarray(cols, int), self.labels[COLS])))
 
-def _tally(shard: Shard) -> tuple[int, int]:
-    """The number of distinct cells, and of bounds."""
-    cells = np.sort(shard.entries().cell_numbers())
-    bounds = np.count_nonzero(shard.fields.get("censoring", 0))
-    return len(cells) - int(np.count_nonzero(cells[1:] == cells[:-1])), int(bounds)
+    def _guessed_limits(self) -> tuple[tuple[str | None, float | None, float | None], ...]:
+        """Those other than zero, apart from the ends of a column's own levels. A name of None is every column."""
+        limits, support, given = self.model.limits, self.model.support, self.settings.get("bounds")
+        if limits is None or isinstance(given, tuple):
+            return ()
+        ends = np.array([limits.low, limits.high] if len(limits.low) == 1 else limits_of(self.model))
+        is_guessed = (np.isfinite(ends) & (ends != 0)).any(0)
+        if support is not None:
+            is_guessed &= np.diff(support.pointers) == 0
+        names = [None] if len(limits.low) == 1 else self._names(np.flatnonzero(is_guessed))
+        pairs = np.where(np.isfinite(ends), ends, np.array(None))[:, is_guessed].T.tolist()
+        return tuple(
+            (name, low, high) for name, (low, high) in zip(names, pairs, strict=False) if name not in (given or ())
+        )
 
 
 @record
@@ -148,6 +177,8 @@ class Saved:
     calibration: Calibration
     seen: Seen
     summary: Summary
+    gaps: Array | None  # of each column
+    errors: Array | None  # on its held-out cells
 
     def calibrated(self) -> tuple[Calibration, tuple[()]]:
         """The calibration, without the cells that it was made on."""

@@ -113,4 +113,7 @@ def _predict(chunk: Chunk, names: list[str], fitted: Fitted) -> tuple[Any, Any]:
         raise InputError(f"{chunk.place}: {error}") from None
     with serial_blas():
         values = in_pieces(fitted.model.predict, (rows, cols), 1)
+    values = fitted.decoded(values, cols)
+    if any(column.has_words for column in fitted.value_columns):  # every part must have the same type
+        values = values.astype(str)
     return asked.append_column(names[2], pa.array(values)), (rows == UNSEEN).astype(np.int8) + (cols == UNSEEN)

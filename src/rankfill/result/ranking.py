@@ -42,18 +42,18 @@ class Seen:
         return Shard(ROWS, 0, self.pointers, self.cols, np.broadcast_to(0.0, len(self.cols)), shape)
 
 
-def best_columns(model: Pipeline, seen: Matrix | Seen, rows: Array, n: int, threads: int) -> Top:
-    """The `n` best unobserved columns of these rows, all by position."""
+def best_columns(model: Pipeline, seen: Matrix | Seen, rows: Array, n: int, threads: int, coded: list[int]) -> Top:
+    """The `n` best unobserved columns of these rows, all by position. `coded` columns hold labels, and have no rank."""
     wanted, places = np.unique(rows, return_inverse=True)
     shape = model.linear.shape
     with serial_blas():
         if isinstance(seen, Seen):
             shard, shares = seen.shard(shape), np.array_split(wanted, max(1, min(threads, len(wanted))))
-            parts = run_all(lambda share: _rank_shard(shard, model, share, n), shares, threads)
+            parts = run_all(lambda share: _rank_shard(shard, model, share, n, coded), shares, threads)
         else:
-            parts = seen.map(ROWS, _rank_shard, model, wanted, n)
+            parts = seen.map(ROWS, _rank_shard, model, wanted, n, coded)
         nothing_seen = Shard(ROWS, UNSEEN, np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), shape)
-        parts.insert(0, _rank_shard(nothing_seen, model, wanted, n))
+        parts.insert(0, _rank_shard(nothing_seen, model, wanted, n, coded))
     return Top(*(np.concatenate(side)[places] for side in zip(*parts, strict=True)))
 
 
@@ -61,7 +61,7 @@ def _others(shard: Shard) -> Array:
     return shard.others.astype(np.min_scalar_type(shard.shape[COLS]))
 
 
-def _rank_shard(shard: Shard, model: Pipeline, wanted: Array, n: int) -> Top:
+def _rank_shard(shard: Shard, model: Pipeline, wanted: Array, n: int, coded: list[int]) -> Top:
     """Limits make the best scores equal, as at the top of a rating scale. The linear fit then tells them apart."""
     rows = wanted[slice(*np.searchsorted(wanted, [shard.start, shard.stop]))]
     cols = np.empty((len(rows), n), np.int32)
@@ -71,6 +71,7 @@ def _rank_shard(shard: Shard, model: Pipeline, wanted: Array, n: int) -> Top:
         lines = rows[part] - shard.start
         observed = shard.pointers[lines], shard.pointers[lines + 1]
         scores = model.predict_rows(rows[part])
+        scores[:, coded] = np.nan
         cols[part] = select_best(scores, (left[rows[part]], right), observed, shard.others, n)
     # A block's product rounds by its shape. These are the bits of `predict`, however the rows were cut into blocks.
     scores = model.predict(np.repeat(rows, n), cols.ravel()).reshape(cols.shape)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -11,14 +11,16 @@ import numpy as np
 
 from rankfill.data.checks import probability, whole_number
 from rankfill.data.entries import COLS, ROWS, UNSEEN, Array
-from rankfill.data.labels import Labels
+from rankfill.data.labels import Labels, shown
 from rankfill.data.observations import named
 from rankfill.errors import InputError
 from rankfill.execution.threads import in_pieces, serial_blas, usable_cores
-from rankfill.io.container import Changes, Container
+from rankfill.io.container import Container
 from rankfill.io.dataset import Dataset
 from rankfill.methods.pipeline import Pipeline
 from rankfill.result import folding
+from rankfill.result.by_column import Tally, held_out_errors, schema_frame
+from rankfill.result.filling import cells_to_change, with_bounds_replaced
 from rankfill.result.fitted import Fitted, Saved
 from rankfill.result.intervals import Calibration, HeldOut, ends
 from rankfill.result.outliers import LIKELY, Outliers, find_outliers
@@ -102,6 +104,10 @@ class Result:
         """The same fit with no labels, whose calls take and give positions. It serves where labels repeat."""
         return type(self)(replace(self._fitted, labels=(None, None)), self._source, self._calibration)
 
+    def in_codes(self) -> Self:
+        """The same fit, whose answers are the codes 0, 1, ... of levels and so always floats."""
+        return type(self)(replace(self._fitted, columns=()), self._source, self._calibration)
+
     def positions(self, rows: Any, cols: Any) -> tuple[Array, Array]:
         """Where these cells lie in the model, broadcast against each other, with -1 for an unseen label."""
         found = self._fitted.locate(ROWS, rows), self._fitted.locate(COLS, cols)
@@ -118,34 +124,71 @@ class Result:
         return found
 
     def predict(self, rows: Any, cols: Any) -> Array:
-        """The model's value at each cell, observed or not. An unseen label gets the prior prediction."""
-        return self._at(self.model.predict, *self.positions(rows, cols))
+        """The model's mean at each cell, observed or not, or in a column of labels the likeliest one.
+
+        An unseen label gets the prior prediction. The array holds objects if some answer is a text.
+        """
+        rows, cols = self.positions(rows, cols)
+        return self._fitted.decoded(self._at(self.model.predict, rows, cols), cols)
+
+    def probabilities(self, rows: Any, col: Any) -> Any:
+        """A pandas frame with a line for each of these rows, and a column for each level of `col`."""
+        import pandas as pd
+
+        asked, found = self._fitted.locate(ROWS, rows).ravel(), self._fitted.locate(COLS, [col]).ravel()
+        self._fitted.require_known(asked)
+        if len(found) != 1 or found[0] == UNSEEN:
+            raise InputError(f"There is no column {shown(col)}. Give one of those in schema().")
+        if not (levels := self._fitted.levels_of(found[0])):
+            raise InputError(
+                f"The column {shown(col)} has no levels in this fit. Use interval, or declare it ordinal or nominal "
+                "with kinds, under the default method."
+            )
+        with serial_blas():
+            shares = self.model.probabilities(asked, int(found[0]))
+        index = asked if self.row_labels is None else self.row_labels.as_asked(rows).ravel()
+        return pd.DataFrame(shares, index, list(levels))
 
     def interval(self, rows: Any, cols: Any, level: float = 0.9) -> tuple[Array, Array]:
         """`(low, high)` for the value that each cell would show, holding it with probability `level`.
 
-        The first call refits the model without some cells, to calibrate on them.
+        The first call refits the model without some cells, to calibrate on them. The ends are values that the
+        column can hold, and NaN in a nominal one.
         """
         level, (rows, cols) = probability("level", level), self.positions(rows, cols)
         calibration = self._calibrated[0]
         both = partial(ends, self.model, calibration, calibration.multiples(level))
         low, high = in_pieces(both, (rows.ravel(), cols.ravel()), self._threads, each=(2,))
-        return low.reshape(rows.shape), high.reshape(rows.shape)
+        if (support := self.model.support) is not None:
+            low, high = support.rounded(low, cols.ravel(), up=False), support.rounded(high, cols.ravel(), up=True)
+            is_nominal = np.append(support.labels, 0)[cols.ravel()] > 0
+            low[is_nominal] = high[is_nominal] = np.nan
+        return self._fitted.decoded(low.reshape(rows.shape), cols), self._fitted.decoded(high.reshape(rows.shape), cols)
 
-    def filled(self, replace_outliers: bool | float = False, *, expected: bool = False) -> Any:
+    def filled(
+        self, replace_outliers: bool | float = False, *, expected: bool = False, replace_bounds: bool = False
+    ) -> Any:
         """A copy of the data, in its own type, labels and order, with values that each column can hold in its gaps.
 
         `replace_outliers=True` also replaces the cells of `outliers()`; a number gives their threshold.
-        `expected=True` gives means in the numeric columns.
+        `expected=True` gives means in the numeric columns. `replace_bounds=True` puts an estimate in place of "<10".
         """
-        fill = self.model.predict if expected else self._likeliest
-        return self._copies("filled", replace_outliers, [partial(self._at, fill)], expected)[0]
+        return self._copies("filled", [None], replace_outliers, replace_bounds, expected)[0]
 
-    def sample(self, n: int = 1, seed: int = 0, replace_outliers: bool | float = False) -> list[Any]:
+    def sample(
+        self, n: int = 1, seed: int = 0, replace_outliers: bool | float = False, *, replace_bounds: bool = False
+    ) -> list[Any]:
         """`n` plausible filled copies, for multiple imputation. They vary as the factors and the noise may."""
         streams = np.random.default_rng(whole_number("seed", seed, least=0)).spawn(whole_number("n", n, least=1))
         with serial_blas():
-            return self._copies("sample", replace_outliers, [partial(self.model.draw, rng=rng) for rng in streams])
+            return self._copies("sample", streams, replace_outliers, replace_bounds)
+
+    def schema(self) -> Any:
+        """A pandas frame by column: kind, role, levels, limits, gaps filled and left, and error on held-out cells.
+
+        The first call refits the model without some cells, as `interval` does.
+        """
+        return schema_frame(self._fitted, *self._by_column())
 
     def svd(self) -> tuple[Array, Array, Array]:
         """`(U, s, V)` with `U * s @ V.T` the linear fit and its offsets, before any refining or clipping."""
@@ -156,7 +199,8 @@ class Result:
         """The observations that are gross errors with probability `threshold` or more, worst first."""
         found = self._outliers(threshold)
         rows, cols = named(found.rows, self.row_labels), named(found.cols, self.col_labels)
-        return Outliers(rows, cols, found.values.copy(), found.expected.copy(), found.probability.copy())
+        values, expected = (self._fitted.decoded(side.copy(), found.cols) for side in (found.values, found.expected))
+        return Outliers(rows, cols, values, expected, found.probability.copy())
 
     def top(self, rows: Any = None, n: int = 10) -> Top:
         """`(cols, scores)`: the `n` best unobserved columns of each of these rows, or of all, best first."""
@@ -164,7 +208,7 @@ class Result:
         asked = np.arange(self.shape[ROWS], dtype=np.int32) if rows is None else self._fitted.locate(ROWS, rows)
         self._fitted.require_known(asked)
         seen = self._source.matrix if isinstance(self._source, Dataset) else self._source.seen
-        places, scores = best_columns(self.model, seen, asked.ravel(), n, self._threads)
+        places, scores = best_columns(self.model, seen, asked.ravel(), n, self._threads, list(self._fitted.coded))
         cols = named(places, self.col_labels)
         if self.col_labels is not None and (places == UNSEEN).any():
             cols = np.where(places == UNSEEN, np.array(None), cols)
@@ -185,7 +229,7 @@ class Result:
     def summary(self) -> Summary:
         """What was read, what was fitted, and what to beware of. `print` it, or take `.to_dict()`."""
         if isinstance(self._source, Dataset):
-            return self._fitted.summarise(self._source, len(self.suspects))
+            return self._fitted.summarise(self._source, self._tally, len(self.suspects))
         return self._source.summary
 
     def saved(self) -> Saved:
@@ -195,7 +239,7 @@ class Result:
         seen = Seen.of(source.matrix) if isinstance(source, Dataset) else source.seen
         with serial_blas():
             fitted = replace(self._fitted, fit=replace(fit, model=fit.model.without_rows()))
-        return Saved(fitted, calibration, seen, summary)
+        return Saved(fitted, calibration, seen, summary, *self._by_column())
 
     def __repr__(self) -> str:
         stopped = "" if self.converged else ", not converged"
@@ -207,6 +251,17 @@ class Result:
     @cached_property
     def _calibrated(self) -> Calibrated:
         return self._calibrate()
+
+    @cached_property
+    def _tally(self) -> Tally:
+        return Tally.of(self._data("summary"))
+
+    def _by_column(self) -> tuple[Array | None, Array | None]:
+        """Each column's gaps, and its error on held-out cells."""
+        if isinstance(self._source, Saved):
+            return self._source.gaps, self._source.errors
+        is_folded = self._source.fitted_cols is not None
+        return self._tally.gaps, None if is_folded else held_out_errors(self._fitted, self.held_out())
 
     def _calibration(self) -> Calibrated:
         return self._calibrated
@@ -248,20 +303,22 @@ class Result:
     def _copies(
         self,
         call: str,
+        streams: Sequence[np.random.Generator | None],
         replace_outliers: bool | float,
-        fills: list[Callable[[Array, Array], Array]],
+        replace_bounds: bool,
         expected: bool = False,
     ) -> list[Any]:
-        """One copy of the data for each way of filling its gaps."""
-        container, columns = self._container(call), self._data(call).fitted_cols
-        rows, cols = container.gaps()
-        replaced = np.broadcast_to(np.nan, len(rows))
-        if replace_outliers:
-            wrong = self._outliers(LIKELY if replace_outliers is True else replace_outliers)
-            own_cols = wrong.cols if columns is None else Labels(columns).find(wrong.cols)
-            rows, cols = np.append(rows, wrong.rows), np.append(cols, own_cols)
-            replaced = np.append(replaced, wrong.values)
-        fitted_cols = cols if columns is None else columns[cols]
-        marks = self._fitted.discrete(expected)
-        discrete = frozenset(np.flatnonzero(marks[:-1] if columns is None else marks[columns]).tolist())
-        return [container.rebuild(Changes(rows, cols, fill(rows, fitted_cols), replaced, discrete)) for fill in fills]
+        """A drawn copy of the data for each stream, and for None the best single one."""
+        container, columns, copies = self._container(call), self._data(call).fitted_cols, []
+        wrong = self._outliers(LIKELY if replace_outliers is True else replace_outliers) if replace_outliers else None
+        cells = cells_to_change(container, columns, wrong, self._fitted.discrete(expected))
+        rows, cols = cells.rows, cells.cols if columns is None else columns[cells.cols]
+        best = self.model.predict if expected else self._likeliest
+        for rng in streams:
+            changes = replace(
+                cells, values=self._at(best, rows, cols) if rng is None else self.model.draw(rows, cols, rng)
+            )
+            if replace_bounds:
+                changes = with_bounds_replaced(changes, container, columns, self.model, rng)
+            copies.append(container.rebuild(changes))
+        return copies

@@ -33,6 +33,11 @@ class Summary:
     left_empty: tuple[str, ...]  # a table's columns with no observation, whose unit nobody knows
     passed_through: tuple[str, ...]  # columns that are not part of the matrix
     notes: tuple[str, ...]
+    skipped: int = 0  # cells that stay and inform nothing: not applicable, or of a level that the fit never saw
+    gaps_left: tuple[tuple[str, int], ...] = ()  # each column in which gaps stay, with their number
+    kinds: tuple[tuple[str, int], ...] = ()  # the number of a table's columns of each kind
+    limits: tuple[tuple[str | None, float | None, float | None], ...] = ()  # guessed: the column or None, low, high
+    unpredicted: tuple[str, ...] = ()  # mostly empty columns whose fills are little more than their average
 
     @property
     def remedy(self) -> str:
@@ -52,6 +57,10 @@ class Summary:
         gaps = counted(self.gaps, "gap") if self.gaps else "no gap"
         yield f"{counted(n_rows, 'row')} x {counted(n_cols, 'column')}: {self.observed:,} observed{bounds}, {gaps}."
         yield from self.notes
+        if self.kinds:
+            yield f"Kinds of column: {', '.join(f'{count:,} {kind}' for kind, count in self.kinds)}."
+        if self.skipped:
+            yield f"Left as they are, and not used: {counted(self.skipped, 'cell')}."
         if self.passed_through:
             yield f"Passed through unchanged: {listed(self.passed_through)}."
         choices = [f"rank {self.rank}", _SCALES[self.scale]] + ["on logarithms"] * self.log
@@ -65,4 +74,24 @@ class Summary:
             yield f"No observation to go on for {' and '.join(empty)}: the model's prior prediction is used."
         if self.left_empty:
             yield f"Left empty, because no value tells their unit: {listed(self.left_empty)}."
+        if self.gaps_left:
+            total, names = sum(count for _, count in self.gaps_left), [name for name, _ in self.gaps_left]
+            yield f"{counted(total, 'gap')} {'stays' if total == 1 else 'stay'} empty, in {listed(names)}."
+        if self.unpredicted:
+            yield (
+                f"Mostly empty, and no other column predicts them: {listed(self.unpredicted)}. "
+                "If an empty cell there means that there is no value, keep the column as it is."
+            )
+        yield from self._limit_lines()
         yield f"{counted(self.outliers, 'observed cell')} {'looks' if self.outliers == 1 else 'look'} wrong."
+
+    def _limit_lines(self) -> Iterator[str]:
+        alike: dict[tuple[float | None, float | None], list[str]] = {}
+        for name, low, high in self.limits:
+            alike.setdefault((low, high), []).extend([] if name is None else [name])
+        parts = []
+        for (low, high), names in alike.items():
+            ends = [f"{word} {end:g}" for word, end in (("at least", low), ("at most", high)) if end is not None]
+            parts.append(" and ".join(ends) + (f" in {listed(names)}" if names else ""))
+        if parts:
+            yield f"Guessed limits of the fills: {'; '.join(parts)}."

@@ -14,6 +14,7 @@ from rankfill.io.features import Features, read_features
 from rankfill.methods.base import Context
 from rankfill.methods.default import RobustBayes
 from rankfill.methods.pipeline import Fit, Method
+from rankfill.result.bounds import plain_bounds, user_limits
 from rankfill.result.fitted import Fitted
 
 
@@ -26,9 +27,18 @@ class Task:
     context: Context
     row_features: Features | None
     notes: tuple[str, ...]
+    bounds: Any  # as the settings hold them
 
     @classmethod
-    def of(cls, dataset: Dataset, method: Method, context: Context, given: tuple[Any, Any], ordered: Any) -> Task:
+    def of(
+        cls,
+        dataset: Dataset,
+        method: Method,
+        context: Context,
+        given: tuple[Any, Any],
+        ordered: Any,
+        bounds: Any = None,
+    ) -> Task:
         """`given` holds the features of the rows and of the columns, as the user has them."""
         times, is_default = dataset.times(ordered), isinstance(method, RobustBayes)
         notes = dataset.container.notes if dataset.container else ()
@@ -38,8 +48,11 @@ class Task:
         dataset, (rows, cols) = _with_features(dataset, given, is_ordered=times is not None)
         with dataset.matrix.released_on_error():
             schema = dataset.schema if is_default else None
-        context = replace(context, schema=schema, times=times, features=(_table(rows), _table(cols)))
-        return cls(dataset, method, context, rows, notes)
+            limits = user_limits(
+                bounds, dataset, schema.support if schema and bounds is not None and models_labels(method) else None
+            )
+        context = replace(context, bounds=limits, schema=schema, times=times, features=(_table(rows), _table(cols)))
+        return cls(dataset, method, context, rows, notes, plain_bounds(bounds))
 
     def fitted(self, fit: Fit) -> Fitted:
         """The fit with its labels, and what was asked for in plain values."""
@@ -47,8 +60,7 @@ class Task:
             name: value if _is_plain(value) else type(value).__name__ for name, value in fields_of(self.method).items()
         }
         context, container = self.context, self.dataset.container
-        bounds = context.bounds and (float(context.bounds.low[0]), float(context.bounds.high[0]))
-        settings = {**own, "seed": context.seed, "bounds": bounds, "ordered": context.times is not None}
+        settings = {**own, "seed": context.seed, "bounds": self.bounds, "ordered": context.times is not None}
         passed = container.passed_through if container else ()
         if not models_labels(self.method):
             fit = replace(fit, model=replace(fit.model, support=None))

@@ -56,7 +56,7 @@ def _posterior(means: Array, spread: Array, scalars: Array) -> Posterior:
 
 
 PARTS = {
-    "model": Part(Saved, "calibration summary", fit="fitted", observed="seen"),
+    "model": Part(Saved, "calibration summary gaps errors", fit="fitted", observed="seen"),
     "fit": Part(
         Fitted,
         "method settings labels row_features passed_through notes columns not_applicable gap_words",
@@ -67,7 +67,7 @@ PARTS = {
     "summary": Part(
         Summary,
         "method shape observed censored gaps outliers rank converged n_iter scale log ordered empty_rows empty_cols "
-        "left_empty passed_through notes",
+        "left_empty passed_through notes skipped gaps_left kinds limits unpredicted",
     ),
     "observed cells": Part(Seen, "pointers cols"),
     "calibration": Part(

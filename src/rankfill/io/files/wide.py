@@ -75,8 +75,7 @@ class WideFile(Container):
         self.notes, self.gap_words = (region.note(shape), *self.notes, *reader.notes(table.columns)), reader.gap_words
 
     def declared(self, declarations: Declarations) -> Container:
-        has_labels = any(column.shows_levels for column in self.columns)
-        if not (declarations.given or declarations.fitted or (has_labels and not declarations.models_labels)):
+        if self._is_read_as(declarations):
             return self
         container = WideFile(*self._given, declarations.after(self.declarations))
         container.path = self.path
@@ -103,6 +102,10 @@ def _read(
     reader = TableReader(names, lambda place: (region.readable(used[place]), region.notation), declared, declarations)
     plain = {places[col]: column for col, column in region.plain_columns(used[_LABEL_WIDTH:]).items()}
     typed = reader.read(plain, usable_cores() if region.height > _THREADED_HEIGHT else 1)
+    marked = used if options.missing_in is None else region.choose(options.missing_in, "--missing-in")
+    for place, column in declared.items():  # before its values become its levels
+        if column.kind and typed[place].holds == "numbers" and used[place] in marked:
+            typed[place].values[np.isin(typed[place].values, region.notation.missing.numbers)] = np.nan
     return TypedTable.of(names, typed, declared, **declarations.rules), reader
 
 

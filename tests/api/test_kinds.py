@@ -143,6 +143,22 @@ def test_a_column_of_two_levels_never_names_the_rows(tmp_path):
     assert rankfill.complete(data, rankfill.Spectral(rank=1)).row_labels is None
 
 
+def test_a_level_is_quoted_where_a_file_needs_it(tmp_path):
+    level = 'say "a,\nb"'
+    frame = FRAME[VALUES].replace({"site": {"east": level}})
+    rankfill.complete(read(tmp_path, frame.to_csv(index=False))).filled().write(tmp_path / "filled.csv")
+    assert set(pd.read_csv(tmp_path / "filled.csv")["site"]) == {level, "north", "west"}
+
+
+def test_padding_and_the_storage_of_accents_make_no_new_level():
+    frame = pd.DataFrame(
+        {"town": ["Z\u00fcrich", "Zu\u0308rich", " Bern", "Bern", "BERN"] * 4, "code": ["1", "2"] * 10}
+    )
+    container = wrap(frame)
+    assert [column.levels for column in container.columns] == [("BERN", "Bern", "Z\u00fcrich"), ("1", "2")]
+    assert "differ only in case" in container.notes[0]
+
+
 def test_too_many_levels_pass_through():
     container = wrap(pd.DataFrame({"x": np.sqrt(np.arange(4004)), "town": [f"t{i}" for i in range(1001)] * 4}))
     assert container.passed_through == ("town",)
@@ -180,6 +196,7 @@ def test_a_new_level_is_kept_and_counted(fit):
     assert filled["y"][0] == pytest.approx(filled["y"][1])
     assert new.summary().skipped == 1
     assert '1 cell with a level that the fit never saw, in "site"' in str(new)
+    assert fit.fold_in(pl.DataFrame({"x": [2.0], "sex": [np.nan], "age": [None]})).filled().row(0) == (2.0, "M", "40+")
     assert fit.fold_in({"sex": "F", "x": -2.0}).filled()["size"][0] == "small"
 
 
@@ -275,3 +292,13 @@ def test_the_imputer_takes_labels(convert):
     np.testing.assert_array_equal(filled["missingindicator_sex"], FRAME["sex"][90:].isna())
     encoder = make_column_transformer((OneHotEncoder(), ["sex", "site", "age", "size"]), remainder="passthrough")
     assert make_pipeline(LowRankImputer(), encoder, Ridge()).fit(frame, TRUTH["x"]).score(frame, TRUTH["x"]) > 0.9
+
+
+def test_answers_of_yes_and_no_are_a_table_but_ratings_are_not():
+    grades = FRAME[["x", "y", "visits"]].astype(float).rank(pct=True).mul(5).apply(np.ceil)
+    assert (rankfill.complete(grades).filled() % 1 != 0).any(axis=None)
+    assert rankfill.complete(grades // 3).filled().isin([0, 1]).all(axis=None)
+
+
+def test_a_last_row_that_answers_average_is_no_total(tmp_path):
+    assert read(tmp_path, "grade,x\n" + "good,1.5\npoor,2.5\naverage,\n" * 5).empty.sum() == 5

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ import numpy as np
 from rankfill.data.entries import Array
 from rankfill.data.labels import shown
 from rankfill.data.records import record
+from rankfill.data.statistics import MOST_LEVELS
 from rankfill.data.wording import counted, listed
 from rankfill.errors import InputError
 
@@ -23,7 +24,8 @@ _ID_NAME = re.compile(
     r"|(?i:zip|(?:zip|post|postal)[\W_]*code|(?:tele)?phone[\W_]*(?:number|no\.?))"
 )
 _TIME_NAME = re.compile(r"(?i)(?:year|quarter|month|week|day|hour|minute|second|period|time|t)s?(?:[\W_]*\(.*\))?")
-_DATE_NAME = re.compile(r"(?i)date|datetime|timestamp")  # numbers under it are serial dates, which measure nothing
+_DATE_NAME = re.compile(r"(?i:date|datetime|timestamp)")  # numbers under it are serial dates, and no values
+_NO_VALUE_NAME = re.compile(rf"{_ID_NAME.pattern}|{_DATE_NAME.pattern}")
 MOST_CODES = 1000  # levels of a column; a fit holds a probability for each, in every row
 _RECURRING = 3  # cells a level, on average; and at most one cell in so many has a level of its own
 _HANDFUL = 5  # levels, which in a short table need not reach that average
@@ -90,21 +92,32 @@ class TypedTable:
     """What a table's typed columns come to. Places count among all its columns."""
 
     columns: tuple[Column, ...]
-    values: dict[int, TypedColumn]  # the matrix's columns by place
+    values: Mapping[int, TypedColumn]  # the matrix's columns by place
     matrix: Array
     censoring: Array | None
     times: Array | None  # each row's distance from the first, if the rows are in order
     timed: tuple[int, ...]  # the places that give those times
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    skipped: Array | None = None  # which cells of the matrix are NaN and yet no gaps
 
-    @property
-    def empty(self) -> Array:
-        """Which cells of the matrix are gaps."""
-        empty = np.isnan(self.matrix)
-        for col, column in enumerate(self.values.values()):
-            if column.skipped is not None:
-                empty[:, col] &= ~column.skipped
-        return empty
+    @staticmethod
+    def of_floats(
+        names: Sequence[Any], block: Array, declared: Mapping[int, Column], index: tuple[Any, TypedColumn] | None
+    ) -> TypedTable | None:
+        """What `of` gives for a block of floats, without a step for each column. None if some may be no values."""
+        if declared:
+            is_plain = len(declared) == len(names) and all(
+                own.role == "value" and not own.levels for own in declared.values()
+            )
+        else:
+            with np.errstate(all="ignore"):
+                may_count = len(block) >= _SHORTEST_COUNT and (block[-1] - block[0] == len(block) - 1).any()
+            is_plain = not (may_count or any(_is_named(name, _NO_VALUE_NAME) for name in names))
+        if not is_plain or not names:
+            return None
+        times, timed = _order({} if index is None else {_INDEX: index})
+        matrix = np.ascontiguousarray(block)
+        return TypedTable(tuple(map(Column, names)), _ColumnsOf(matrix), matrix, None, times, timed)
 
     @staticmethod
     def of(
@@ -118,7 +131,7 @@ class TypedTable:
     ) -> TypedTable:
         """`declared` has what the user, the format or a fit said. An index, with its name, can only give times."""
         typed, notes = list(typed), _Notes()
-        has_bounds = any(column.censoring is not None and column.unreadable is None for column in typed)
+        has_bounds = shows_bounds(typed)
         columns = []
         for place, (name, column) in enumerate(zip(names, typed, strict=True)):
             if place in declared:
@@ -130,15 +143,31 @@ class TypedTable:
                 notes.unmodelled.append(str(name))
             columns.append(found)
         others = {place: (names[place], typed[place]) for place, column in enumerate(columns) if column.role != "value"}
-        orders = _orders(others if index is None else {_INDEX: index, **others})
-        times, timed = next((order for order in orders if order[0] is not None), (None, ()))
+        times, timed = _order(others if index is None else {_INDEX: index, **others})
         for place, (name, column) in others.items():
             columns[place] = Column(name, "time" if place in timed else columns[place].role, gaps=column.gaps)
         places = [place for place in range(len(columns)) if place not in others]
         empty = np.empty((len(typed[0].values) if typed else 0, 0)), None
         matrix, censoring = stacked([typed[place] for place in places]) if places else empty
         values = {place: typed[place] for place in places}
-        return TypedTable(tuple(columns), values, matrix, censoring, times, timed, tuple(notes.lines()))
+        skipped = _side_by_side([column.skipped for column in values.values()], bool)
+        return TypedTable(tuple(columns), values, matrix, censoring, times, timed, tuple(notes.lines()), skipped)
+
+
+class _ColumnsOf(Mapping[int, TypedColumn]):
+    """A matrix's columns, made when they are asked for."""
+
+    def __init__(self, matrix: Array) -> None:
+        self._matrix = matrix
+
+    def __getitem__(self, place: int) -> TypedColumn:
+        return TypedColumn(self._matrix[:, place])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return self._matrix.shape[1]
 
 
 class _Notes:
@@ -146,12 +175,15 @@ class _Notes:
 
     def __init__(self) -> None:
         self.too_many: list[str] = []
+        self.alike: list[str] = []
         self.unmodelled: list[str] = []
         self.unseen: dict[str, int] = {}
 
     def lines(self) -> Iterator[str]:
         if self.too_many:
             yield f"Not filled, for having more than {MOST_CODES:,} levels: {listed(self.too_many)}."
+        if self.alike:
+            yield f"Levels that differ only in case or a last full stop were kept apart, in {listed(self.alike)}."
         if self.unmodelled:
             yield f"Not filled, as this method has no model of labels: {listed(self.unmodelled)}. The default has."
         if self.unseen:
@@ -162,10 +194,13 @@ class _Notes:
 def stacked(columns: Sequence[TypedColumn]) -> tuple[Array, Array | None]:
     """A new matrix of these columns, and which of its cells are bounds, if any is."""
     matrix = np.array([column.values for column in columns], float).T
-    if all(column.censoring is None for column in columns):
-        return matrix, None
-    measured = np.zeros(len(matrix), np.int8)
-    return matrix, np.array([measured if column.censoring is None else column.censoring for column in columns]).T
+    return matrix, _side_by_side([column.censoring for column in columns], np.int8)
+
+
+def _side_by_side(marks: Sequence[Array | None], dtype: type) -> Array | None:
+    """A matrix of each column's marks, with zeros for one that has none. None if no column has any."""
+    some = next((own for own in marks if own is not None), None)
+    return None if some is None else np.array([np.zeros(len(some), dtype) if own is None else own for own in marks]).T
 
 
 def needs_numbers(name: Any, declared: Role | None) -> bool:
@@ -174,18 +209,37 @@ def needs_numbers(name: Any, declared: Role | None) -> bool:
 
 
 def _guessed(name: Any, column: TypedColumn, has_bounds: bool, notes: _Notes) -> Column:
-    """Numbers stored as text may be codes. They count only where cells such as "<10" show why they are text."""
+    """A column's role and kind, from its type, its name and its values."""
     if column.holds in ("dates", "times of day") or _is_named(name, _DATE_NAME):
         return Column(name, "time")
     if column.holds == "numbers":
-        is_code = column.is_quoted and column.censoring is None and column.skipped is None and not has_bounds
-        return Column(name, "label" if is_code or is_id_column(name, column.values) else "value")
+        return Column(name, "label" if _is_code(column, has_bounds) or is_id_column(name, column.values) else "value")
     if column.holds == "too many labels" and not _is_named(name, _ID_NAME):
         notes.too_many.append(str(name))
     if column.holds == "levels" or (column.holds == "labels" and not _is_named(name, _ID_NAME) and _recur(column)):
+        if len({str(level).casefold().rstrip(".") for level in column.levels}) < len(column.levels):
+            notes.alike.append(str(name))
         kind: Kind = "binary" if len(column.levels) == 2 else "ordinal" if column.is_ordered else "nominal"
         return Column(name, "value", kind, column.levels)
     return Column(name, "label")
+
+
+def shows_bounds(typed: Iterable[TypedColumn]) -> bool:
+    """Whether some column of numbers has cells such as "<10"."""
+    return any(column.censoring is not None and column.unreadable is None for column in typed)
+
+
+def _is_code(column: TypedColumn, has_bounds: bool) -> bool:
+    """Numbers stored as text may be codes. They count only where cells such as "<10" show why they are text."""
+    return column.is_quoted and column.censoring is None and column.skipped is None and not has_bounds
+
+
+def are_coded_labels(name: Any, column: TypedColumn, has_bounds: bool) -> bool:
+    """Whether numbers stored as text are a few whole ones, and so stand for levels."""
+    if column.holds != "numbers" or not _is_code(column, has_bounds) or _is_named(name, _TIME_NAME):
+        return False
+    distinct = np.unique(column.values[~np.isnan(column.values)])
+    return len(distinct) <= MOST_LEVELS and not (distinct % 1).any()
 
 
 def _recur(column: TypedColumn) -> bool:
@@ -261,6 +315,10 @@ def is_id_column(name: Any, values: Array) -> bool:
     may_count = len(values) >= _SHORTEST_COUNT and float(values[-1]) - float(values[0]) == len(values) - 1
     is_id = _is_named(name, _ID_NAME) or (may_count and np.array_equal(values[:-1] + 1, values[1:]))
     return is_id and np.array_equal(values, np.floor(values), equal_nan=True)
+
+
+def _order(others: Mapping[int, tuple[Any, TypedColumn]]) -> tuple[Array | None, tuple[int, ...]]:
+    return next((order for order in _orders(others) if order[0] is not None), (None, ()))
 
 
 def _orders(others: Mapping[int, tuple[Any, TypedColumn]]) -> Iterator[tuple[Array | None, tuple[int, ...]]]:

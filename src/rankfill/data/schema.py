@@ -11,8 +11,10 @@ from rankfill.data.entries import Array
 from rankfill.data.limits import Limits, column_limits, dilution_step, has_levels, rating_scale, shared_limits
 from rankfill.data.records import record
 from rankfill.data.scale import has_own_units
-from rankfill.data.statistics import ColumnStatistics
+from rankfill.data.statistics import MOST_LEVELS, ColumnStatistics
 from rankfill.data.support import Support
+
+_MOST_QUESTIONS = 150  # a wider matrix of zeros and ones is likes or links, and no questionnaire
 
 
 @record
@@ -36,6 +38,8 @@ class Schema:
         is_table: bool | None,
     ) -> Schema:
         """Unless `is_table` is given, the values decide."""
+        if is_table is None and columns and _are_variables(statistics):
+            is_table = True
         ends = rating_scale(pooled, statistics.least.min(), statistics.greatest.max())
         dilution = None if ends is None else dilution_step(pooled)
         if is_table is None:
@@ -67,3 +71,11 @@ class Schema:
             if column.kind is not None:
                 kinds[col], levels[col] = column.kind, np.array(column.steps or range(len(column.levels)), float)
         return Support(kinds, np.cumsum([0, *map(len, levels)]), np.concatenate(levels))
+
+
+def _are_variables(found: ColumnStatistics) -> bool:
+    """Whether the columns of a frame or file are no one scale, however alike: yes/no answers, or grades by measures."""
+    is_graded = has_levels(found) & found.is_whole & (found.levels > 1)
+    is_measured = ~found.is_whole & (found.levels > MOST_LEVELS)
+    are_answers = found.is_whole.all() and (found.least.min(), found.greatest.max()) == (0, 1)
+    return bool(len(found.count) <= _MOST_QUESTIONS and (are_answers or (is_graded.any() and is_measured.any())))

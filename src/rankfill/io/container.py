@@ -77,10 +77,16 @@ class Container(ABC):
 
     def _hold(self, table: TypedTable, rows: Labels | None, cols: Labels | None) -> None:
         """Take a table's columns and cells."""
-        self.columns, self.times, self.empty, self.notes = table.columns, table.times, table.empty, table.notes
-        if any(column.skipped is not None for column in table.values.values()):
-            self.skipped = np.count_nonzero(np.isnan(table.matrix) & ~self.empty, axis=0)
-        entries = dense_entries(table.matrix, ~np.isnan(table.matrix), table.censoring)
+        self.columns, self.times, self.notes, self.empty = (
+            table.columns,
+            table.times,
+            table.notes,
+            np.isnan(table.matrix),
+        )
+        entries = dense_entries(table.matrix, ~self.empty, table.censoring)
+        if table.skipped is not None:
+            self.empty &= ~table.skipped
+            self.skipped = table.skipped.sum(0)
         self.observations = Observations.of(entries, rows, cols).check_finite()
 
     @abstractmethod

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -45,17 +45,28 @@ class Frame(Container):
     _native: Any
 
     def __init__(
-        self, names: Labels, declarations: Declarations, floats: Mapping[int, TypedColumn], index: Any = None
+        self, names: Labels, declarations: Declarations, floats: tuple[Array, Array] | None = None, index: Any = None
     ) -> None:
-        """`floats` are the columns that need no reading, by place. `index` is a pandas frame's."""
-        own, known = list(names), declarations.known
+        """`floats` are the places of the columns that need no reading, and their block. `index` is a pandas frame's."""
+        own, self.declarations = names.values.tolist(), declarations
         declared = declarations.by_place(names, len(own), finder(own))
-        reader = TableReader(own, self._cells, declared, declarations)
         rows, timed = None if index is None else Labels(index), None
         if rows is not None and index.nlevels == 1 and not rows.are_default:
             cells, notation = _to_arrow(index)
             timed = index.name, notation.read(cells, index.name, Column(index.name, "label"))
-        table = TypedTable.of(own, reader.read(floats), declared, timed, **declarations.rules)
+        is_block = floats is not None and len(floats[0]) == len(own) and not declarations.given
+        table = TypedTable.of_floats(own, floats[1], declared, timed) if floats and is_block else None
+        if table is None:
+            reader = TableReader(own, self._cells, declared, declarations)
+            ready = dict(zip(floats[0].tolist(), map(TypedColumn, floats[1].T), strict=True)) if floats else {}
+            table = TypedTable.of(own, reader.read(ready), declared, timed, **declarations.rules)
+            table, self.gap_words = replace(table, notes=table.notes + reader.notes(table.columns)), reader.gap_words
+            self._check(table, names, rows)
+        self._values = table.values
+        self._hold(table, rows, names if len(table.values) == len(names) else Labels(names[list(table.values)]))
+
+    def _check(self, table: TypedTable, names: Labels, rows: Labels | None) -> None:
+        known = self.declarations.known
         if not table.values and known is None:
             raise InputError(
                 f"None of the frame's {len(names)} columns is numeric or has levels that the method can fill. "
@@ -68,10 +79,6 @@ class Frame(Container):
                 raise InputError(f"Row {row}, {where}: {fault[2]}. Correct it, make it empty, or drop the column.")
             if column.units and (units := mixed_units(column)):
                 raise InputError(f"The column {shown(names[place])} mixes {units}. Write them alike, or drop it.")
-        labels = names if len(table.values) == len(names) else Labels(names[list(table.values)])
-        self._hold(table, rows, labels)
-        self._values, self.declarations, self.gap_words = table.values, declarations, reader.gap_words
-        self.notes += reader.notes(table.columns)
 
     def declared(self, declarations: Declarations) -> Container:
         return (
@@ -90,7 +97,7 @@ class ArrowFrame(Frame):
         self._frame = None if isinstance(native, pa.Table) else nw.from_native(native, eager_only=True).clone()
         self._arrow = native if self._frame is None else self._frame.to_arrow()
         self._native = native if self._frame is None else self._frame.to_native()
-        super().__init__(Labels(self._arrow.column_names), declarations, {})
+        super().__init__(Labels(self._arrow.column_names), declarations)
 
     def _cells(self, place: int) -> tuple[Cells, Notation]:
         return self._arrow[place], _TYPED
@@ -113,7 +120,7 @@ class PandasFrame(Frame):
         self._native, self._dtypes = native.copy(), native.dtypes.to_numpy()
         self._floats = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in self._dtypes])
         block = self._native if len(self._floats) == len(self._dtypes) else self._native.iloc[:, self._floats]
-        floats = dict(zip(self._floats.tolist(), map(TypedColumn, block.to_numpy(float).T), strict=True))
+        floats = self._floats, block.to_numpy(float)
         super().__init__(Labels(self._native.columns), declarations, floats, self._native.index)
 
     def _cells(self, place: int) -> tuple[Cells, Notation]:

@@ -46,7 +46,10 @@ def read_levels(cells: Cells, missing: Missing, is_gap: Callable[[str], bool]) -
     if len(used) > MOST_CODES:
         return _text(np.append(is_level, False)[places], has_too_many=len(used) <= counts[used].sum() / 3)
     is_typed = arrow.is_numeric(distinct) and not pa.types.is_decimal(distinct.type)
-    own = arrow.take(distinct if is_typed or pa.types.is_boolean(distinct.type) else texts, used).to_pylist()
+    if is_typed or pa.types.is_boolean(distinct.type):
+        own = arrow.take(distinct, used).to_pylist()
+    else:
+        own = arrow.label_values(arrow.take(texts, used)).tolist()
     levels = list(dict.fromkeys(own))
     bands = None if is_ordered else in_bands(levels)
     levels = levels if is_ordered else bands or sorted(levels)

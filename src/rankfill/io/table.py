@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import Column, TypedColumn
+from rankfill.data.columns import Column, TypedColumn, are_coded_labels, shows_bounds
 from rankfill.data.declarations import Declarations
 from rankfill.data.entries import Array
 from rankfill.data.wording import listed
@@ -47,8 +47,10 @@ class TableReader:
         rest = [place for place in range(len(self._names)) if place not in typed]
         typed.update(zip(rest, run_all(self._numbers, rest, threads), strict=True))
         self._numeric = [place for place in rest if typed[place].holds == "numbers"] + list(ready)
+        has_bounds = shows_bounds(typed.values())
         for place in rest:
-            if typed[place].holds == "text":
+            is_coded = place not in self._declared and are_coded_labels(self._names[place], typed[place], has_bounds)
+            if typed[place].holds == "text" or is_coded:
                 typed[place] = self._levels(place, typed[place])
         return [typed[place] for place in range(len(typed))]
 
@@ -79,7 +81,10 @@ class TableReader:
         (cells, notation), declared = self._source(place), self._declared.get(place)
         cells, known = _without(cells, column.skipped), declared.levels if declared else ()
         if declared and declared.has_words and not arrow.is_text(arrow.plain(cells)):
-            cells = arrow.as_text(arrow.plain(cells))
+            cells = arrow.plain(cells)
+            cells = arrow.as_text(
+                arrow.from_numpy(arrow.to_numpy(cells)) if pa.types.is_floating(cells.type) else cells
+            )
 
         def is_gap(word: str) -> bool:
             if word in known:

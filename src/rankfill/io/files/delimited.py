@@ -55,6 +55,8 @@ class TextFile:
         starts = _line_starts(self.data)
         starts = starts if lines is None else np.append(starts[lines - 1], len(self.data))
         touched, firsts = np.unique(rows, return_index=True)
+        special = re.compile(f'["\r\n{re.escape(self.delimiter)}]')
+        quoted = {text for text in set(texts) if special.search(text)}
         places, edges, done = cols.tolist(), [*firsts.tolist(), len(rows)], 0
         spans = zip(starts[touched].tolist(), starts[touched + 1].tolist(), edges, edges[1:], strict=False)
         for start, stop, first, last in spans:
@@ -62,7 +64,7 @@ class TextFile:
             body = line.rstrip("\r\n")
             cells = self._raw_cells(body)
             for col, new in zip(places[first:last], texts[first:last], strict=True):
-                cells[col] = self._like(cells[col], new) if cells[col] or self.delimiter in new else new
+                cells[col] = _like(cells[col], new, new in quoted) if cells[col] or new in quoted else new
             yield self.data[done:start].decode() + self.delimiter.join(cells) + line[len(body) :]
             done = stop
         yield self.data[done:].decode()
@@ -74,10 +76,12 @@ class TextFile:
         delimiter, padding = re.escape(self.delimiter), " *" if self.aligned else ""
         return re.findall(rf'({padding}(?:"(?:[^"]|"")*")?[^{delimiter}]*){delimiter}?', line + self.delimiter)[:-1]
 
-    def _like(self, old: str, new: str) -> str:
-        """A new cell with the old one's padding and quotes."""
-        bare = old.lstrip(" ")
-        return old[: len(old) - len(bare)] + (f'"{new}"' if bare.startswith('"') or self.delimiter in new else new)
+
+def _like(old: str, new: str, needs_quotes: bool) -> str:
+    """A new cell with the old one's padding and quotes."""
+    bare = old.lstrip(" ")
+    padding = old[: len(old) - len(bare)]
+    return padding + ('"' + new.replace('"', '""') + '"' if needs_quotes or bare.startswith('"') else new)
 
 
 def read_text(source: FileBytes, options: Options) -> CellGrid:

@@ -18,6 +18,7 @@ from rankfill.io.files.options import Options
 from rankfill.io.files.preview import WIDTH, Preview
 
 _MAX_NOTES = 30  # lines below a table
+_MOST_TOTALS = 2  # lines with one such label
 _NOTE = re.compile(r"(?i)#|\*|```|(notes?|sources?)\b|\(\d+ rows")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|avg|summe|gesamt|totale|totaal):?")
 _STATISTIC = re.compile(r"(?i)(n|count|sd|se|sem|cv|std?\.? ?(dev)?|median|min|max):?")  # a label, unless below a total
@@ -129,7 +130,7 @@ def _footer(grid: CellGrid, rows: Array, preview: Preview, missing: Missing) -> 
     lines, start = grid.texts(tail, WIDTH), len(tail)
     for place in range(len(tail) - 1, 0, -1):
         first = next(filter(None, lines[place]), "")
-        if _TOTAL.fullmatch(first):
+        if _TOTAL.fullmatch(first) and not _is_level(first, preview):
             start = place
         elif _STATISTIC.fullmatch(first):
             continue
@@ -138,6 +139,14 @@ def _footer(grid: CellGrid, rows: Array, preview: Preview, missing: Missing) -> 
         elif missing.type_of(first) is CellType.TEXT and (tail[place] > tail[place - 1] + 1 or _NOTE.match(first)):
             start = place if preview.numeric.any() else start
     return len(tail) - start
+
+
+def _is_level(word: str, preview: Preview) -> bool:
+    """Whether a word such as "average" also stands in other rows' first cells, and so is an answer and no total."""
+    return (
+        word.lower() in ("average", "mean")
+        and sum(cells[preview.left] == word for cells in preview.cells) > _MOST_TOTALS
+    )
 
 
 def _without_ragged(grid: CellGrid, rows: Array, header: range) -> Array:

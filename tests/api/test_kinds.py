@@ -296,7 +296,10 @@ def test_the_imputer_takes_labels(convert):
 
 def test_answers_of_yes_and_no_are_a_table_but_ratings_are_not():
     grades = FRAME[["x", "y", "visits"]].astype(float).rank(pct=True).mul(5).apply(np.ceil)
-    assert (rankfill.complete(grades).filled() % 1 != 0).any(axis=None)
+    fit = rankfill.complete(grades)
+    assert (fit.filled() % 1 != 0).any(axis=None)
+    assert "at least 1 and at most 5" in str(fit)
+    assert rankfill.complete(grades, bounds=(1, 5)).summary().limits == ()
     assert rankfill.complete(grades // 3).filled().isin([0, 1]).all(axis=None)
 
 

@@ -24,7 +24,7 @@ _FLAT = 0.1  # predictions with less than this share of their column's variance 
 
 
 @record
-class Tally:
+class CellCounts:
     """How the cells of the matrix divide."""
 
     gaps: Array  # of each column
@@ -32,7 +32,7 @@ class Tally:
     skipped: int  # cells that are neither observations nor gaps
 
     @staticmethod
-    def of(dataset: Dataset) -> Tally:
+    def of(dataset: Dataset) -> CellCounts:
         """Count them."""
         matrix, container = dataset.matrix, dataset.container
         distinct, censored = zip(*matrix.map(COLS, _counts), strict=True)
@@ -41,7 +41,7 @@ class Tally:
             cols = np.arange(len(container.skipped)) if dataset.fitted_cols is None else dataset.fitted_cols
             gaps[cols[cols != UNSEEN]] -= container.skipped[cols != UNSEEN]
             skipped = int(container.skipped.sum())
-        return Tally(gaps, sum(censored), skipped)
+        return CellCounts(gaps, sum(censored), skipped)
 
 
 def _counts(shard: Shard) -> tuple[Array, int]:

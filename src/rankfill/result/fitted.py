@@ -19,7 +19,7 @@ from rankfill.errors import InputError
 from rankfill.io.dataset import Dataset
 from rankfill.io.features import Features
 from rankfill.methods.pipeline import Fit, Pipeline
-from rankfill.result.by_column import Tally, limits_of, unpredicted
+from rankfill.result.by_column import CellCounts, limits_of, unpredicted
 from rankfill.result.intervals import Calibration
 from rankfill.result.ranking import Seen
 from rankfill.result.summary import Summary
@@ -118,7 +118,7 @@ class Fitted:
                 "Check their type, and that rows come before columns. New rows enter through fold_in."
             )
 
-    def summarise(self, dataset: Dataset, tally: Tally, outliers: int) -> Summary:
+    def summarise(self, dataset: Dataset, tally: CellCounts, outliers: int) -> Summary:
         """The summary of this fit of `dataset`."""
         matrix, details, support = dataset.matrix, self.fit.details, self.model.support
         left_empty = self._names(self.model.empty_columns)

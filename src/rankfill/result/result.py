@@ -19,7 +19,7 @@ from rankfill.io.container import Container
 from rankfill.io.dataset import Dataset
 from rankfill.methods.pipeline import Pipeline
 from rankfill.result import folding
-from rankfill.result.by_column import Tally, held_out_errors, schema_frame
+from rankfill.result.by_column import CellCounts, held_out_errors, schema_frame
 from rankfill.result.filling import cells_to_change, with_bounds_replaced
 from rankfill.result.fitted import Fitted, Saved
 from rankfill.result.intervals import Calibration, HeldOut, ends
@@ -253,8 +253,8 @@ class Result:
         return self._calibrate()
 
     @cached_property
-    def _tally(self) -> Tally:
-        return Tally.of(self._data("summary"))
+    def _tally(self) -> CellCounts:
+        return CellCounts.of(self._data("summary"))
 
     def _by_column(self) -> tuple[Array | None, Array | None]:
         """Each column's gaps, and its error on held-out cells."""

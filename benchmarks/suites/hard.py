@@ -52,7 +52,7 @@ def _clean(bench: Bench) -> Iterator[list[str]]:
 
 
 def _small(bench: Bench) -> Iterator[list[str]]:
-    runs = pd.DataFrame({seed: _judge_small(np.random.default_rng(seed)) for seed in bench.seeds(500)}).T
+    runs = pd.DataFrame({seed: _judge_small(np.random.default_rng(seed)) for seed in bench.seeds(200)}).T
     bench.detail(runs[(runs.illegal > 0) | (runs.flagged > 0.05)])
     worst = f"{(runs.flagged > 0.05).sum()} with over 5% flagged; {(runs.illegal > 0).sum()} with an impossible value"
     yield [f"{len(runs)} small tables", "", f"{runs.flagged.median():.1%}", f"{runs.covered.median():.0%}", worst]

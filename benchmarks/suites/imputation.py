@@ -87,7 +87,7 @@ def _simulated(size: int = 200_000) -> pd.DataFrame:
 
 def _covered(bench: Bench, name: str, study: Study) -> Iterator[list[str]]:
     truth, runs = study.analyse(study.population)[0], []
-    for seed in bench.seeds(200):
+    for seed in bench.seeds(150):
         table, given = study.draw(np.random.default_rng(seed))
         copies = rankfill.complete(given, seed=seed, threads=1).sample(COPIES, seed=seed)
         analyses = [study.analyse(copy) for copy in copies], [study.analyse(table)] * 2

@@ -13,12 +13,16 @@ from rankfill.data.records import record
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import Matrix, PerLine
 from rankfill.execution.shard import Shard
+from rankfill.linalg.cells import lottery
+from rankfill.methods import gaps
 from rankfill.methods.base import Context, NoCheckpoint, no_progress
 
 SHARE = 0.1  # of the cells: with more gone, a fit errs clearly more than the one that it stands for
 PLENTY = 100_000  # held-out cells; more add nothing, and all come to this machine
 _TRIAL_SHARE = 0.15  # a trial only ranks models, and may hold out more
 _TRIAL_ENTRIES, _EACH_COLUMN = 50_000, 50  # a trial has about this many entries, or this many a column if that is more
+_SHAPED = 0.05  # of the gaps; chance alone gives fewer a shape
+_SHAPE_ROWS, _SHAPE_CELLS = (20, 2_000), 1_000_000  # in the sample that shows which columns go missing together
 _CONVINCING = 2.0  # standard errors
 _PRIOR_SPREAD = 0.25  # of a weight about its prior
 
@@ -37,6 +41,7 @@ class Holdout:
     held: Entries
     context: Context  # for a fit of `train`: its rows' features and times, with no progress and no checkpoint
     rows: Array | None = None  # where the rows of `train` lie in the matrix, if they are a sample
+    weights: Array | None = None  # about 1 on average in each column, if some held cells stand for more of its gaps
 
     def residuals(self, model: Any) -> Array:
         """Of anything that can `predict`, on the held-out cells."""
@@ -44,10 +49,57 @@ class Holdout:
 
 
 def hold_out(matrix: Matrix, context: Context, purpose: Purpose, share: float = SHARE, repeat: int = 0) -> Holdout:
-    """Hold out about `share` of the cells, each with all its repeats. Each `repeat` draws other cells."""
-    train, held = matrix.split(share, context.seed + purpose + repeat)
-    quiet = replace(context, progress=no_progress, checkpoint=NoCheckpoint())
-    return Holdout(train, held.measured(), quiet) if train.size else Holdout(matrix, held.take(slice(0)), quiet)
+    """Hold out about `share` of the cells, each with all its repeats. Each `repeat` draws other cells.
+
+    Cells that are to judge the final fills are held out in the shape of the real gaps.
+    """
+    seed, quiet = context.seed + purpose + repeat, replace(context, progress=no_progress, checkpoint=NoCheckpoint())
+    is_final = purpose in (Purpose.EVALUATION, Purpose.CALIBRATION)
+    train, held, weights = (is_final and _like_gaps(matrix, share, seed)) or (*matrix.split(share, seed), None)
+    if not train.size:
+        return Holdout(matrix, held.take(slice(0)), quiet)
+    return Holdout(train, held.measured(), quiet, weights=weights)
+
+
+def _like_gaps(matrix: Matrix, share: float, seed: int) -> tuple[Matrix, Entries, Array] | None:
+    """The rest, the held cells, and the weights of those measured. None if scattered cells are like the gaps."""
+    counts = gaps.gap_counts(matrix) * (matrix.counts[COLS] > 0)
+    if gaps.is_sparse(matrix) or not counts.any():
+        return None
+    size = int(np.clip(_SHAPE_CELLS // matrix.shape[COLS], *_SHAPE_ROWS))
+    together = gaps.togetherness(sample_rows(matrix, size, np.random.default_rng(0))[1])
+    shaped = 1 - (1 - together) * (1 - gaps.share_in_runs(matrix))
+    if np.average(shaped, weights=counts) < _SHAPED:
+        return None
+    # Half stay scattered even so, since intervals also serve observed cells and new rows.
+    borrowed, scattered = gaps.borrow(matrix, together, shaped, share / 2, seed), share * (1 - shaped / 2)
+    numbers = np.append(np.unique(borrowed.cell_numbers()), np.iinfo(np.int64).max)
+    held = Entries.join(matrix.map(ROWS, _held, scattered, numbers, seed))
+    cells, lost = held.measured(), np.bincount(borrowed.cols, minlength=len(counts))
+    shaped = shaped * (lost > 0)
+    by_kind = shaped * matrix.counts[COLS] / np.maximum(lost, 1), (1 - shaped) / scattered
+    weights = share * np.where(_is_among(cells, numbers), *(each[cells.cols] for each in by_kind))
+    return matrix.derive(_not_held, scattered, numbers, seed), held, weights
+
+
+def _is_among(entries: Entries, numbers: Array) -> Array:
+    own = entries.cell_numbers()
+    return numbers[np.searchsorted(numbers, own)] == own
+
+
+def _is_held(entries: Entries, shares: Array, numbers: Array, seed: int) -> Array:
+    tickets = np.empty(len(entries), np.float32)
+    lottery(entries.rows, entries.cols, seed, tickets)
+    return (tickets < shares[entries.cols]) | _is_among(entries, numbers)
+
+
+def _held(shard: Shard, *choice: Any) -> Entries:
+    entries = shard.entries()
+    return entries.take(_is_held(entries, *choice))
+
+
+def _not_held(shard: Shard, *choice: Any) -> Shard:
+    return shard.keep(~_is_held(shard.entries(), *choice))
 
 
 def trial(matrix: Matrix, context: Context, most_rows: int | None = None) -> Holdout:

@@ -43,7 +43,8 @@ def report(tmp_path):
 
 def test_a_table_gets_every_part_with_the_verdict_first(report, table_fit):
     page = report(table_fit)
-    assert page.sections == ["verdict", "matrix", "suspects", "accuracy", "gaps", "model", "diagnosis", "about"]
+    parts = ["verdict", "matrix", "suspects", "accuracy", "distributions", "gaps", "model", "diagnosis", "about"]
+    assert page.sections == parts
     assert "more accurate than a simple guess" in page.text
     assert "\n7.25\n" in page.text
     assert "\npH\n" in page.text.partition("By column")[2]

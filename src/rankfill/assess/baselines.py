@@ -16,12 +16,48 @@ from rankfill.execution.statistics import column_statistics, read_schema
 from rankfill.methods.published.nuclear.offsets import fit_offsets
 
 Baseline = Callable[[Matrix, Entries], Array]  # from the cells to learn from, a value for each of some others
+# What each baseline is in a column of labels.
+FOR_LABELS = {"column median": "commonest level", "offsets only": "commonest level", "interpolation": "nearest row"}
 
 
-def baselines_for(is_table: bool, times: Array | None) -> dict[str, Baseline]:
-    """The baselines that suit this data, by name."""
-    found: dict[str, Baseline] = {"column median": column_median, "offsets only": partial(offsets, is_table=is_table)}
-    return found if times is None else {**found, "interpolation": partial(interpolation, times=times)}
+def baselines_for(yardstick: Yardstick, times: Array | None) -> dict[str, Baseline]:
+    """The baselines that suit this data, by name. Each has one rule for numbers, and one for labels."""
+    rules: dict[str, tuple[Baseline, Baseline]] = {
+        "column median": (column_median, commonest_level),
+        "offsets only": (partial(offsets, is_table=yardstick.is_table), commonest_level),
+    }
+    if yardstick.is_label.all():
+        rules = {"commonest level": rules["column median"]}
+    if times is not None:
+        rules["interpolation"] = partial(interpolation, times=times), partial(interpolation, times=times, steps=True)
+    return {name: partial(_by_sort, *both, yardstick.is_label) for name, both in rules.items()}
+
+
+def _by_sort(for_numbers: Baseline, for_labels: Baseline, is_label: Array, matrix: Matrix, cells: Entries) -> Array:
+    found = np.empty(len(cells))
+    for baseline, columns in ((for_numbers, ~is_label), (for_labels, is_label)):
+        if (own := columns[cells.cols]).any():
+            found[own] = baseline(only(matrix, columns), cells.take(own))
+    return found
+
+
+def only(matrix: Matrix, columns: Array) -> Matrix:
+    """The matrix with every column empty but those that the mask selects."""
+    return matrix if columns.all() else matrix.derive(_in_columns, columns)
+
+
+def _in_columns(shard: Shard, columns: Array) -> Shard:
+    return shard.keep(columns[shard.entries().cols])
+
+
+def commonest_level(matrix: Matrix, cells: Entries) -> Array:
+    """Each column's commonest code."""
+    return np.concatenate(matrix.map(COLS, _commonest))[cells.cols]
+
+
+def _commonest(shard: Shard) -> Array:
+    columns = np.split(shard.values.astype(int), shard.pointers[1:-1])
+    return np.array([np.bincount(codes, minlength=1).argmax() for codes in columns], float)
 
 
 def column_median(matrix: Matrix, cells: Entries) -> Array:
@@ -44,16 +80,16 @@ def _standardised(shard: Shard, yardstick: Yardstick) -> Shard:
     return replace(shard, values=values.astype(shard.values.dtype, copy=False))
 
 
-def interpolation(matrix: Matrix, cells: Entries, times: Array) -> Array:
-    """A straight line between the column's neighbouring observations, and the nearest one beyond its ends."""
+def interpolation(matrix: Matrix, cells: Entries, times: Array, steps: bool = False) -> Array:
+    """A straight line between the column's neighbouring observations. With `steps` or past its ends, the nearest."""
     order = np.argsort(cells.cols, kind="stable")
-    found = np.empty(len(cells))
-    found[order] = np.concatenate(matrix.map(COLS, _interpolate, cells.cols[order], times[cells.rows[order]], times))
+    found, asked = np.empty(len(cells)), times[cells.rows[order]]
+    found[order] = np.concatenate(matrix.map(COLS, _interpolate, cells.cols[order], asked, times, steps))
     empty = np.isnan(found)
     return np.where(empty, column_median(matrix, cells), found) if empty.any() else found
 
 
-def _interpolate(shard: Shard, cols: Array, asked: Array, times: Array) -> Array:
+def _interpolate(shard: Shard, cols: Array, asked: Array, times: Array, steps: bool) -> Array:
     """The values at the times `asked` in this shard's columns, with NaN in an empty one. `cols` is sorted."""
     edges = np.searchsorted(cols, np.arange(shard.start, shard.stop + 1))
     asked, edges = asked[edges[0] : edges[-1]], edges - edges[0]
@@ -61,5 +97,9 @@ def _interpolate(shard: Shard, cols: Array, asked: Array, times: Array) -> Array
     for line in np.flatnonzero((np.diff(edges) > 0) & (shard.counts() > 0)):
         own, wanted = slice(*shard.pointers[line : line + 2]), slice(*edges[line : line + 2])
         order = np.argsort(shard.others[own], kind="stable")
-        found[wanted] = np.interp(asked[wanted], times[shard.others[own][order]], shard.values[own][order])
+        known, values = times[shard.others[own][order]], shard.values[own][order]
+        if steps:
+            found[wanted] = values[np.searchsorted(known[:-1] / 2 + known[1:] / 2, asked[wanted])]
+        else:
+            found[wanted] = np.interp(asked[wanted], known, values)
     return found

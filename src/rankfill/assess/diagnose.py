@@ -16,10 +16,11 @@ def diagnose(fit: Result) -> Diagnosis:
     if fit.dataset is None or fit.dataset.fitted_cols is not None:
         raise InputError("diagnose needs the whole data, which a loaded or folded-in model lacks. Pass the data.")
     with serial_blas():
-        return _diagnosis(Evidence(fit, fit.dataset.matrix))
+        return diagnosis_from(Evidence(fit, fit.dataset))
 
 
-def _diagnosis(evidence: Evidence) -> Diagnosis:
+def diagnosis_from(evidence: Evidence) -> Diagnosis:
+    """The same, for a caller that has other uses for the evidence."""
     pattern, warnings = evidence.pattern, find_all(evidence)
     problem = _problem(evidence, is_spike=any(warning.kind == "spike" for warning in warnings))
     return Diagnosis(

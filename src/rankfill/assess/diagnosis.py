@@ -20,7 +20,9 @@ _ANSWERS = {
 class Finding:
     """One reason for doubt, and the `share` of the gaps that it concerns. A fatal one leaves little to trust."""
 
-    kind: Literal["spike", "no-pattern", "too-few", "disconnected", "concentrated", "misfit", "runs", "thin"]
+    kind: Literal[
+        "spike", "no-pattern", "worse", "too-few", "disconnected", "concentrated", "misfit", "selective", "runs", "thin"
+    ]
     message: str
     share: float = 1.0
     fatal: bool = False

@@ -8,20 +8,25 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from rankfill.assess.baselines import Baseline, baselines_for
+import numpy as np
+
+from rankfill.assess.baselines import Baseline, baselines_for, commonest_level, only
 from rankfill.assess.evaluation import Evaluation
+from rankfill.assess.exam import Exam, shapes_of
 from rankfill.assess.scores import Predictions, Yardstick
-from rankfill.data.entries import COLS, ROWS, Entries
-from rankfill.data.observations import named
+from rankfill.assess.selection import selection
+from rankfill.data.entries import COLS, Array, Entries
 from rankfill.data.wording import counted
 from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
+from rankfill.execution.threads import serial_blas
 from rankfill.io.dataset import Dataset
 from rankfill.methods.base import Context
-from rankfill.methods.pipeline import Method
+from rankfill.methods.pipeline import Method, Pipeline
 from rankfill.methods.registry import METHODS, resolve
 from rankfill.methods.validation import Purpose, hold_out
 from rankfill.result.result import Result
+from rankfill.result.task import models_labels
 
 _MOST_HELD = 1_000_000  # cells; more would only take memory on the client of a cluster
 
@@ -36,15 +41,18 @@ def evaluate(
 ) -> Evaluation:
     """Score `complete(rest, method, **options)` and the baselines on a share of the cells."""
     yardstick = Yardstick.of(dataset.schema)
-    matrix, cells = _split(dataset.matrix, share, options["seed"], yardstick.is_table)
+    matrix, exam = _split(dataset, yardstick, share, options["seed"])
     has_features = any(options.get(name) is not None for name in ("row_features", "col_features"))
     rest = Dataset(matrix, *(dataset.labels if has_features else (None, None)), dataset.container)
-    fits = {
-        name: _fit(partial(complete, rest, method, **options), rest, cells, level) for name, method in methods.items()
-    }
-    rivals = baselines_for(yardstick.is_table, dataset.times(options.get("ordered")))
-    guesses = {name: _guess(baseline, matrix, cells) for name, baseline in rivals.items()}
-    return Evaluation.of(cells, fits, guesses, yardstick, dataset.col_labels, level)
+    times, fits, warning = dataset.times(options.get("ordered")), {}, None
+    for place, (name, method) in enumerate(methods.items()):
+        known = ~yardstick.is_label | models_labels(method)  # any other method would take codes for numbers
+        fits[name], model = _fit(partial(complete, method=method, **options), rest, known, exam, level)
+        if place == 0 and model is not None:
+            with serial_blas():
+                warning = selection(model, dataset, yardstick, times is not None)
+    guesses = {name: _guess(baseline, matrix, exam.cells) for name, baseline in baselines_for(yardstick, times).items()}
+    return dataclasses.replace(Evaluation.of(exam, fits, guesses, level), warnings=(warning,) if warning else ())
 
 
 def by_name(methods: str | Method | Iterable[str | Method] | None) -> dict[str, Method]:
@@ -70,28 +78,38 @@ def _name(method: Any) -> str:
     return f"{method.name}({', '.join(changed)})" if changed else method.name
 
 
-def _split(matrix: Matrix, holdout: float, seed: int, is_table: bool) -> tuple[Matrix, Entries]:
+def _split(dataset: Dataset, yardstick: Yardstick, holdout: float, seed: int) -> tuple[Matrix, Exam]:
     """The rest, and the held-out cells that can be scored: no bounds, and none that took a table's column with it."""
+    matrix = dataset.matrix
     split = hold_out(matrix, Context(seed), Purpose.EVALUATION, min(holdout, _MOST_HELD / matrix.size))
-    rest, cells = split.train, split.held
-    if is_table:
-        cells = cells.take(rest.counts[COLS][cells.cols] > 0)
-    if not len(cells):
+    rest, exam = split.train, Exam.of(dataset, yardstick, split.held, shapes_of(split))
+    if yardstick.is_table:
+        exam = exam.take(rest.counts[COLS][exam.cells.cols] > 0)
+    if not len(exam.cells):
         raise InputError(
             f"With holdout={holdout:g}, {counted(matrix.size, 'observation')} left none to "
             f"{'fit' if holdout > 0.5 else 'score'}. Give more data, or a share nearer to a half."
         )
-    return rest, cells
+    return rest, exam
 
 
-def _fit(complete: Callable[[], Result], training: Dataset, cells: Entries, level: float) -> Predictions:
-    rows, cols = named(cells.rows, training.labels[ROWS]), named(cells.cols, training.labels[COLS])
-    start = time.perf_counter()
-    fit = complete()
-    predicted = fit.predict(rows, cols)
+def _fit(
+    complete: Callable[[Dataset], Result], rest: Dataset, known: Array, exam: Exam, level: float
+) -> tuple[Predictions, Pipeline | None]:
+    """Fit the `known` columns. The others are labels, and get their commonest level."""
+    start, cells = time.perf_counter(), exam.cells
+    predicted, covered, own = np.empty(len(cells)), np.zeros(len(cells), bool), known[cells.cols]
+    if not own.all():
+        predicted[~own] = commonest_level(only(rest.matrix, ~known), cells.take(~own))
+    if not own.any():
+        return Predictions(predicted, covered, time.perf_counter() - start), None
+    fit = complete(dataclasses.replace(rest, matrix=only(rest.matrix, known))).by_position()
+    predicted[own] = fit.predict(cells.rows[own], cells.cols[own])
     seconds = time.perf_counter() - start
-    low, high = fit.interval(rows, cols, level)
-    return Predictions(predicted, (low <= cells.values) & (cells.values <= high), seconds)
+    if len(numbers := cells.take(is_number := ~exam.yardstick.is_label[cells.cols])):
+        low, high = fit.interval(numbers.rows, numbers.cols, level)
+        covered[is_number] = (low <= numbers.values) & (numbers.values <= high)
+    return Predictions(predicted, covered, seconds), fit.model
 
 
 def _guess(baseline: Baseline, matrix: Matrix, cells: Entries) -> Predictions:

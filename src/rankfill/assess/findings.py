@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from rankfill.assess.check import Check
 from rankfill.assess.connectivity import Connectivity
 from rankfill.assess.diagnosis import Finding, too_few
+from rankfill.assess.evaluation import names_of
+from rankfill.assess.scores import Yardstick
+from rankfill.assess.selection import selection
 from rankfill.assess.structure import Structure
 from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.observations import AXIS_NAMES, named
@@ -15,6 +20,8 @@ from rankfill.data.records import record
 from rankfill.data.wording import counted, number, percent, plain_label
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
+from rankfill.io.dataset import Dataset
+from rankfill.methods.gaps import long_runs
 from rankfill.methods.pipeline import Pipeline
 from rankfill.result.result import Result
 
@@ -25,7 +32,6 @@ _DOMINANT = 0.5  # the leverage above which one line, and not the others, define
 _UNEVEN = 10.0  # and the multiple of the average leverage that it must also have, as all is high in a narrow table
 _MISFIT_SHARE, _MISFIT_CELLS = 0.5, 5  # a line with this share of its cells flagged, and this many, is a misfit
 _HOPELESS = 0.9  # if this share of the gaps is in doubt, the matrix as a whole is
-_SHORT_RUN, _RARE_RUN = 3, 1e-3  # a run of gaps is long past this many rows, if chance makes so few as long
 _MANY_IN_RUNS = 0.2  # of the gaps
 _SAMPLE = 5_000  # cells, for the typical size of the noise
 _NAMED = 3  # lines in a message
@@ -36,7 +42,24 @@ class Evidence:
     """A fit and its data, with what the checks share."""
 
     fit: Result
-    matrix: Matrix
+    dataset: Dataset
+
+    @property
+    def matrix(self) -> Matrix:
+        return self.dataset.matrix
+
+    @cached_property
+    def yardstick(self) -> Yardstick:
+        """The default method says whether it saw a table. For any other, the observations decide."""
+        schema, scale = self.dataset.schema, self.fit.details.get("scale")
+        found = Yardstick.of(schema if scale is None else replace(schema, is_table=scale == "columns"))
+        # Rows that were folded in may list their columns in another order than the matrix does.
+        return replace(found, is_label=np.isin(np.arange(len(found.centres)), list(self.fit.fitted.coded)))
+
+    @cached_property
+    def check(self) -> Check | None:
+        """None for rows that were folded in, and where no cell could be held out."""
+        return Check.of(self.fit, self.dataset, self.yardstick)
 
     @cached_property
     def pattern(self) -> Connectivity:
@@ -44,8 +67,9 @@ class Evidence:
 
     @cached_property
     def structure(self) -> Structure:
-        """In the solver's units, where no column outweighs another."""
-        return Structure.of(self.fit.model.base.linear, (self.pattern.counts[ROWS] > 0, self.pattern.counts[COLS] > 0))
+        """Of the numbers, in the solver's units, where no column outweighs another."""
+        rows, cols = (counts > 0 for counts in self.pattern.counts)
+        return Structure.of(self.fit.model.base.linear, (rows, cols & ~self.yardstick.is_label))
 
     @cached_property
     def occupied(self) -> tuple[int, int]:
@@ -58,7 +82,10 @@ class Evidence:
 
     @cached_property
     def is_patternless(self) -> bool:
-        cells = self.matrix.sample(_SAMPLE)
+        """Held-out cells overrule the model's view of itself, which leaves out the labels."""
+        cells, outcome = self.matrix.sample(_SAMPLE), self.check.comparison.outcome if self.check else "unknown"
+        if outcome == "better" or not len(cells := cells.take(~self.yardstick.is_label[cells.cols])):
+            return outcome in ("no better", "worse")
         noise, refined = map(np.median, self.fit.model.unexplained(cells.rows, cells.cols))
         return bool(self.structure.signal <= _FAINT * np.sqrt(noise) and refined >= _UNREFINED * noise)
 
@@ -93,14 +120,14 @@ class Evidence:
 
 def find_all(evidence: Evidence) -> tuple[Finding, ...]:
     """The findings, gravest first."""
-    checks = (_no_pattern, _too_few, _disconnected, _concentrated, _misfits, _runs, _thin)
+    checks = (_no_pattern, _worse, _too_few, _disconnected, _concentrated, _misfits, _selective, _runs, _thin)
     return tuple(finding for check in checks if (finding := check(evidence)))
 
 
 def _no_pattern(evidence: Evidence) -> Finding | None:
     if not evidence.is_patternless:
         return None
-    residuals = evidence.matrix.map(ROWS, _largest_residual, evidence.fit.model)
+    residuals = evidence.matrix.map(ROWS, _largest_residual, evidence.fit.model, ~evidence.yardstick.is_label)
     (largest, _, row, col), total = max(residuals), np.hypot.reduce([part[1] for part in residuals])
     if evidence.pattern.cells > 2 and largest > np.sqrt(_SPIKE) * total:
         row_name, col_name = (_quoted(evidence.names(axis, np.array([at]))[0]) for axis, at in enumerate((row, col)))
@@ -116,14 +143,31 @@ def _no_pattern(evidence: Evidence) -> Finding | None:
     return Finding("no-pattern", message, fatal=True)
 
 
-def _largest_residual(shard: Shard, model: Pipeline) -> tuple[float, float, int, int]:
+def _largest_residual(shard: Shard, model: Pipeline, is_number: Array) -> tuple[float, float, int, int]:
     """In standard deviations: the largest, the root of the sum of their squares, and the place of the largest."""
     entries = shard.entries()
+    entries = entries.take(is_number[entries.cols])
     if not len(entries):
         return 0.0, 0.0, 0, 0
     sizes = np.abs(model.standard_scores(entries))
     worst = np.argmax(sizes)
     return float(sizes[worst]), float(np.linalg.norm(sizes)), int(entries.rows[worst]), int(entries.cols[worst])
+
+
+def _worse(evidence: Evidence) -> Finding | None:
+    check = evidence.check
+    if check is not None and check.comparison.outcome == "worse":
+        where = f", as they are in {names_of(check.worse_columns)}" * bool(check.worse_columns)
+        return Finding("worse", f"On hidden values the fills are worse than a simple guess{where}.", fatal=True)
+    if check is None or not (columns := check.worse_columns):
+        return None
+    share = min(sum(column.gaps for column in columns) / max(evidence.gaps, 1), 1.0)
+    message = f"On hidden values the fills are worse than a simple guess in {names_of(columns)}."
+    return Finding("worse", message, share)
+
+
+def _selective(evidence: Evidence) -> Finding | None:
+    return selection(evidence.fit.model, evidence.dataset, evidence.yardstick, evidence.fit.settings["ordered"])
 
 
 def _too_few(evidence: Evidence) -> Finding | None:
@@ -184,26 +228,15 @@ def _misfits(evidence: Evidence) -> Finding | None:
 def _runs(evidence: Evidence) -> Finding | None:
     if not evidence.fit.settings["ordered"]:
         return None
-    runs = np.concatenate(evidence.matrix.map(COLS, _long_runs))
+    runs = np.concatenate([lengths for _, _, lengths in evidence.matrix.map(COLS, long_runs)])
     share = int(runs.sum()) / max(evidence.gaps, 1)
     if share < _MANY_IN_RUNS:
         return None
     message = (
         f"Long runs, of up to {runs.max():,} rows, hold {percent(share)} of the gaps. Neighbouring rows say little "
-        "there, so fills are less accurate than a test on scattered cells suggests."
+        "there, and the longest are more than a test can hide, so their fills may be less accurate than it finds."
     )
     return Finding("runs", message, share)
-
-
-def _long_runs(shard: Shard) -> Array:
-    """The lengths of the runs of gaps that are too long to be chance, in the columns that are not empty."""
-    entries, stride, counts = shard.entries(), shard.shape[ROWS] + 1, shard.counts()
-    fences = np.arange(shard.start, shard.stop + 1) * stride  # a mark before and after each column
-    marks = np.sort(np.concatenate([fences, entries.cols * np.int64(stride) + entries.rows + 1]))
-    runs, lines = np.diff(marks) - 1, marks[:-1] // stride - shard.start
-    missing = 1 - np.minimum(counts / shard.shape[ROWS], 1)
-    long = np.flatnonzero(runs > _SHORT_RUN)
-    return runs[long[missing[lines[long]] ** runs[long] < _RARE_RUN]]
 
 
 def _thin(evidence: Evidence) -> Finding | None:

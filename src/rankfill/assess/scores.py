@@ -14,25 +14,28 @@ from rankfill.methods.published.scaling import typical_size
 from rankfill.methods.transforms.units import FAR
 
 _LARGEST = np.finfo(float).max
+_HAIR = 1e-8  # of the weight, on either side of a half: a median between two cells is their mean
 
 
 @dataclass(frozen=True)
 class Score:
-    """One method's errors on some held-out cells.
+    """One method's errors on some held-out cells, weighted like the gaps. A measure is None where it has no cell.
 
     Attributes:
-        rmse: The root mean squared error.
-        mae: The mean absolute error.
-        median_error: Half the cells are missed by no more. Unlike the other two, it ignores wrong cells.
-        coverage: The share of the cells inside their intervals. None for a baseline.
+        rmse: The root mean squared error of the numbers.
+        mae: Their mean absolute error.
+        median_error: Half the numbers are missed by no more. Unlike the other two, it ignores wrong cells.
+        coverage: The share of the numbers inside their intervals. None for a baseline.
         seconds: To fit and predict. None within a column.
+        wrong: The share of the labels that got another level than their own.
     """
 
-    rmse: float
-    mae: float
-    median_error: float
+    rmse: float | None = None
+    mae: float | None = None
+    median_error: float | None = None
     coverage: float | None = None
     seconds: float | None = None
+    wrong: float | None = None
 
 
 @record
@@ -44,36 +47,58 @@ class Predictions:
     seconds: float | None = None
 
 
-def overall(cells: Entries, guess: Predictions, yardstick: Yardstick) -> Score:
+def overall(cells: Entries, guess: Predictions, weights: Array, yardstick: Yardstick) -> Score:
     """In the data's unit, or for a table in each column's spreads."""
-    misses = _misses(cells, guess, yardstick.spreads[cells.cols] if yardstick.is_table else 1.0)
-    rmse, mae, median = (float(measure[0]) for measure in _measures(np.sort(misses), np.array([len(misses)])))
-    return Score(rmse, mae, median, None if guess.covered is None else float(guess.covered.mean()), guess.seconds)
+    is_label, unit = yardstick.is_label[cells.cols], yardstick.spreads[cells.cols] if yardstick.is_table else 1.0
+    found: dict[str, float] = {}
+    for sort in _grouped(is_label, _misses(cells, guess, unit), is_label, guess.covered, weights):
+        found |= sort
+    if weights.any() and not weights[is_label].any():  # no label is filled, so their share would only alarm
+        found.pop("wrong", None)
+    return Score(**found, seconds=guess.seconds)
 
 
-def by_column(cells: Entries, guess: Predictions) -> list[Score]:
+def by_column(cells: Entries, guess: Predictions, weights: Array, yardstick: Yardstick) -> list[Score]:
     """In each column's own unit, for the columns that have a held-out cell, in order."""
-    misses = _misses(cells, guess, 1.0)
-    _, places, counts = np.unique(cells.cols, return_inverse=True, return_counts=True)
-    measures = _measures(misses[np.lexsort((misses, places))], counts)
-    if guess.covered is not None:
-        measures.append(np.bincount(places, guess.covered) / counts)
-    return [Score(*line) for line in np.column_stack(measures).tolist()]
+    found = _grouped(cells.cols, _misses(cells, guess, 1.0), yardstick.is_label[cells.cols], guess.covered, weights)
+    return [Score(**measures) for measures in found]
 
 
-def _misses(cells: Entries, guess: Predictions, unit: Array | float) -> Array:
+def is_wrong(cells: Entries, predicted: Array) -> Array:
+    """Whether the nearest level to each predicted code is another than the cell's."""
+    return np.rint(predicted) != cells.values
+
+
+def _misses(cells: Entries, guess: Predictions, unit: Array | float) -> tuple[Array, Array]:
     with np.errstate(over="ignore"):
-        return np.minimum(np.abs(cells.values - guess.predicted) / unit, _LARGEST)
+        return np.minimum(np.abs(cells.values - guess.predicted) / unit, _LARGEST), is_wrong(cells, guess.predicted)
 
 
-def _measures(ordered: Array, counts: Array) -> list[Array]:
-    """RMSE, MAE and median of each sorted run. Runs are divided by their largest item, so no square overflows."""
-    ends = np.cumsum(counts)
-    starts, largest = ends - counts, ordered[ends - 1]
-    relative = ordered / np.repeat(np.where(largest > 0, largest, 1), counts)
-    squares, sums = (np.add.reduceat(relative**power, starts) / counts for power in (2, 1))
-    median = ordered[starts + (counts - 1) // 2] / 2 + ordered[starts + counts // 2] / 2
-    return [largest * np.sqrt(squares), largest * sums, median]
+def _grouped(
+    groups: Array, misses: tuple[Array, Array], is_label: Array, covered: Array | None, weights: Array
+) -> list[dict[str, float]]:
+    """The measures of each group, which holds labels or numbers. One that has no weight counts its cells alike."""
+    (sizes, wrong), order = misses, np.lexsort((misses[0], groups))
+    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+    weights = np.where(np.bincount(places, weights)[places] > 0, weights, 1.0)
+    weights = weights / np.bincount(places, weights)[places]
+
+    def mean(values: Array) -> Array:
+        return np.bincount(places, weights * values)
+
+    # Sizes are divided by their group's largest, so that no square overflows.
+    largest = np.zeros(len(firsts))
+    np.maximum.at(largest, places, sizes * (weights > 0))
+    relative = sizes * (weights > 0) / np.where(largest > 0, largest, 1)[places]
+    halves = np.searchsorted(np.cumsum(weights[order]), np.arange(len(firsts)) + 0.5 + _HAIR * np.array([[-1], [1]]))
+    numbers = {
+        "rmse": largest * np.sqrt(mean(relative**2).clip(max=1)),
+        "mae": largest * mean(relative).clip(max=1),
+        "median_error": np.sum(sizes[order][halves] / 2, axis=0),
+        **({} if covered is None else {"coverage": mean(covered).clip(max=1)}),
+    }
+    lines = zip(is_label[firsts], mean(wrong).tolist(), np.column_stack(list(numbers.values())).tolist(), strict=True)
+    return [{"wrong": share} if label else dict(zip(numbers, line, strict=True)) for label, share, line in lines]
 
 
 @record
@@ -83,6 +108,7 @@ class Yardstick:
     is_table: bool
     centres: Array
     spreads: Array  # above zero
+    is_label: Array  # whether a column holds codes of levels, whose centre and spread mean nothing
 
     @classmethod
     def of(cls, schema: Schema) -> Yardstick:
@@ -93,7 +119,9 @@ class Yardstick:
             spread = MAD_TO_SD * typical_size(schema.pooled - middle)
             centres, spreads = (np.full(len(schema.statistics.count), each) for each in (middle, spread))
         constant = np.where(centres != 0, np.abs(centres), 1.0)
-        return cls(schema.is_table, centres, np.where(spreads > 0, spreads, constant))
+        coded = [column.shows_levels for column in schema.columns if column.role == "value"]
+        is_label = np.isin(np.arange(len(centres)), np.flatnonzero(coded))
+        return cls(schema.is_table, centres, np.where(spreads > 0, spreads, constant), is_label)
 
     def standardise(self, values: Array, cols: Array) -> Array:
         """How many spreads each value lies from its column's centre."""

@@ -25,6 +25,8 @@ class Structure:
     def of(cls, linear: LowRank, used: tuple[Array, Array] | None = None) -> Structure:
         """Decompose the fit over the lines that the masks `used` select, or over all."""
         used = used or (np.ones(linear.shape[ROWS], bool), np.ones(linear.shape[COLS], bool))
+        if not used[COLS].any():
+            return cls((0.0, 0.0), np.empty(0), (np.empty((len(used[ROWS]), 0)), np.empty((len(used[COLS]), 0))))
         left, right = linear.row_factors[:-1][used[ROWS]], linear.col_factors[:-1][used[COLS]]
         left_mean, right_mean = left.mean(axis=0), right.mean(axis=0)
         levels = (

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from rankfill.assess.baselines import FOR_LABELS
+from rankfill.assess.check import FILLS, Check, best_guess, error
 from rankfill.assess.evaluation import ColumnScores
 from rankfill.data.entries import Array
 from rankfill.data.wording import counted, number, percent
 from rankfill.report.chart import Axis, Chart
-from rankfill.report.check import FILLS, JUDGED, Check, best_guess, gain
 from rankfill.report.markup import Markup, bars, figure, label_text, section, table, tag
 from rankfill.report.subject import Subject, bulk
 
@@ -18,12 +20,20 @@ GUESSES = {
     "column median": "each column's median",
     "offsets only": "row and column averages",
     "interpolation": "a line between neighbouring rows",
+    "commonest level": "each column's commonest level",
+    "nearest row": "the level of the nearest row",
 }
 
+_MEASURES: list[tuple[str, str, Callable[[float], str]]] = [
+    ("Average miss (MAE)", "mae", number),
+    ("Root mean squared miss (RMSE)", "rmse", number),
+    ("Wrong labels", "wrong", percent),
+]
 _DOTS = 1_200
 _LEVELS = 21  # values on so few levels are jittered, or their dots would hide each other
 _TREND_POINTS, _TREND_CELLS = 12, 50  # at most, and the cells behind each at least
 _OPEN, _MOST_COLUMNS = 10, 300  # in the table of columns: shown at first, and in all
+_OUTCOMES = ("worse", "no better", "better", "unknown")  # in the order of that table
 _LISTABLE = 10  # held-out cells that some column must have for that table to say anything
 
 
@@ -31,15 +41,19 @@ def accuracy(subject: Subject, check: Check) -> Markup:
     """Held-out values against their fills, the baselines beside them, and for a table each column's error."""
     batches = " a batch at a time," * (len(subject.fit.held_out()) > 1)
     note = (
-        f"The test hid {counted(len(check.cells), 'known value')},{batches} and fitted the model again. It speaks for "
-        "the real gaps if they are like the known cells, and not if, say, high values tend to go unrecorded."
+        f"The test hid {counted(len(check.cells), 'known value')},{batches} and fitted the model again. "
+        + "They lay like the real gaps, and each column counts by its gaps. " * (not subject.is_sparse)
+        + "The test cannot speak for cells that are empty because of their value, as when high ones go unrecorded."
     )
     pair = tag("div.pair", _scatter(subject, check), _rivals(check))
     return section("accuracy", "How close the fills are", tag("p.note", note), pair, _by_column(check))
 
 
-def _scatter(subject: Subject, check: Check) -> Markup:
-    actual, predicted = (subject.shown(values, check.cells.cols) for values in (check.cells.values, check.predicted))
+def _scatter(subject: Subject, check: Check) -> Markup | None:
+    if not (is_number := ~subject.yardstick.is_label[check.cells.cols]).any():
+        return None
+    cells = check.cells.take(is_number)
+    actual, predicted = (subject.shown(values, cells.cols) for values in (cells.values, check.predicted[is_number]))
     rng, levels = np.random.default_rng(0), np.unique(actual)
     step = float(np.median(np.diff(levels))) if 1 < len(levels) <= min(_LEVELS, len(actual) // 5) else 0.0
     (low, high), (fill_low, fill_high) = bulk(actual), bulk(predicted)
@@ -76,13 +90,15 @@ def _trend(xs: Array, ys: Array) -> tuple[Array, Array]:
 
 def _rivals(check: Check) -> Markup:
     evaluation, figures = check.evaluation, []
-    for title, measure in (("Average miss (MAE)", "mae"), ("Root mean squared miss (RMSE)", "rmse")):
-        errors = {name: getattr(score, measure) for name, score in evaluation.scores.items()}
-        largest = max(errors.values()) or 1.0
-        lines = [(GUESSES.get(n, n).capitalize(), e / largest, number(e), n == FILLS) for n, e in errors.items()]
-        figures.append(figure(title, bars(lines)))
+    for title, measure, written in _MEASURES:
+        renamed = FOR_LABELS if measure == "wrong" else {}
+        errors = {renamed.get(name, name): getattr(score, measure) for name, score in evaluation.scores.items()}
+        if errors[FILLS] is not None:
+            largest = max(errors.values()) or 1.0
+            lines = [(GUESSES.get(n, n).capitalize(), e / largest, written(e), n == FILLS) for n, e in errors.items()]
+            figures.append(figure(title, bars(lines)))
     unit = "each column's standard deviations" if evaluation.is_table else "the data's own unit"
-    caption = f"Shorter is better. Misses are in {unit}."
+    caption = "Shorter is better." + f" Misses are in {unit}." * (evaluation.scores[FILLS].mae is not None)
     if check.wild:
         caption += f" Left out as probably wrong: {counted(check.wild, 'hidden value')} far from every guess."
     return tag("div", *figures, tag("p.caption", caption))
@@ -90,10 +106,12 @@ def _rivals(check: Check) -> Markup:
 
 def _by_column(check: Check) -> Markup | None:
     tested = sorted(check.evaluation.columns, key=lambda column: -column.cells)[:_MOST_COLUMNS]
-    columns = sorted(tested, key=lambda column: (column.cells < JUDGED, gain(column)))
+    columns = sorted(
+        tested, key=lambda column: (_OUTCOMES.index(column.comparisons[FILLS].outcome), column.comparisons[FILLS].gain)
+    )
     if not columns or tested[0].cells < _LISTABLE:
         return None
-    header = ["Column", "Values hidden", "Average miss", "Best simple guess", "Miss removed"]
+    header = ["Column", "Gaps", "Values hidden", "Average miss", "Best simple guess", "Miss removed"]
     lines = [_column_line(column) for column in columns]
     title = tag("h3", "By column, in its own unit, from the least helped to the most")
     if len(lines) <= 2 * _OPEN:
@@ -103,12 +121,20 @@ def _by_column(check: Check) -> Markup | None:
 
 
 def _column_line(column: ColumnScores) -> list[object]:
-    removed = gain(column)
-    if column.cells < JUDGED:
+    found = column.comparisons[FILLS]
+    by = " by RMSE" * (found.measure == "RMSE")
+    if found.outcome == "unknown":
         verdict = tag("span.faint", "too few to tell")
-    elif removed <= 0:
-        verdict = tag("span.caution", "none")
+    elif found.outcome == "worse":
+        verdict = tag("span.bad", f"worse{by}")
+    elif found.outcome == "no better":
+        verdict = tag("span.caution", f"{percent(found.gain)}, or chance" if found.gain > 0 else "none")
     else:
-        verdict = tag("span.meter", tag("span.track", tag("i.strong", style=f"width:{removed:.0%}")), percent(removed))
-    misses = number(column.scores[FILLS].mae), number(best_guess(column))
-    return [label_text(column.column), f"{column.cells:,}", *misses, verdict]
+        meter = tag("span.track", tag("i.strong", style=f"width:{found.gain:.0%}"))
+        verdict = tag(
+            "span", tag("span.faint", f"{by} " if by else None), tag("span.meter", meter, percent(found.gain))
+        )
+    misses = [
+        f"{percent(miss)} wrong" if column.is_label else number(miss) for miss in (error(column), best_guess(column))
+    ]
+    return [label_text(column.column), f"{column.gaps:,}", f"{column.cells:,}", *misses, verdict]

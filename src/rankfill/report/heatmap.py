@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,11 @@ import numpy as np
 from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.labels import Labels
 from rankfill.data.observations import named
-from rankfill.data.wording import distinct_numbers
 from rankfill.report.chart import WIDTH, picture
 from rankfill.report.markup import Markup, joined, label_text, tag
-from rankfill.report.raster import image_uri
+from rankfill.report.raster import LEVELS, image_uri
+
+Writer = Callable[[float, int], str]  # from a value, and its column in the grid
 
 _TALLEST, _TALLEST_CELL = 290, 28
 _NAME_LENGTH, _NAME_SPACING, _CHARACTER = 19, 17, 6.2  # characters; the room that a name needs across and along it
@@ -38,16 +39,19 @@ class Heatmap:
 
     def draw(self, description: str, levels: Array, ramp: Sequence[str], *marks: Markup | None) -> Markup:
         """`levels` run from 0 to 1 along the ramp of colours, and NaN leaves a cell blank."""
-        box = {"x": self._left, "y": 1, "width": self._width, "height": self._height}
-        image = tag("image", href=image_uri(levels, ramp), preserveAspectRatio="none", **box)
         height = self._height + 18 + (0 if self._is_upright else _SLANT * _length(self.col_names))
-        return picture(description, height, image, tag("rect.frame", **box), *self._names(), *marks)
+        frame = tag("rect.frame", **self._box)
+        return picture(description, height, self._image(levels, ramp), *marks, frame, *self._names())
 
-    def figures(self, values: Array, levels: Array, is_fill: Array) -> Markup | None:
+    def labels(self, codes: Array) -> Markup | None:
+        """A colour for each level, over the cells whose code is not NaN."""
+        return None if np.isnan(codes).all() else self._image(codes % len(LEVELS) / (len(LEVELS) - 1), LEVELS)
+
+    def figures(self, values: Array, write: Writer, levels: Array, is_fill: Array) -> Markup | None:
         """Each cell's value, with the fills in bold. None unless every cell has room."""
         if values.shape[ROWS] * _NAME_SPACING > self._height or values.shape[COLS] * _NAME_SPACING > self._width:
             return None
-        texts = {(i, j): distinct_numbers([values[i, j]])[0] for i, j in np.argwhere(~np.isnan(values))}
+        texts = {(i, j): write(values[i, j], j) for i, j in np.argwhere(~np.isnan(values))}
         if (_length([*texts.values(), ""]) + 4) * len(self.col_names) > self._width:
             return None
         marks = []
@@ -62,6 +66,13 @@ class Heatmap:
         height = max(self._height / len(self.row_names), _SMALLEST_RING)
         corners = ((self._x(j) - width / 2, self._y(i) - height / 2) for i, j in zip(rows, cols, strict=True))
         return tag("g.rings", *(tag("rect", x=x, y=y, width=width, height=height, rx=2) for x, y in corners))
+
+    def _image(self, levels: Array, ramp: Sequence[str]) -> Markup:
+        return tag("image", href=image_uri(levels, ramp), preserveAspectRatio="none", **self._box)
+
+    @property
+    def _box(self) -> dict[str, float]:
+        return {"x": self._left, "y": 1, "width": self._width, "height": self._height}
 
     @property
     def _is_upright(self) -> bool:
@@ -99,12 +110,12 @@ class Heatmap:
             yield tag("text.name", self.col_names[col], transform=place)
 
 
-def legend(ramp: Sequence[str], ends: Sequence[str], *keys: tuple[str, str]) -> Markup:
+def legend(ramp: Sequence[str] | None, ends: Sequence[str], *keys: tuple[str, str]) -> Markup:
     """The ramp between the words for its `ends`, then each key: a class of the style sheet, and its meaning."""
-    strip = tag("i.ramp", style=f"background:linear-gradient(to right,{','.join(ramp)})")
+    strip = tag("i.ramp", style=f"background:linear-gradient(to right,{','.join(ramp or ())})")
     return tag(
         "p.legend",
-        tag("span", ends[0], strip, ends[1]),
+        tag("span", ends[0], strip, ends[1]) if ramp else None,
         *(tag("span", tag(f"i.{style}"), text) for style, text in keys),
     )
 

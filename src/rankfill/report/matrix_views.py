@@ -31,14 +31,26 @@ def before_and_after(subject: Subject) -> Markup:
     visible = np.flatnonzero(np.isin(suspects.rows, rows) & np.isin(suspects.cols, cols))[:_MOST_RINGS]
     rings = heatmap.rings(_places(rows, suspects.rows[visible]), _places(cols, suspects.cols[visible]))
 
+    is_label = subject.yardstick.is_label[cols]
+
+    def write(value: float, place: int) -> str:
+        return subject.written(np.array([value]), cols[place])[0]
+
     def view(title: str, values: Array) -> Markup:
-        levels = _levels(subject.shown(values, cols), low, high)
-        figures = heatmap.figures(values, levels, np.isnan(before))
-        return figure(title, heatmap.draw(f"The matrix {title.lower()}", levels, VALUES, figures, rings))
+        levels = np.where(is_label, np.nan, _levels(subject.shown(values, cols), low, high))
+        marks = (
+            heatmap.labels(np.where(is_label, values, np.nan)),
+            heatmap.figures(values, write, levels, np.isnan(before)),
+        )
+        return figure(title, heatmap.draw(f"The matrix {title.lower()}", levels, VALUES, *marks, rings))
 
     pair = tag("div.pair", view("As it came", before), view("With its gaps filled", after))
-    keys = [("blank", "gap")] + [("ring", "looks wrong")] * bool(len(visible))
-    key = legend(VALUES, _ends(subject, low, high), *keys)
+    keys = (
+        [("levels", "a colour for each level")] * bool(is_label.any())
+        + [("blank", "gap")]
+        + [("ring", "looks wrong")] * bool(len(visible))
+    )
+    key = legend(None if is_label.all() else VALUES, _ends(subject, low, high), *keys)
     return section("matrix", "Before and after", _window_note(subject, lines), pair, key)
 
 
@@ -75,7 +87,8 @@ def _window(subject: Subject, rows: Array, cols: Array) -> tuple[Array, Array]:
     found = Entries.join(subject.dataset.matrix.map(ROWS, _within, np.sort(rows), cols))
     before = np.full((len(rows), len(cols)), np.nan)
     before[_places(rows, found.rows), _places(cols, found.cols)] = found.values
-    fills = subject.fit.model.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(before.shape)
+    model, down, across = subject.fit.model, np.repeat(rows, len(cols)), np.tile(cols, len(rows))
+    fills = model.legal(model.predict(down, across), across).reshape(before.shape)
     return before, np.where(np.isnan(before), fills, before)
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from rankfill.assess.check import Check
 from rankfill.assess.structure import Structure
-from rankfill.data.entries import Array
+from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.wording import counted, percent
 from rankfill.methods.noise import Noise
 from rankfill.report.chart import Axis, Chart
-from rankfill.report.check import Check
 from rankfill.report.markup import Markup, figure, section, tag
 from rankfill.result.result import Result
 
@@ -17,14 +17,18 @@ _REACH = 5  # standard deviations on either side; the outermost bars hold all be
 _FEWEST = 20  # residuals that make a histogram
 
 
-def model_views(fit: Result, check: Check | None) -> Markup:
-    """The spectrum, and the residuals if any cells were held out."""
+def model_views(fit: Result, check: Check | None) -> Markup | None:
+    """The spectrum of the numbers, and their residuals if any were held out. Labels have neither."""
     residuals = _residuals(check.scores, fit.model.base.noise) if check and len(check.scores) >= _FEWEST else None
-    return section("model", "What the model found", tag("div.pair", _spectrum(fit), residuals))
+    is_number = ~np.isin(np.arange(fit.shape[COLS]), list(fit.fitted.coded))
+    if not is_number.any():
+        return None
+    structure = Structure.of(fit.model.base.linear, (np.ones(fit.shape[ROWS], bool), is_number))
+    return section("model", "What the model found", tag("div.pair", _spectrum(structure), residuals))
 
 
-def _spectrum(fit: Result) -> Markup:
-    title, structure = "Strength of each factor", Structure.of(fit.model.base.linear)
+def _spectrum(structure: Structure) -> Markup:
+    title = "Strength of each factor"
     count, main = len(structure.strengths), structure.main_rank
     if count == 0:
         return figure(title, tag("p.note", "There is no pattern beyond a level for each row and each column."))

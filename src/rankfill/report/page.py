@@ -7,13 +7,14 @@ from importlib.resources import files
 import numpy as np
 
 from rankfill._version import __version__
-from rankfill.assess.diagnose import Diagnosis, diagnose
+from rankfill.assess.check import Check
+from rankfill.assess.diagnose import Diagnosis, diagnosis_from
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
 from rankfill.data.observations import named
-from rankfill.data.wording import counted, distinct_numbers, percent
+from rankfill.data.wording import counted, percent
 from rankfill.report.accuracy import accuracy
-from rankfill.report.check import Check
+from rankfill.report.distributions import distributions
 from rankfill.report.markup import Markup, label_text, section, table, tag
 from rankfill.report.matrix_views import before_and_after, gaps
 from rankfill.report.model_views import model_views
@@ -54,13 +55,14 @@ def _findings(fit: Result, summary: Summary) -> list[Markup | None]:
     if fit.dataset is None:
         return [verdict(summary, None, None, _LOADED), _tiles(summary, None), model_views(fit, None)]
     subject, is_folded = Subject(fit, fit.dataset, summary), fit.dataset.fitted_cols is not None
-    check, diagnosis = (None, None) if is_folded else (Check.of(subject), diagnose(fit))
+    check, diagnosis = (None, None) if is_folded else (subject.check, diagnosis_from(subject))
     return [
         verdict(summary, check, diagnosis, _FOLDED if is_folded else None),
         _tiles(summary, check),
         before_and_after(subject),
-        _worst_cells(fit, summary),
+        _worst_cells(subject),
         accuracy(subject, check) if check and check.comparison.outcome != "unknown" else None,
+        distributions(subject),
         gaps(subject),
         model_views(fit, check),
         _diagnosis(diagnosis) if diagnosis else None,
@@ -71,15 +73,15 @@ def _tiles(summary: Summary, check: Check | None) -> Markup:
     return tag("div.tiles", *(tag("div", tag("b", value), meaning) for value, meaning in key_figures(summary, check)))
 
 
-def _worst_cells(fit: Result, summary: Summary) -> Markup | None:
-    if not summary.outliers:
+def _worst_cells(subject: Subject) -> Markup | None:
+    if not subject.summary.outliers:
         return None
-    found = fit.suspects
+    fit, found = subject.fit, subject.fit.suspects
     rows, cols = _names(found.rows[:_WORST], fit.row_labels), _names(found.cols[:_WORST], fit.col_labels)
     lines = [
-        [row, col, *distinct_numbers([value, expected], 4), percent(min(chance, 1 - 1e-9))]
-        for row, col, value, expected, chance in zip(
-            rows, cols, found.values, found.expected, found.probability, strict=False
+        [row, col, *subject.written(np.array(both), at, 4), percent(min(chance, 1 - 1e-9))]
+        for row, col, at, chance, *both in zip(
+            rows, cols, found.cols, found.probability, found.values, found.expected, strict=False
         )
     ]
     note = (

@@ -14,8 +14,10 @@ from rankfill.data.entries import Array
 # Each ramp runs evenly in lightness, and can be read with any kind of colour vision.
 VALUES = ("#f3dc6b", "#8ccb96", "#35a3b5", "#2563a8", "#202a6b")
 COVERAGE = ("#ffffff", "#b4c7e3", "#7399cd", "#3f6fb0")
+# For levels, which have no order: the colours of Okabe and Ito, and grey. They recur in a column with more.
+LEVELS = ("#e69f00", "#cc79a7", "#56b4e9", "#d55e00", "#009e73", "#bbbbbb", "#f0e442")
 
-_SHADES = 63  # more than the eye tells apart in a small cell, and few enough to compress well
+_SHADES = 61  # more than the eye tells apart in a small cell, and few enough to compress well
 
 
 def image_uri(levels: Array, ramp: Sequence[str]) -> str:

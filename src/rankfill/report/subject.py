@@ -2,44 +2,40 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import cached_property
-
 import numpy as np
 
-from rankfill.assess.scores import Yardstick
+from rankfill.assess.findings import Evidence
 from rankfill.data.entries import Array
 from rankfill.data.records import record
-from rankfill.io.dataset import Dataset
-from rankfill.result.result import Result
+from rankfill.data.wording import distinct_numbers
+from rankfill.methods.gaps import is_sparse
+from rankfill.report.markup import label_text
 from rankfill.result.summary import Summary
 
-_SPARSE = 0.2  # below this share observed, evenly spaced rows and columns would show little but gaps
 _LARGEST = np.finfo(float).max / 4  # differences of values up to this size cannot overflow
 
 
 @record
-class Subject:
+class Subject(Evidence):
     """What the report is about."""
 
-    fit: Result
-    dataset: Dataset
     summary: Summary
-
-    @cached_property
-    def yardstick(self) -> Yardstick:
-        """The default method says whether it saw a table. For any other, the observations decide."""
-        schema, scale = self.dataset.schema, self.fit.details.get("scale")
-        return Yardstick.of(schema if scale is None else replace(schema, is_table=scale == "columns"))
 
     @property
     def is_sparse(self) -> bool:
-        return share_observed(self.summary) < _SPARSE
+        """Whether evenly spaced rows and columns would show little but gaps."""
+        return is_sparse(self.matrix)
 
     @property
     def is_logged(self) -> bool:
         """Whether values are best shown on one logarithmic scale."""
         return self.summary.log and not self.yardstick.is_table
+
+    def written(self, values: Array, col: int, digits: int = 3) -> list[str]:
+        """Some values of one column as text: levels, or numbers with the figures that tell them apart."""
+        if not self.yardstick.is_label[col]:
+            return distinct_numbers(values.tolist(), digits)
+        return [label_text(level) for level in self.fit.fitted.decoded(values, np.full(len(values), col))]
 
     def shown(self, values: Array, cols: Array) -> Array:
         """Values on the scale of the pictures: standardised in a table, as logarithms to base ten, or as they are."""

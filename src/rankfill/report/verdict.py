@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from rankfill.assess.baselines import FOR_LABELS
+from rankfill.assess.check import FILLS, Check
+from rankfill.assess.comparison import WRONG
 from rankfill.assess.diagnosis import Diagnosis
 from rankfill.data.wording import counted, listed, number, percent
 from rankfill.report.accuracy import GUESSES
-from rankfill.report.check import FILLS, Check
 from rankfill.report.markup import Markup, label_text, tag
 from rankfill.report.subject import share_observed
 from rankfill.result.summary import Summary
@@ -24,7 +26,7 @@ def verdict(summary: Summary, check: Check | None, diagnosis: Diagnosis | None, 
         tone = "caution" if tone == "good" else tone
         cautions.insert(0, f"The fit stopped short, after {counted(summary.n_iter, 'iteration')}. {summary.remedy}")
     if check and check.comparison.outcome == "better" and (unhelped := check.unhelped_columns()):
-        names = listed([label_text(name) for name in unhelped])
+        names = listed([label_text(column.column) for column in unhelped])
         cautions.append(f"The fills are hardly better than a simple guess in {names}.")
     if summary.left_empty:
         cautions.append(f"With no value at all to go on, {listed(summary.left_empty)} stayed empty.")
@@ -42,8 +44,14 @@ def key_figures(summary: Summary, check: Check | None = None) -> list[tuple[str,
         (str(summary.rank), "factor (the rank)" if summary.rank == 1 else "factors (the rank)"),
     ]
     if check and check.comparison.outcome != "unknown":
-        unit = ", in std. deviations" if check.evaluation.is_table else " of a fill"
-        figures.insert(2, (number(check.evaluation.scores[FILLS].median_error, 2), f"typical miss{unit}"))
+        score, unit = (
+            check.evaluation.scores[FILLS],
+            ", in std. deviations" if check.evaluation.is_table else " of a fill",
+        )
+        if score.wrong is not None:
+            figures.insert(2, (percent(score.wrong), "of hidden labels missed"))
+        if score.median_error is not None:
+            figures.insert(2, (number(score.median_error, 2), f"typical miss{unit}"))
     return figures
 
 
@@ -52,13 +60,18 @@ def _headline(summary: Summary, check: Check | None, diagnosis: Diagnosis | None
         return "plain", "There is no gap to fill"
     if check is None or check.comparison.outcome == "unknown":
         return "caution", "There is too little data to test the fills"
+    if check.comparison.outcome == "worse":
+        return "bad", "The fills are worse than a simple guess"
+    if check.worse_columns:
+        return "caution", f"The fills are worse than a simple guess in {counted(len(check.worse_columns), 'column')}"
     if check.comparison.outcome == "no better":
         is_hopeless = diagnosis is not None and diagnosis.verdict == "no"
         return "bad" if is_hopeless else "caution", "The fills are no better than a simple guess"
     margin = next(words for least, words in _MARGINS if check.comparison.gain >= least)
     claim = f"are {margin} accurate than a simple guess"
     doubtful = max((warning.share for warning in diagnosis.warnings), default=0) if diagnosis else 0
-    if doubtful >= _MANY:
+    is_selective = diagnosis is not None and any(warning.kind == "selective" for warning in diagnosis.warnings)
+    if doubtful >= _MANY or (is_selective and doubtful >= _SOME):
         return "caution", f"The tested fills {claim}, but many gaps are harder"
     return "good", f"{'Most' if doubtful >= _SOME else 'The'} fills {claim}"
 
@@ -66,12 +79,17 @@ def _headline(summary: Summary, check: Check | None, diagnosis: Diagnosis | None
 def _evidence(check: Check | None) -> str:
     if check is None or check.comparison.outcome == "unknown":
         return "Too few known values could be hidden to measure the error, so treat each fill as a rough guess."
-    comparison, miss = check.comparison, number(check.evaluation.scores[FILLS].median_error, 2)
+    comparison, score = check.comparison, check.evaluation.scores[FILLS]
     unit = " standard deviations of their column" if check.evaluation.is_table else ""
-    tested = f"When known values were hidden as a test, half of their fills came within {miss}{unit}."
-    guess = GUESSES[comparison.baseline]
+    found = [f"half of the numbers were filled to within {number(score.median_error, 2)}{unit}"] * (
+        score.mae is not None
+    )
+    found += [f"{percent(score.wrong)} of the labels were filled wrongly"] * (score.wrong is not None)
+    tested = f"When known values were hidden as a test, {', and '.join(found)}."
+    baseline = comparison.baseline
+    guess = GUESSES[FOR_LABELS.get(baseline, baseline) if comparison.measure == WRONG else baseline]
     if comparison.outcome == "better":
-        error = "average miss" if comparison.measure == "MAE" else "root mean squared miss"
+        error = {"MAE": "average miss", "RMSE": "root mean squared miss", WRONG: WRONG}[comparison.measure]
         return f"{tested} The {error} was {percent(comparison.gain)} less than with the best simple guess, {guess}."
     return f"{tested} Filling with {guess} did {'better' if comparison.gain < 0 else 'about as well'}."
 

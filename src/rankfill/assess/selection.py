@@ -1,0 +1,87 @@
+"""Whether cells look as if they are empty because of their own value, which no held-out cell can show.
+
+The fills of such a column lie well to one side of its observed values. So do those of a column whose gaps depend on
+another, which does no harm; but then that other column tells the gaps from the rest better than the fills do.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rankfill.assess.diagnosis import Finding
+from rankfill.assess.scores import Yardstick
+from rankfill.assess.window import Window
+from rankfill.data.entries import COLS, Array
+from rankfill.data.observations import named
+from rankfill.data.wording import listed, plain_label
+from rankfill.io.dataset import Dataset
+from rankfill.methods.gaps import gap_counts, is_sparse, share_in_runs
+from rankfill.methods.pipeline import Pipeline
+
+_TRIED = 40  # columns, with the most gaps
+_FEWEST = 10  # gaps, and observed cells
+_SHIFT = 0.4  # of a column's standard deviation
+_SURE = 4.5  # standard errors, since many columns are tried
+_CLIP = 4.0  # spreads, so that wild cells move no mean
+_LEVELS = 20  # of a column of labels, that are tried as causes
+
+
+def selection(model: Pipeline, dataset: Dataset, yardstick: Yardstick, is_ordered: bool) -> Finding | None:
+    """The warning, if some columns deserve it."""
+    matrix, gaps = dataset.matrix, gap_counts(dataset.matrix)
+    is_tried = (np.minimum(gaps, matrix.counts[COLS]) >= _FEWEST) & ~yardstick.is_label
+    if is_sparse(matrix) or not is_tried.any():
+        return None
+    if is_ordered:  # an outage differs from the rest by its time alone
+        is_tried &= share_in_runs(matrix) < 0.5
+    window, cols = Window.of(dataset), np.flatnonzero(is_tried)
+    cols = cols[np.argsort(-gaps[cols], kind="stable")[:_TRIED]]
+    sides = np.array([_side(model, window, yardstick, col) for col in cols.tolist()])
+    if not sides.any():
+        return None
+    parts = [
+        f"{word} in {listed([str(plain_label(name)) for name in named(cols[sides == side], dataset.col_labels)])}"
+        for side, word in ((-1, "low"), (1, "high"))
+        if side in sides
+    ]
+    message = (
+        f"Cells look as if they are empty because they are {', and '.join(parts)}: the fills lie well to that side, "
+        "and no one other column explains it. If so, the true values lie further out, and a test on observed cells "
+        "cannot show it."
+    )
+    return Finding("selective", message, float(gaps[cols[sides != 0]].sum() / gaps.sum()))
+
+
+def _side(model: Pipeline, window: Window, yardstick: Yardstick, col: int) -> int:
+    """1 if the column's gaps look high, -1 if low, and else 0."""
+    used = window.is_gap[:, col] | ~np.isnan(window.values[:, col])
+    rows, is_gap, values = window.rows[used], window.is_gap[used, col], window.values[used]
+    if min(is_gap.sum(), (~is_gap).sum()) < _FEWEST:
+        return 0
+    cols = np.full(len(rows), col, np.int32)
+    predicted = yardstick.standardise(model.predict(rows, cols), cols).clip(-_CLIP, _CLIP)
+    numbers = yardstick.standardise(values, np.arange(values.shape[COLS])).clip(-_CLIP, _CLIP)
+    shift = predicted[is_gap].mean() - predicted[~is_gap].mean()
+    if not abs(shift) > _SHIFT * numbers[~is_gap, col].std():
+        return 0
+    (own,) = _correlations(predicted[:, None], is_gap)
+    if own * np.sqrt(len(rows)) < _SURE:
+        return 0
+    causes = [numbers[:, ~yardstick.is_label]]
+    for codes in values[:, yardstick.is_label].T[:, :, None]:
+        causes.append(np.where(np.isnan(codes), np.nan, codes == np.arange(_LEVELS)))
+    return int(np.sign(shift)) * bool(own > _correlations(np.hstack(causes), is_gap).max())
+
+
+def _correlations(columns: Array, is_gap: Array) -> Array:
+    """The size of each column's correlation with the gaps, where it is observed; 0 if it cannot be told."""
+    seen = ~np.isnan(columns)
+    inside, outside = (np.where(seen[part], columns[part], 0) for part in (is_gap, ~is_gap))
+    counts, share = np.maximum([seen[is_gap].sum(0), seen[~is_gap].sum(0)], 1), is_gap.mean()
+    first, second = (
+        np.array([part.sum(0), np.square(part).sum(0)]) / n for part, n in zip((inside, outside), counts, strict=True)
+    )
+    # Each side counts by its share of all the rows, since a column's own gaps may fall mostly on one.
+    mean, square = share * first + (1 - share) * second
+    found = np.abs(first[0] - second[0]) * np.sqrt(share * (1 - share) / np.maximum(square - mean**2, 1e-12))
+    return found * (counts.min(0) >= _FEWEST)

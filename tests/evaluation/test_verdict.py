@@ -92,6 +92,13 @@ def test_a_table_of_only_text(copied):
     assert judged == (("better", "yes", "good") if copied else ("no better", "no", "bad"))
 
 
+def test_cells_that_are_not_applicable_are_no_gaps():
+    table = pd.DataFrame({"dose": [1.5, 2.5, -9, 4.5, np.nan, 6.5], "weight": [61.2, -9, 70.4, 75.1, 80.3, 88.8]})
+    fit = rankfill.complete(table, not_applicable=-9)
+    assert document(fit, None).count(' fill"') == 1
+    assert "1 of 2 columns had a gap" in page(fit)[1]
+
+
 def test_columns_without_gaps_cannot_carry_the_verdict():
     table, rng = related()
     table["noise"] = np.where(rng.random(len(table)) < 0.3, np.nan, rng.standard_normal(len(table)))

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from rankfill.assess.baselines import FOR_LABELS
 from rankfill.assess.scores import Yardstick, is_wrong
 from rankfill.data.entries import Array, Entries
 from rankfill.data.wording import percent
@@ -39,13 +40,18 @@ class Comparison:
     measure: str
     gain: float
 
+    @property
+    def rule(self) -> str:
+        """What the baseline does to the cells that were compared."""
+        return FOR_LABELS.get(self.baseline, self.baseline) if self.measure == WRONG else self.baseline
+
     def __str__(self) -> str:
         if self.outcome == "unknown":
             return "cannot be judged: too few cells were held out where the gaps are"
         side = "lower" if self.gain > 0 else "higher"
         change = f"{percent(abs(self.gain))} {side}" if abs(self.gain) >= _WORTHWHILE / 10 else "the same"
         doubt = ", which could be chance" if self.outcome != "better" and self.gain >= _WORTHWHILE else ""
-        return f'is {self.outcome} than the best baseline, "{self.baseline}": its {self.measure} is {change}{doubt}'
+        return f'is {self.outcome} than the best baseline, "{self.rule}": its {self.measure} is {change}{doubt}'
 
 
 def misses(cells: Entries, predicted: Array, yardstick: Yardstick) -> Array:

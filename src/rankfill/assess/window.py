@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from rankfill.data.entries import COLS, Array
@@ -26,6 +28,10 @@ class Window:
         rows, entries = sample_rows(dataset.matrix, size, np.random.default_rng(0))
         values = np.full(entries.shape, np.nan)
         values[entries.rows, entries.cols] = entries.values
-        empty = dataset.container.empty if dataset.container and dataset.fitted_cols is None else None
-        is_gap = empty[rows] if empty is not None and empty.shape == dataset.matrix.shape else np.isnan(values)
-        return cls(rows.astype(np.int32), values, is_gap)
+        return cls(rows.astype(np.int32), values, gaps_among(dataset, values, rows))
+
+
+def gaps_among(dataset: Dataset, values: Array, index: Any) -> Array:
+    """Which of the cells `matrix[index]`, which hold these values, are to be filled."""
+    empty = dataset.container.empty if dataset.container and dataset.fitted_cols is None else None
+    return empty[index] if empty is not None and empty.shape == dataset.matrix.shape else np.isnan(values)

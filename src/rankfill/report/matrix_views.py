@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from rankfill.assess.window import gaps_among
 from rankfill.data.entries import COLS, ROWS, Array, Entries
 from rankfill.data.observations import AXIS_NAMES, named
 from rankfill.data.wording import counted, distinct_numbers, percent
@@ -12,6 +13,7 @@ from rankfill.report.heatmap import Heatmap, legend
 from rankfill.report.markup import Markup, bars, figure, label_text, section, tag
 from rankfill.report.raster import COVERAGE, VALUES
 from rankfill.report.subject import Subject, bulk
+from rankfill.result.by_column import CellCounts
 
 _WINDOW = 58, 80  # rows and columns: few enough that a single cell can be seen
 _BLOCKS = 145, 190  # in the map of gaps
@@ -89,7 +91,7 @@ def _window(subject: Subject, rows: Array, cols: Array) -> tuple[Array, Array]:
     before[_places(rows, found.rows), _places(cols, found.cols)] = found.values
     model, down, across = subject.fit.model, np.repeat(rows, len(cols)), np.tile(cols, len(rows))
     fills = model.legal(model.predict(down, across), across).reshape(before.shape)
-    return before, np.where(np.isnan(before), fills, before)
+    return before, np.where(gaps_among(subject.dataset, before, np.ix_(rows, cols)), fills, before)
 
 
 def _within(shard: Shard, rows: Array, cols: Array) -> Entries:
@@ -135,7 +137,7 @@ def _block_counts(shard: Shard, row_edges: Array, col_edges: Array) -> Array:
 
 
 def _emptiest_columns(subject: Subject) -> Markup:
-    lacking = np.maximum(subject.summary.shape[ROWS] - subject.dataset.matrix.counts[COLS], 0)
+    lacking = CellCounts.of(subject.dataset).gaps
     worst = np.argsort(-lacking, kind="stable")[: min(_LISTED, np.count_nonzero(lacking))]
     names, shares = named(worst, subject.dataset.col_labels), lacking[worst] / subject.summary.shape[ROWS]
     lines = [(label_text(name, 28), share, percent(share), True) for name, share in zip(names, shares, strict=True)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from rankfill.assess.baselines import FOR_LABELS
 from rankfill.assess.check import FILLS, Check
 from rankfill.assess.comparison import WRONG
 from rankfill.assess.diagnosis import Diagnosis
@@ -86,8 +85,7 @@ def _evidence(check: Check | None) -> str:
     )
     found += [f"{percent(score.wrong)} of the labels were filled wrongly"] * (score.wrong is not None)
     tested = f"When known values were hidden as a test, {', and '.join(found)}."
-    baseline = comparison.baseline
-    guess = GUESSES[FOR_LABELS.get(baseline, baseline) if comparison.measure == WRONG else baseline]
+    guess = GUESSES[comparison.rule]
     if comparison.outcome == "better":
         error = {"MAE": "average miss", "RMSE": "root mean squared miss", WRONG: WRONG}[comparison.measure]
         return f"{tested} The {error} was {percent(comparison.gain)} less than with the best simple guess, {guess}."

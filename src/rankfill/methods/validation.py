@@ -109,8 +109,7 @@ def trial(matrix: Matrix, context: Context, most_rows: int | None = None) -> Hol
     rows, entries = sample_rows(matrix, max(size, 1), np.random.default_rng(context.seed))
     own, times = (None if known is None else known[rows] for known in (context.features[ROWS], context.times))
     context = replace(context, features=(own, context.features[COLS]), times=times)
-    # The matrix may itself be what a trial left, so its size chooses the cells.
-    found = hold_out(LocalMatrix.of(entries, matrix.threads), context, Purpose.TRIAL, _TRIAL_SHARE, matrix.size)
+    found = hold_out(LocalMatrix.of(entries, matrix.threads), context, Purpose.TRIAL, _TRIAL_SHARE)
     return replace(found, rows=rows)
 
 

@@ -3,12 +3,14 @@
 Real data is easier to fit in some places than in others. Left alone, the noise shrinks onto the easy cells and calls
 the rest errors, and then nothing is learned from them. Errors fall anywhere, whereas misfit gathers in certain lines.
 Where it does, only residuals as large as the data's own spread may count as errors, unless held-out cells object.
+A faulty source spoils a row or a column. Gross suspects that gather in both, as a picture's highlights do, are data.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -30,31 +32,57 @@ Solve = Callable[[State, Problem, int], State]
 
 
 def review(state: State, problem: Problem, solve: Solve) -> State:
-    """Where suspects may be misfit, try both kinds of noise. A state that turns lenient warms up again."""
-    sample, dead_zone = problem.sample, problem.lenient_dead_zone
-    suspects = state.noise.outlier_probability(state.squared) * (state.squared < dead_zone)
-    share = float(suspects.mean())
-    if share < max(_FEWEST_SUSPECTS, _GROWN * state.confirmed_errors):
+    """Where suspects may be misfit, try wider dead zones. A state that takes one warms up again."""
+    sample, lenient = problem.sample, problem.lenient_dead_zone
+    suspects = state.noise.outlier_probability(state.squared)
+    if (share := float(suspects.mean())) < _GROWN * state.confirmed_errors:
         return state
-    if not (len(sample) < _CHEAP or _gather(suspects, sample.rows) or _gather(suspects, sample.cols)):
+
+    moderate, gross = suspects * (state.squared < lenient), suspects * (state.squared >= lenient)
+    axes = sample.rows, sample.cols
+    doubts_moderate = moderate.mean() >= _FEWEST_SUSPECTS and (
+        len(sample) < _CHEAP or any(_gather(moderate, lines) for lines in axes)
+    )
+    doubts_gross = not problem.column_noise and gross.mean() >= _FEWEST_SUSPECTS
+    doubts_gross = doubts_gross and all(_gather(gross, lines) for lines in axes)
+    if not (doubts_moderate or doubts_gross):
         return state
-    if _strict_wins(problem, solve, min(state.sweeps, _TRIAL_SWEEPS)):
+    misses, chosen = _trial(problem, solve, min(state.sweeps, _TRIAL_SWEEPS)), problem.ties
+    if doubts_moderate and not _wins(misses(chosen), misses(lenient)):
+        chosen = lenient
+    trusting = float(np.ptp(sample.values)) ** 2
+    if doubts_gross and not _wins(misses(chosen), misses(trusting), squares=2):
+        chosen = trusting
+    if chosen == problem.ties:
         return replace(state, confirmed_errors=share)
-    lenient = replace(state, noise=Noise.fit(state.squared, dead_zone), is_noise_final=True, probed_noise=np.inf)
-    return lenient.entering(Phase.WARMING)
+    state = replace(state, noise=Noise.fit(state.squared, chosen), is_noise_final=True, probed_noise=np.inf)
+    return state.entering(Phase.WARMING)
 
 
-def _strict_wins(problem: Problem, solve: Solve, sweeps: int) -> bool:
-    """Fit some rows afresh in both ways, and compare their absolute errors on held-out cells."""
-    holdout = trial(problem.matrix, problem.context)
+def _trial(problem: Problem, solve: Solve, sweeps: int) -> Callable[[float], Array]:
+    """For a dead zone, the absolute errors on held-out cells of a fresh fit to some rows."""
+    # The matrix may itself be what a trial left, so this one takes another seed.
+    holdout = trial(problem.matrix, replace(problem.context, seed=problem.context.seed + 1))
     small = Problem.of(holdout.train, holdout.context, problem.column_noise, problem.max_rank)
     first, held = replace(State.first(small), is_noise_final=True), small.standardised(holdout.held)
 
+    @cache
     def misses(dead_zone: float) -> Array:
-        fitted = solve(replace(first, noise=replace(first.noise, dead_zone=dead_zone)), small, sweeps)
-        return np.abs(held.values - updates.residuals(fitted, held)[0])
+        noise = replace(first.noise, dead_zone=dead_zone * (problem.scale / small.scale) ** 2)
+        return np.abs(held.values - updates.residuals(solve(replace(first, noise=noise), small, sweeps), held)[0])
 
-    return Gain.of(misses(small.ties), misses(small.lenient_dead_zone)).is_clear(_MARGIN)
+    return misses
+
+
+def _wins(challenger: Array, holder: Array, squares: float = 1) -> bool:
+    """By the relative changes in mean absolute and in root mean square error, the second taken `squares` times.
+
+    The first alone would favour a fit that settles on the commonest value, and the second one that errors pull along.
+    """
+    if not holder.any():
+        return False
+    losses = (each / holder.mean() + squares * each**2 / np.mean(holder**2) / 2 for each in (challenger, holder))
+    return Gain.of(*losses).is_clear(_MARGIN)
 
 
 def _gather(suspects: Array, lines: Array) -> bool:

@@ -19,6 +19,7 @@ _SAMPLE = 40_000  # entries on which the noise and the progress are judged: a va
 _SPREAD_QUANTILE = 0.85  # twice this quantile of the squared values is the square of about two standard deviations
 _STRAYS, _NEARLY_ALL = 2, 0.75  # so few values that differ from this share of equal ones do not give the scale
 _TIED = 0.4, 0.5  # between these shares of values equal to the median, the noise comes to allow for ties
+_ROUNDING = 0.06  # the variance that a tied value stands for, in its column's squared scales
 
 
 @record
@@ -70,6 +71,13 @@ class Problem:
     def lenient_dead_zone(self) -> float:
         """A dead zone for the noise under which only residuals as large as the data's own spread can be errors."""
         return max(2 * float(np.quantile(self.sample.values**2, _SPREAD_QUANTILE)), self.ties)
+
+    @cached_property
+    def rounding(self) -> Array:
+        """For each column of a table, a variance under which a typical departure from a tied median is no error."""
+        cols, is_tied = self.sample.cols, self.sample.values == -self.centre / self.scale  # a table's medians are 0
+        counts, tied = (np.bincount(cols, each, self.matrix.shape[COLS]) for each in (None, is_tied))
+        return np.interp((tied - 1) / counts.clip(1), _TIED, (0, _ROUNDING / self.scale**2))
 
     @property
     def order(self) -> tuple[int, int]:

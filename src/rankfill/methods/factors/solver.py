@@ -11,7 +11,7 @@ from rankfill.data.entries import COLS, ROWS
 from rankfill.execution.matrix import Matrix
 from rankfill.linalg.vectors import padded
 from rankfill.methods.base import Context
-from rankfill.methods.factors import growth, misfit, rank, updates
+from rankfill.methods.factors import growth, misfit, rank, restarts, updates
 from rankfill.methods.factors.features import Lines
 from rankfill.methods.factors.model import Factors, RowPriors, with_cold_lines
 from rankfill.methods.factors.problem import Problem
@@ -20,6 +20,7 @@ from rankfill.methods.factors.state import Phase, State
 
 MAX_SWEEPS = 500
 _FIRST_RANK = 15  # with the offset, one cache line
+_QUICK_SWEEPS = 8
 _WARM_UP = 3  # sweeps before new factors are judged
 _PATTERN_SWEEP = 4  # pattern features come in after this sweep, when there are factors for them to predict
 _TOLERANCE = 2e-4  # of `State.change`
@@ -56,6 +57,13 @@ def fit_factors(
     return FactorFit(_finish(state, problem), state.phase is Phase.CONVERGED, state.sweeps)
 
 
+def quick_fit(matrix: Matrix, context: Context, column_noise: bool) -> Factors:
+    """A short fit, which serves to compare two ways of putting the same data."""
+    problem = Problem.of(matrix, context, column_noise, None)
+    first = replace(State.first(problem), is_noise_final=column_noise)
+    return _finish(_solve(first, problem, _QUICK_SWEEPS if column_noise else 30), problem)
+
+
 def _solve(state: State, problem: Problem, most_sweeps: int) -> State:
     lines = updates.lines_with_patterns(state, problem)
     while state.phase is not Phase.CONVERGED and state.sweeps < most_sweeps:
@@ -77,7 +85,8 @@ def _sweep_cost(problem: Problem) -> float:
 
 def _tolerance(state: State, problem: Problem) -> float:
     """The change at which a fit has settled. A table's fit is refined afterwards, and needs less."""
-    return _TOLERANCE * max(_sweep_cost(problem), 10 * problem.column_noise, (state.sweeps / _PATIENCE) ** 2)
+    rougher = 10 if problem.column_noise else 1
+    return _TOLERANCE * max(_sweep_cost(problem), rougher * max(1, state.sweeps / _PATIENCE) ** 2)
 
 
 def _review(state: State, problem: Problem, may_go_on: bool) -> State:
@@ -96,6 +105,15 @@ def _review(state: State, problem: Problem, may_go_on: bool) -> State:
     is_calm = state.change < _ROUGHLY_SETTLED
     if may_go_on and not state.is_noise_final and (is_calm or state.sweeps >= _RESTLESS):
         state = misfit.review(state, problem, _solve)
+    if may_go_on and state.phase is Phase.SEARCHING and is_calm and not state.noise.dead_zone:
+        state = restarts.sharpen_noise(state, problem)
+    if (
+        may_go_on
+        and state.phase is not Phase.WARMING
+        and (state.change < tolerance or state.phase_sweeps % _RESTLESS == 0)
+    ):
+        state = restarts.rescue_lines(state, problem, problem.order[0])
+        state = restarts.rescue_lines(state, problem, problem.order[1])
     if may_go_on and state.phase is Phase.SEARCHING and is_calm and state.rank < problem.max_rank:
         state = _grow(state, problem)
     if state.phase is Phase.SEARCHING and _can_polish(state, problem):

@@ -44,6 +44,7 @@ class State:
     change: float = np.inf  # the last sweep's mean squared change of predictions, over their posterior variance
     widest: int = 0  # the highest rank tried
     probed_noise: float = np.inf  # the noise variance when the residuals were last searched for more factors
+    sharpened_noise: float = np.inf  # a fresh start of the noise must lie below this variance, so that none recurs
     confirmed_errors: float = 0.0  # the share of suspect cells that held-out cells last found to be errors
     is_noise_final: bool = False  # whether the choice between strict and lenient noise is closed
 

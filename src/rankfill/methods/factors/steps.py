@@ -36,6 +36,7 @@ class Solved:
 
     table: Array
     leverages: Array  # each line's degrees of freedom over its weight: the variance of its fit at its own cells
+    masses: Array  # each line's sum of weights
     misfits: Array  # each line's expected sum of weight x residual²
     # features.T @ departures, departures.T @ departures, the covariances, and the degrees of freedom.
     # A departure is mean - prior mean.
@@ -78,7 +79,7 @@ def solve(
     mass, misfits, freedom = totals[sweep.MASS], totals[sweep.MISFIT], totals[sweep.FREEDOM]
     leverages = np.divide(freedom, mass, out=np.zeros_like(mass), where=mass > 0)
     sums = features.T @ departures, departures.T @ departures, covariance_sum, freedom[mass > 0].sum(dtype=float)
-    return Solved(table, leverages, misfits, sums)
+    return Solved(table, leverages, mass, misfits, sums)
 
 
 def project_residuals(

@@ -68,6 +68,10 @@ def update_side(state: State, problem: Problem, lines: Lines, axis: int, fit: st
     scalars, misfits = np.empty_like(old.posterior.scalars), np.concatenate([part.misfits for part in parts])
     scalars[:, LEVERAGE] = steps.LEVERAGE_SHARE * np.concatenate([part.leverages for part in parts])
     free = problem.column_noise and axis == COLS
+    if free:  # a tied value stands for the step around it, whose variance adds to its squared residual
+        rounding = problem.rounding * old.posterior.scalars[:, PRECISION]
+        scalars[:, LEVERAGE] += rounding
+        misfits += rounding * np.concatenate([part.masses for part in parts])
     if free or not problem.ties:
         scalars[:, PRECISION], noise_dof = learn_precisions(misfits, old.posterior.scalars[:, PRECISION], lines, free)
     else:  # where most values tie, a line of nothing else would seem noiseless, and take all the weight

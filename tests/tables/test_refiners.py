@@ -185,7 +185,7 @@ def test_rows_of_a_code_or_in_the_wrong_unit_are_no_minority(tables, spoil):
     table = tables.curved(300) / 10.0 ** np.arange(-3, 5)
     table[::20] = spoil(table[::20])
     entries = tables.entries(seen := tables.hide(table))
-    assert (tables.fit(seen).model.outlier_probability(entries)[entries.rows % 20 == 0] > 0.5).mean() > 0.9
+    assert (tables.fit(seen, log=False).model.outlier_probability(entries)[entries.rows % 20 == 0] > 0.5).mean() > 0.9
 
 
 def in_order(tables, seen):

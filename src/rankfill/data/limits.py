@@ -6,14 +6,18 @@ import numpy as np
 
 from rankfill.data.entries import Array
 from rankfill.data.records import record
-from rankfill.data.statistics import MOST_LEVELS, ColumnStatistics
+from rankfill.data.statistics import MOST_LEVELS, TAIL, ColumnStatistics
 
 _BELIEVED = 20  # values, all of one sign: a one-in-a-million chance if either sign were as likely
 _PER_LEVEL = 4  # observations of each level, on average, before the levels are taken for a scale
 _STRAY = 0.002  # a value rarer than this is no level of a scale
 _ON_SCALE = 0.8  # the share of the values that a scale's levels must hold; the rest may be errors
-_EDGE, _EDGE_WIDTH = 0.01, 0.03  # a slider's ends: this share of the values within this share of the range of each
+_TAPER = 4  # the two steps past the end of a scale hold this many times fewer values than its last level
+_EDGE, _EDGE_WIDTH = 0.02, 0.03  # a slider's ends: this share of the values within this share of the range of each
 _FEWEST_STEPS, _STEP_TOLERANCE = 4, 0.1  # in a series of dilutions; how far its rounded steps may differ
+_NATURAL_ENDS = (1.0, 100.0)  # of probabilities and percentages
+_BYTE = 255.0  # and of pixels
+_NEAR = 0.75  # of a natural end: values that come so near it, and never pass it, are held by it
 _PAST_THE_END = 0.001  # this share of the values may lie beyond where the others crowd
 
 
@@ -46,19 +50,23 @@ class Limits:
 
 
 def shared_limits(
-    columns: ColumnStatistics, scale: tuple[float, float] | None, dilution: float | None
+    columns: ColumnStatistics, pooled: Array, scale: tuple[float, float] | None, dilution: float | None
 ) -> Limits | None:
-    """The ends of the rating scale if there is one, or else zero if nothing is negative.
+    """The ends of the rating scale if there is one, or else the natural ends.
 
     A bound such as "<10" opens its end of the scale. A series of dilutions shows nothing further out, so there the
     limit is half a step beyond the bound.
     """
-    low, high = scale or (-np.inf, np.inf)
-    if columns.open_below.any() or scale is None:
-        floor = 0.0 if _never_negative(columns) else -np.inf
+    least, greatest = columns.least.min(), columns.greatest.max()
+    floor = 0.0 if _never_negative(columns) else -np.inf
+    ceiling = float(_natural_ceiling(least, pooled[int((1 - TAIL) * len(pooled))], greatest))
+    if floor == 0 and columns.is_whole.all() and _NEAR * _BYTE <= greatest <= _BYTE:
+        ceiling = _BYTE
+    low, high = scale or (floor, ceiling)
+    if columns.open_below.any():
         low = low / np.sqrt(dilution) if dilution else floor
     if columns.open_above.any():
-        high = high * np.sqrt(dilution) if dilution else np.inf
+        high = high * np.sqrt(dilution) if dilution else ceiling
     return None if (low, high) == (-np.inf, np.inf) else Limits.between(low, high)
 
 
@@ -70,12 +78,20 @@ def has_levels(columns: ColumnStatistics) -> Array:
 
 def column_limits(columns: ColumnStatistics) -> Limits:
     """Each column's own limits, where it has enough observations to show them."""
-    believed = columns.count >= _BELIEVED
-    is_discrete = has_levels(columns)
-    low = np.where((believed & (columns.least >= 0)) | _never_negative(columns), 0.0, -np.inf)
-    low = np.where(is_discrete & ~columns.open_below, columns.least, low)
-    high = np.where(is_discrete & ~columns.open_above, columns.greatest, np.inf)
+    is_short = columns.count < _BELIEVED  # too short for `has_levels`: small whole numbers that recur must do
+    is_score = is_short & columns.is_whole & (columns.least >= 0) & (columns.greatest <= MOST_LEVELS // 2)
+    is_discrete = has_levels(columns) | (is_score & (columns.levels > 1) & (columns.levels < columns.count))
+    is_positive = (columns.least == 0) | (~is_short & (columns.least > 0)) | _never_negative(columns)
+    low = np.where(is_discrete & ~columns.open_below, columns.least, np.where(is_positive, 0.0, -np.inf))
+    ceiling = _natural_ceiling(columns.least, columns.high, columns.greatest)
+    high = np.where(is_discrete & ~columns.open_above, columns.greatest, ceiling)
     return Limits(np.append(low, -np.inf), np.append(high, np.inf))
+
+
+def _natural_ceiling(least: Array, high: Array, greatest: Array) -> Array:
+    """1 or 100, for values from zero up that reach it or crowd toward it."""
+    held = [(least >= 0) & (greatest <= end) & ((greatest == end) | (high >= _NEAR * end)) for end in _NATURAL_ENDS]
+    return np.select(held, _NATURAL_ENDS, np.inf)
 
 
 def _never_negative(columns: ColumnStatistics) -> bool:
@@ -85,12 +101,18 @@ def _never_negative(columns: ColumnStatistics) -> bool:
 def rating_scale(sample: Array, least: float, greatest: float) -> tuple[float, float] | None:
     """The ends of the scale, if the sorted sample keeps to a few levels or crowds against both of its ends."""
     levels, counts = np.unique(sample, return_counts=True)
-    if len(levels) <= MOST_LEVELS and len(sample) >= _PER_LEVEL * len(levels):
-        return _without_strays(levels, counts, least, greatest)
-    common = counts >= max(_STRAY * len(sample), _PER_LEVEL)
-    if common.sum() <= MOST_LEVELS and counts[common].sum() >= _ON_SCALE * len(sample) and common.sum() > 1:
-        return _without_strays(levels[common], counts[common], least, greatest)
-    return _slider_ends(sample, least, greatest)
+    is_few = len(levels) <= MOST_LEVELS and len(sample) >= _PER_LEVEL * len(levels)
+    common = counts >= max(_STRAY * len(sample), 0 if is_few else _PER_LEVEL)
+    if not is_few and not (1 < common.sum() <= MOST_LEVELS and counts[common].sum() >= _ON_SCALE * len(sample)):
+        return _slider_ends(sample, least, greatest)
+    low, high = levels[common][[0, -1]]
+    step = 1.001 * np.diff(levels[common]).max(initial=0.0)
+    if (
+        greatest > high + step
+        and _TAPER * counts[(high < levels) & (levels <= high + 2 * step)].sum() > counts[common][-1]
+    ):
+        return None  # counts thin out by degrees, where a scale stops
+    return (least if least >= low - step else low), (greatest if greatest <= high + step else high)
 
 
 def _slider_ends(sample: Array, least: float, greatest: float) -> tuple[float, float] | None:
@@ -103,15 +125,6 @@ def _slider_ends(sample: Array, least: float, greatest: float) -> tuple[float, f
     if sample[edge] > low + width or sample[-1 - edge] < high - width:
         return None
     return (least if least >= low - 2 * width else low), (greatest if greatest <= high + 2 * width else high)
-
-
-def _without_strays(levels: Array, counts: Array, least: float, greatest: float) -> tuple[float, float]:
-    """The range of the common levels, widened to an extreme that is just one more step along the scale."""
-    common = levels[counts >= _STRAY * counts.sum()]
-    step = 1.001 * np.diff(common).max(initial=0.0)
-    low = least if least >= common[0] - step else common[0]
-    high = greatest if greatest <= common[-1] + step else common[-1]
-    return low, high
 
 
 def dilution_step(sample: Array) -> float | None:

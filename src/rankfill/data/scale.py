@@ -7,30 +7,36 @@ import numpy as np
 from rankfill.data.entries import Array
 from rankfill.data.statistics import MAD_TO_SD, ColumnStatistics
 
-_TALL, _FULL = 3, 0.5  # a table's usual shape: this many rows a column, with this share of the cells observed
+_TALL, _MOST_COLUMNS = 3, 150  # a table's usual shape: this many rows a column, and up to this many columns
 _WIDER, _NARROWER, _APART = 10.0, 100.0, 15.0  # a column this many typical scales wide, narrow or away is foreign
 _THIN = 12  # with n observations those ratios are raised to the power 1 + (_THIN / n)^2, as chance does more
 _FEW_COLUMNS = 50  # among more, a short column may be all gross errors by chance
 _FEWEST = 3  # values that show a width: two may lie close by chance
 _UNEVEN_SCALES = 0.8  # the spread of the columns' log scales beyond what a low-rank matrix shows by itself
 _UNEVEN_CENTRES = 2.0  # the spread of the columns' centres, in typical scales
+_COVERED = 0.25  # of the whole range, by a typical column of a picture
 _SAME_ENDS = 0.1  # columns on one rating scale reach to within this share of its range from both ends
 
 
-def has_own_units(columns: ColumnStatistics, row_counts: Array, ends: tuple[float, float] | None) -> bool:
-    """Whether the columns need units of their own.
+def has_own_units(columns: ColumnStatistics, n_rows: int, ends: tuple[float, float] | None) -> bool:
+    """Whether the columns need units of their own. How many cells are empty has no say.
 
-    A tall, well-filled matrix is a table unless its columns plainly share a rating scale, so that its fit does not
+    A matrix of a table's usual shape is one unless its columns plainly share a rating scale, so that its fit does not
     depend on whether its units happen to look alike. Any other matrix is a table only if its columns plainly differ.
     """
-    if _columns_differ(columns):
-        return True
-    n_rows, n_cols = len(row_counts), len(columns.count)
-    if row_counts.sum() < _FULL * n_rows * np.count_nonzero(columns.count):
-        return False
-    if n_rows < _TALL * n_cols:
-        return n_cols <= _FEW_COLUMNS and (_ranges_lie_apart(columns) or _widths_differ(columns))
-    return not (ends is not None and _share_the_scale(columns, *ends))
+    n_cols = len(columns.count)
+    if _TALL * n_cols <= n_rows and n_cols <= _MOST_COLUMNS:
+        return ends is None or not _share_the_scale(columns, *ends) or _columns_differ(columns)
+    if n_cols <= _FEW_COLUMNS:
+        return _columns_differ(columns) or _ranges_lie_apart(columns) or _widths_differ(columns)
+    return _columns_differ(columns) and not _cover_one_range(columns)
+
+
+def _cover_one_range(columns: ColumnStatistics) -> bool:
+    """Whether a typical column spans much of one range above zero, as in a picture, whose sky is flat but no unit."""
+    seen = columns.count > 0
+    least, greatest = columns.least[seen], columns.greatest[seen]
+    return bool(least.min() >= 0 and np.median(greatest - least) >= _COVERED * greatest.max())
 
 
 def _ranges_lie_apart(columns: ColumnStatistics) -> bool:
@@ -51,7 +57,7 @@ def _share_the_scale(columns: ColumnStatistics, low: float, high: float) -> bool
     seen, margin = columns.count > 0, _SAME_ENDS * high - _SAME_ENDS * low
     reach = (columns.least[seen] <= low + margin) & (columns.greatest[seen] >= high - margin)
     inside = (columns.centre[seen] >= low) & (columns.centre[seen] <= high)
-    return bool(inside.all() and reach.mean() > 0.5)
+    return bool(inside.all() and np.average(reach, weights=columns.count[seen]) > 0.5)
 
 
 def _columns_differ(columns: ColumnStatistics) -> bool:

@@ -34,7 +34,7 @@ class Schema:
         columns: tuple[Column, ...],
         statistics: ColumnStatistics,
         pooled: Array,
-        row_counts: Array,
+        n_rows: int,
         is_table: bool | None,
     ) -> Schema:
         """Unless `is_table` is given, the values decide."""
@@ -44,7 +44,7 @@ class Schema:
         dilution = None if ends is None else dilution_step(pooled)
         if is_table is None:
             is_declared = any(column.kind not in (None, "real") for column in columns)
-            is_table = is_declared or (dilution is None and has_own_units(statistics, row_counts, ends))
+            is_table = is_declared or (dilution is None and has_own_units(statistics, n_rows, ends))
         return cls(columns, statistics, pooled, ends, dilution, is_table)
 
     @cached_property
@@ -52,7 +52,7 @@ class Schema:
         """What the observations make plain of the range of the fills."""
         if self.is_table:
             return column_limits(self.statistics)
-        return shared_limits(self.statistics, self.ends, self.dilution)
+        return shared_limits(self.statistics, self.pooled, self.ends, self.dilution)
 
     @cached_property
     def support(self) -> Support | None:

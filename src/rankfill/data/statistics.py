@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 
 MOST_LEVELS = 21  # of a rating scale: 0 to 10 in halves
 MAD_TO_SD = 1.4826  # a normal distribution's standard deviation, in median absolute deviations
+SHARES = (np.arange(16) + 0.5) / 16  # of `quantiles`: enough to show a shape, and clear of 3% of errors
 TAIL = 0.1  # the share on each side that `low` and `high` leave out, so that a few errors do not move them
 
 
@@ -19,6 +22,8 @@ class ColumnStatistics:
     scale: Array  # from the median distance to the centre of the values that differ from it; 0 if constant
     low: Array
     high: Array
+    quantiles: Array  # (columns, len(SHARES))
+    step: Array  # the least distance between two unequal values; infinite if there are none
     levels: Array  # the number of distinct values
     first_levels: Array  # (columns, MOST_LEVELS): the least of them, rising, and then NaN
     is_whole: Array

@@ -9,11 +9,11 @@ import numpy as np
 from rankfill.data.columns import Column
 from rankfill.data.entries import ABOVE, BELOW, COLS, ROWS, Array
 from rankfill.data.schema import Schema
-from rankfill.data.statistics import MAD_TO_SD, MOST_LEVELS, TAIL, ColumnStatistics
+from rankfill.data.statistics import MAD_TO_SD, MOST_LEVELS, SHARES, TAIL, ColumnStatistics
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 
-_LONE_AMONG = 4  # one odd value among this many equal ones is no evidence of a spread
+_LONE_AMONG = 4  # one odd value among this many equal ones is no evidence of a spread, if it dwarfs them
 _PADDING = 2  # how much larger than its entries a table of padded lines may be
 _LARGEST = np.finfo(float).max / 4  # differences of values up to this size cannot overflow
 _DESCRIBED, _EACH_AT_LEAST = 200_000, 24  # entries that describe the columns: in all, and of each
@@ -24,7 +24,7 @@ def read_schema(matrix: Matrix, columns: tuple[Column, ...] = (), is_table: bool
     """The schema of a matrix. Unless it is a table, the cost hardly grows with its size."""
     each = None if matrix.size <= _DESCRIBED else max(_EACH_AT_LEAST, _DESCRIBED // matrix.shape[COLS])
     pooled = np.sort(np.concatenate(matrix.map(COLS, _every, 1 + matrix.size // _POOLED)))
-    schema = Schema.of(columns, column_statistics(matrix, each), pooled, matrix.counts[ROWS], is_table)
+    schema = Schema.of(columns, column_statistics(matrix, each), pooled, matrix.shape[ROWS], is_table)
     return replace(schema, statistics=column_statistics(matrix)) if schema.is_table and each else schema
 
 
@@ -45,17 +45,24 @@ def describe(shard: Shard, at_most: int | None = None) -> ColumnStatistics:
 
     distances = _sort_each(np.abs(values - np.repeat(centre, count)), shard.pointers)
     differing = _count_each(distances > 0, shard.pointers)
-    differing[(differing == 1) & (count >= _LONE_AMONG)] = 0
-    scale = MAD_TO_SD * _quantile(distances, first + count - differing, differing, 0.5)
+    spread = _quantile(distances, first + count - differing, differing, 0.5)
+    is_stray = (differing == 1) & (count >= _LONE_AMONG) & (spread > np.abs(centre)) & (centre != 0)
+    scale = MAD_TO_SD * spread * ~is_stray
 
-    is_new = np.diff(values, prepend=np.nan) != 0
-    is_new[first[count > 0]] = True
+    rises, step = np.diff(values, prepend=np.nan), np.full(len(count), np.inf)
+    rises[first[count > 0]] = np.inf
+    is_new = rises != 0
+    step[count > 0] = np.minimum.reduceat(np.where(is_new, rises, np.inf), first[count > 0])
     levels, is_whole = _count_each(is_new, shard.pointers), _count_each(values != np.floor(values), shard.pointers) == 0
     slots = np.arange(MOST_LEVELS if at_most is None else 0)  # only a table has levels by column, and it is read whole
     first_levels = np.append(values[is_new], np.nan)[
         np.where(slots < levels[:, None], (np.cumsum(levels) - levels)[:, None] + slots, -1)
     ]
-    return ColumnStatistics(count, centre, scale, low, high, levels, first_levels, is_whole, *extremes)
+    shares = SHARES[: len(slots)]
+    quantiles = np.append(values, 0.0)[
+        np.where(count[:, None], first[:, None] + (count[:, None] * shares).astype(int), -1)
+    ]
+    return ColumnStatistics(count, centre, scale, low, high, quantiles, step, levels, first_levels, is_whole, *extremes)
 
 
 def _extremes(shard: Shard) -> tuple[Array, Array, Array, Array]:

@@ -7,20 +7,17 @@ from functools import partial
 from typing import ClassVar, Literal
 
 from rankfill.data.checks import is_count
-from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.statistics import read_schema
 from rankfill.methods.base import Context, Model
-from rankfill.methods.factors.solver import fit_factors
+from rankfill.methods.factors.solver import fit_factors, quick_fit
 from rankfill.methods.pipeline import Fit, Pipeline
 from rankfill.methods.rows.fitting import refine_table
 from rankfill.methods.time.model import refine_order
 from rankfill.methods.transforms.preparation import Preparation, prepare
-from rankfill.methods.validation import Holdout
 
-_TRIAL_SWEEPS = 50  # of each fit in the trial of logarithms. Skewed values are slow to fit, and must get their chance
 _SPARE_FACTORS = 2  # beyond the fit's rank, without which a refit may settle on worse ones
 
 
@@ -62,7 +59,7 @@ class RobustBayes:
         if schema is None or self.scale != "auto":
             is_table = None if self.scale == "auto" else self.scale == "columns"
             schema = read_schema(matrix, schema.columns if schema else (), is_table)
-        preparation = prepare(matrix, schema, self.log, self.scale == "auto", context, _trial_misses)
+        preparation = prepare(matrix, schema, self.log, self.scale == "auto", context, quick_fit)
         return _Prepared(self, preparation).fit(matrix, context)
 
 
@@ -88,7 +85,8 @@ class _Prepared:
             model, views = refined, ["table"]
         if context.times is not None and (ordered := refine_order(inner, model, context.times)):
             model, views = ordered, [*views, "ordered rows"]
-        limits = preparation.limits if context.bounds is None else context.bounds.over(preparation.limits)
+        limits = preparation.limits_beside(factors, inner, context.seed)
+        limits = limits if context.bounds is None else context.bounds.over(limits)
         details = {
             "scale": "columns" if preparation.is_table else "shared",
             "log": preparation.log,
@@ -97,9 +95,3 @@ class _Prepared:
         most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
         settled = replace(self, settings=replace(settings, max_rank=most))
         return Fit(Pipeline(model, preparation.units, limits, preparation.support), converged, sweeps, details, settled)
-
-
-def _trial_misses(preparation: Preparation, holdout: Holdout) -> Array:
-    inner = preparation.of_matrix(holdout.train)
-    fit = fit_factors(inner, holdout.context, column_noise=preparation.is_table, max_iter=_TRIAL_SWEEPS)
-    return holdout.residuals(Pipeline(fit.model, preparation.units))

@@ -29,7 +29,7 @@ from rankfill.methods.rows.mixture import Mixtures
 from rankfill.methods.rows.model import RefinedTable, RowModel, SolvedRows
 from rankfill.methods.rows.screen import Screen
 from rankfill.methods.tabulated import Tabulated
-from rankfill.methods.transforms.units import Units
+from rankfill.methods.transforms.units import Bend, Units
 from rankfill.methods.transforms.warp import Warp
 from rankfill.result.fitted import Fitted, Saved
 from rankfill.result.intervals import Calibration
@@ -77,7 +77,8 @@ PARTS = {
     "numeric feature": Part(Numeric, "name mean spread reach"),
     "categorical feature": Part(Categorical, "name levels shares"),
     "pipeline": Part(Pipeline, "units limits support", view="core"),
-    "units": Part(Units, "centre scale", log_floor="floor"),
+    "units": Part(Units, "centre scale bend", log_floor="floor"),
+    "bend": Part(Bend, "shift pole top"),
     "limits": Part(Limits, "low high"),
     "support": Part(Support, "kinds pointers levels"),
     "noise": Part(Noise, "variances shares dead_zone"),

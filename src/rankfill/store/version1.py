@@ -26,7 +26,7 @@ _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
     "Numeric": ("numeric feature", {}, {"reach": 5.0}),
     "Categorical": ("categorical feature", {}, {}),
     "Pipeline": ("pipeline", {"core": "view"}, {"support": None}),
-    "Units": ("units", {"floor": "log_floor"}, {}),
+    "Units": ("units", {"floor": "log_floor"}, {"bend": None}),
     "Noise": ("noise", {"grain": "dead_zone"}, {}),
     "RowPriors": ("row priors", {"given": "standardiser"}, {}),
     "Given": ("standardiser", {}, {"reach": 50.0}),

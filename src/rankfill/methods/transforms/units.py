@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,25 +19,73 @@ _LARGEST = np.finfo(float).max
 
 
 @record
+class Bend:
+    """`log(value + shift) - log(1 - value / pole)` from 0 to `top`, and a straight line beyond, which cannot explode.
+
+    A large shift makes it the identity, and a small one the logarithm. One item a column.
+    """
+
+    shift: Array
+    pole: Array  # above `top`, or infinite
+    top: Array  # 0 in a column that is left as it is
+
+    def forward(self, values: Array, cols: Array) -> Array:
+        inner = values.clip(0, self.top[cols])
+        bent = self._curve(inner, cols) + (values - inner) / self._stretch(values, cols)
+        return np.where(self.top[cols] > 0, bent, values)
+
+    def backward(self, bent: Array, cols: Array) -> Array:
+        inner = bent.clip(self._curve(0.0, cols), self._curve(self.top[cols], cols))
+        shifted = np.exp(inner)
+        values = (shifted - self.shift[cols]) / (1 + shifted / self.pole[cols])
+        return np.where(
+            self.top[cols] > 0,
+            values + (bent - inner) * self._stretch(values + np.where(bent > inner, np.inf, 0), cols),
+            bent,
+        )
+
+    def slope(self, values: Array, cols: Array) -> Array:
+        """The derivative of `backward`, where it gives these values."""
+        return np.where(self.top[cols] > 0, self._stretch(values, cols), 1.0)
+
+    def _curve(self, values: Array | float, cols: Array) -> Array:
+        return np.log(values + self.shift[cols]) - np.log1p(-values / self.pole[cols])
+
+    def _stretch(self, values: Array, cols: Array) -> Array:
+        inner = values.clip(0, self.top[cols])
+        tangent = 1 / (1 / (inner + self.shift[cols]) + 1 / (self.pole[cols] - inner))
+        return np.where(values > self.top[cols], self._chord[cols], tangent)
+
+    @cached_property
+    def _chord(self) -> Array:
+        """The mean slope of `backward`. Past the top it takes over from the tangent, which may be far steeper."""
+        cols = np.flatnonzero(self.top)
+        chord = np.ones(len(self.top))
+        chord[cols] = self.top[cols] / (self._curve(self.top[cols], cols) - self._curve(0.0, cols))
+        return chord
+
+
+@record
 class Units:
-    """`(value - centre) / scale` in each column, after a logarithm in some.
+    """`(value - centre) / scale` in each column, after a logarithm or a bend in some.
 
     Every array has one more item than the matrix has columns, for position -1.
     """
 
     centre: Array  # NaN where the unit is unknown
     scale: Array  # 0 in a constant column
-    floor: Array  # positive where logarithms are taken: what a value of zero or less is read as
+    floor: Array  # positive where plain logarithms are taken: what a value of zero or less is read as
+    bend: Bend | None = None
 
     @classmethod
-    def logarithms(cls, floor: Array) -> Units:
-        """Logarithms in the columns where `floor` is positive, and no other change."""
-        return cls(np.zeros(len(floor)), np.ones(len(floor)), floor)
+    def logarithms(cls, floor: Array, bend: Bend | None = None) -> Units:
+        """Logarithms in the columns where `floor` is positive, or else the bend, and no other change."""
+        return cls(np.zeros(len(floor)), np.ones(len(floor)), floor, bend)
 
     def standardised(self, columns: ColumnStatistics) -> Units:
-        """The same logarithms, then each column's own centre and scale. `columns` describes the logged values."""
+        """The same curves, then each column's own centre and scale. `columns` describes the values after the curves."""
         centre = np.where(columns.count > 0, columns.centre, np.nan)
-        return Units(np.append(centre, np.nan), np.append(columns.scale, 0.0), self.floor)
+        return replace(self, centre=np.append(centre, np.nan), scale=np.append(columns.scale, 0.0))
 
     def forward(self, values: Array, cols: Array) -> Array:
         """From the user's units."""
@@ -44,7 +93,7 @@ class Units:
             floor = self.floor[cols]
             values = np.log(np.where(values > 0, values, floor), out=values.astype(float), where=floor > 0)
         with np.errstate(over="ignore", divide="ignore"):
-            offsets = values - self.centre[cols]
+            offsets = (values if self.bend is None else self.bend.forward(values, cols)) - self.centre[cols]
             return np.divide(offsets, self.scale[cols], out=offsets, where=offsets != 0).clip(-FAR, FAR, out=offsets)
 
     def backward(self, values: Array, cols: Array) -> Array:
@@ -54,13 +103,16 @@ class Units:
             values += self.centre[cols]
             if self.floor.any():
                 np.exp(values, out=values, where=self.floor[cols] > 0)
+            if self.bend is not None:
+                values = self.bend.backward(values, cols)
         return values.clip(-_LARGEST, _LARGEST, out=values)
 
     def slope(self, values: Array, cols: Array) -> Array:
         """The derivative of `backward`."""
         with np.errstate(over="ignore"):
             found = self.backward(values, cols)
-            return self.scale[cols] * np.where((self.floor[cols] > 0) | np.isnan(found), found, 1.0)
+            straight = 1.0 if self.bend is None else self.bend.slope(found, cols)
+            return self.scale[cols] * np.where((self.floor[cols] > 0) | np.isnan(found), found, straight)
 
     def of_entries(self, entries: Entries) -> Entries:
         """The entries in the solver's units. In a column whose unit is unknown they are NaN."""

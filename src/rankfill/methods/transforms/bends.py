@@ -1,0 +1,83 @@
+"""How far a column's own values ask to be bent: by their likelihood, if they are normal afterwards.
+
+A bend has two strengths, which no change of unit affects. The first draws in a long upper tail, and the second spreads
+values that crowd against the greatest. Each is the logarithm of how much it changes the slope, so zero is the identity.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+from rankfill.methods.transforms.units import Bend
+
+_STRENGTHS = np.stack(np.meshgrid(np.r_[0:8, 8:21:3], np.r_[0:8]), -1).reshape(-1, 2).astype(float)
+_FAINT = 1e-3  # a strength that is as good as none
+_WORTH = 0.05, 0.15  # nats a value: a bend that gains the first is not made, and from the second it is made in full
+_SHARPNESS = 100.0  # strengths are averaged by their likelihood, as if it came from this many values
+_COST = 0.02  # nats a value, for each e-fold of slope at an end that values reach: they would be thrown far out
+
+
+@record
+class Strengths:
+    """The bends of some columns."""
+
+    strengths: Array  # (2, columns)
+    bulk: Array  # the highest quantile, up to which the first strength is measured
+    greatest: Array
+    gain: Array  # in nats a value, over the identity
+
+    @classmethod
+    def fit(cls, quantiles: Array, least: Array, greatest: Array) -> Strengths:
+        """From (columns, evenly spaced quantiles), which leave gross errors out. Negative ones get no bend."""
+        strengths, gain = np.zeros((2, len(greatest))), np.zeros(len(greatest))
+        may = (quantiles[:, 0] >= 0) & (quantiles[:, -1] > quantiles[:, 0])
+        values, top = quantiles[may] / quantiles[may, -1:], greatest[may, None] / quantiles[may, -1:]
+        untied, scores = _untied(values), np.empty((len(_STRENGTHS), len(values)))
+        for score, (first, second) in zip(scores, _STRENGTHS, strict=True):
+            shift, pole = _shift(first, 1.0), _pole(second, top)
+            rising, falling = np.log(values + shift), np.log1p(-values / pole)
+            score[:] = np.log(1 / (untied + shift) + 1 / (pole - untied)).mean(1)
+            score -= np.log((rising - falling).std(1) + np.finfo(float).tiny)
+            score -= _COST * (np.ptp(rising, axis=1) * (least[may] <= 0) + second)
+        gain[may] = scores.max(0) - scores[0]
+        odds = np.exp(_SHARPNESS * (scores - scores.max(0)))
+        strengths[:, may] = _STRENGTHS.T @ (odds / odds.sum(0))
+        return cls(strengths, quantiles[:, -1], greatest, gain).weakened(np.interp(gain, _WORTH, (0, 1)))
+
+    @property
+    def is_bent(self) -> Array:
+        return self.strengths.max(0) > _FAINT
+
+    def weakened(self, weights: Array | float) -> Strengths:
+        """Drawn toward the identity, which a weight of zero gives."""
+        return replace(self, strengths=self.strengths * weights)
+
+    def bend(self, tops: Array) -> Bend:
+        """With its curve ending at `tops`, or sooner if a pole is near. One column's strengths serve for any number."""
+        pole = _pole(self.strengths[1], self.greatest)
+        fields = _shift(self.strengths[0], self.bulk), pole, np.minimum(tops, self.greatest / 2 + pole / 2)
+        fields_and_none = zip(np.broadcast_arrays(*fields), (1, np.inf, 0), strict=True)
+        padded = [np.where(self.is_bent, field, none) for field, none in fields_and_none]
+        return Bend(*(np.append(field, field.max()) for field in padded))
+
+
+def _shift(strength: Array, bulk: Array | float) -> Array:
+    return bulk / np.expm1(np.maximum(strength, _FAINT))
+
+
+def _pole(strength: Array, greatest: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.where(strength > _FAINT, greatest / -np.expm1(-np.maximum(strength, _FAINT)), np.inf)
+
+
+def _untied(quantiles: Array) -> Array:
+    """Spread each run of equal values halfway to its neighbours. As a point it would repay any bend without end."""
+    size, column = quantiles.shape[1], np.arange(len(quantiles))[:, None]
+    first, stop = (before(quantiles[:, None], quantiles[:, :, None]).sum(2) for before in (np.less, np.less_equal))
+    below, above = quantiles[column, (first - 1).clip(0)], quantiles[column, stop.clip(max=size - 1)]
+    spread = (quantiles + below + (above - below) * (np.arange(size) - first + 0.5) / (stop - first)) / 2
+    return np.where(stop - first > 1, spread, quantiles)

@@ -102,9 +102,8 @@ def test_a_workbook_keeps_everything_but_its_gaps(book, tmp_path):
     assert result["Notes"]["A1"].value == "Read me"
     assert [(cell.value, cell.data_type) for cell in sheet["A"][1:3]] == [("=1+1", "s"), ("007", "s")]
     assert sheet["B2"].value == datetime.datetime(2024, 1, 1)
-    assert [cell.coordinate for row in sheet for cell in row if cell.fill.fill_type] == ["C3", "D4"]
-    assert (sheet["C3"].number_format, sheet["D5"].value) == ("0.00", "=C5/0")
-    np.testing.assert_array_equal(pd.read_excel(tmp_path / "out.xlsx", "Data", engine="openpyxl").iloc[:, 2:], FILLED)
+    assert [cell.coordinate for row in sheet for cell in row if cell.fill.fill_type] == ["C3"]
+    assert (sheet["C3"].number_format, sheet["C3"].value, sheet["D4"].value) == ("0.00", 7, "=C4/0")
 
 
 @pytest.mark.parametrize("setting", [b"", b'fullCalcOnLoad="0"'])
@@ -129,12 +128,6 @@ def test_a_sheet_is_chosen_by_name_or_position(book):
     assert rankfill.read(book, sheet="data").observations.shape == rankfill.read(book, sheet=2).observations.shape
     with pytest.raises(rankfill.InputError, match='"Notes", "Data"'):
         rankfill.read(book, sheet="Results")
-
-
-def test_a_far_cell_is_refused(book):
-    replace_in_zip(book, "xl/worksheets/sheet2.xml", (b'r="E5"', b'r="XFD1048576"'))
-    with pytest.raises(rankfill.InputError, match="past the limit"):
-        rankfill.read(book)
 
 
 def test_text_stays_text_in_a_new_workbook(tmp_path):

@@ -122,7 +122,11 @@ def _result(fit: Completion, asking: Asking, wanted: Any, stage: Stage, run: Run
             "outlier": len(fit.outliers(asking.threshold)) if asking.replace_outliers else 0,
             "bound": fit.summary().censored if asking.replace_bounds else 0,
         }
-        yield _filled(fit, table.n_changed - sum(replaced.values()), replaced, where)
+        filled = table.n_changed + table.n_spared - sum(replaced.values())
+        if table.n_spared:
+            replaced = {"cell": table.n_changed - filled}
+            yield f"A formula is never replaced, so {counted(table.n_spared, 'cell')} stayed."
+        yield _filled(fit, filled, replaced, where)
         if isinstance(fit.dataset.container, LongFile) and not table.n_changed:
             yield "A long table's gaps are its lines with an empty value. For other cells, use --at or --top."
 

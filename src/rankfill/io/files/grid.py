@@ -30,6 +30,8 @@ class CellGrid:
     names: Sequence[str] | None = None  # of typed columns
     widths: Array | None = None  # the number of cells that each row really has, where they differ
     stored: Array | None = None  # (rows, columns): whether a workbook stores a cell as a number
+    fixed: Array | None = None  # (rows, columns): cells that never change, as a formula or a merged range has them
+    advice: str = ""  # what to add to any refusal
     lines: Array | None = None  # each row's line in the file, where that is not its position from 1
     turned: tuple[CellGrid, int] | None = None  # the grid that this is the transpose of, and the row it starts from
 
@@ -66,8 +68,8 @@ class CellGrid:
         flat = pa.concat_arrays([arrow.whole(cells.slice(top)) for cells in self.columns])
         flat = flat.take(arrow.from_numpy(np.arange(height * width).reshape(width, height).T.ravel()))
         columns = [flat.slice(start, width) for start in range(0, len(flat), width)]
-        stored = None if self.stored is None else self.stored[top:].T
-        return replace(self, columns=columns, widths=None, stored=stored, turned=(self, top))
+        stored, fixed = (None if marks is None else marks[top:].T for marks in (self.stored, self.fixed))
+        return replace(self, columns=columns, widths=None, stored=stored, fixed=fixed, turned=(self, top))
 
 
 def check_shape(name: str, height: int, width: int) -> None:

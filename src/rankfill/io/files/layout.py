@@ -18,6 +18,8 @@ from rankfill.io.files.options import Options
 from rankfill.io.files.preview import WIDTH, Preview
 
 _MAX_NOTES = 30  # lines below a table
+_ASIDE_SHARE = 0.25  # of the rows, that remarks beside a table fill at most
+_STRAY_CELLS = 3  # beside a table with no header. More may be its own sparse columns
 _MOST_TOTALS = 2  # lines with one such label
 _NOTE = re.compile(r"(?i)#|\*|```|(notes?|sources?)\b|\(\d+ rows")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|avg|summe|gesamt|totale|totaal):?")
@@ -33,6 +35,7 @@ class TableLayout:
     blank_rows: Array  # rows of bare delimiters among them
     decimal: str = "."
     notes: tuple[str, ...] = ()
+    asides: frozenset[int] = frozenset()  # columns of stray cells beside the table
 
     @cached_property
     def names(self) -> list[str] | None:
@@ -57,7 +60,8 @@ def find_layout(grid: CellGrid, options: Options, missing: Missing) -> TableLayo
     _require_data(grid, grid.height - (options.skip or 0))
     preview = Preview(grid, options, missing)
     lines = _header_lines(preview, options)
-    is_blank = _blank_rows(grid)
+    asides = _asides(grid, lines)
+    is_blank = _blank_rows(grid, asides)
     rows = np.flatnonzero(~is_blank)
     rows = rows[np.searchsorted(rows, lines.stop) :]
     footer = _footer(grid, rows, preview, missing) if options.footer is None else options.footer
@@ -71,7 +75,7 @@ def find_layout(grid: CellGrid, options: Options, missing: Missing) -> TableLayo
     if grid.widths is not None and (bare := _count_bare_outside(grid.widths, is_blank, rows, lines)):
         notes.append(f"{counted(bare, 'line')} of bare separators around the data left alone")
     blank = blank if grid.widths is None else blank[grid.widths[blank] >= grid.widths[rows[0]]]
-    return TableLayout(_header_cells(grid, lines, rows), rows, blank, decimal, tuple(notes))
+    return TableLayout(_header_cells(grid, lines, rows), rows, blank, decimal, tuple(notes), asides)
 
 
 def transposed(grid: CellGrid, options: Options, missing: Missing) -> CellGrid:
@@ -106,9 +110,27 @@ def _lacks_corner(grid: CellGrid, lines: range, rows: Array) -> bool:
     return bool((grid.widths[rows] == len(grid.columns)).all() and not arrow.is_blank(grid.columns[-1]).all())
 
 
-def _blank_rows(grid: CellGrid) -> Array:
+def _asides(grid: CellGrid, header: range) -> frozenset[int]:
+    """The last columns, if they have no name and few cells. With no header, an empty column must set them off."""
+    if not header and grid.stored is None:
+        return frozenset()
+
+    def count(col: int) -> int:
+        return int(np.count_nonzero(~arrow.is_blank(grid.columns[col].slice(header.stop))))
+
+    found: dict[int, int] = {}
+    for col in range(len(grid.columns) - 1, 0, -1):
+        is_named = not arrow.is_blank(grid.columns[col].slice(header.start, len(header))).all()
+        if is_named or (own := count(col)) > (grid.height - header.stop) * _ASIDE_SHARE:
+            break
+        found[col] = own
+    is_apart = header or (found and found[min(found)] == 0 and sum(found.values()) <= _STRAY_CELLS)
+    return frozenset(col for col, own in found.items() if own and is_apart)
+
+
+def _blank_rows(grid: CellGrid, asides: frozenset[int] = frozenset()) -> Array:
     is_blank = arrow.is_blank(grid.columns[0])
-    for cells in grid.columns[1:]:
+    for cells in (cells for col, cells in enumerate(grid.columns) if col and col not in asides):
         rows = np.flatnonzero(is_blank)
         if len(rows) == 0:
             break

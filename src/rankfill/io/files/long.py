@@ -43,8 +43,9 @@ class LongFile(Container):
         self._lines = Entries(
             rows, others, parsed.values, (len(row_labels), len(col_labels)), censored(parsed.censoring)
         )
-        self._is_gap = np.isnan(parsed.values)
-        entries = self._lines.take(~self._is_gap) if self._is_gap.any() else self._lines
+        self._is_empty = np.isnan(parsed.values)
+        self._is_gap = self._is_empty & ~region.fixed(cols[2:])[:, 0]
+        entries = self._lines.take(~self._is_empty) if self._is_empty.any() else self._lines
         self.observations = Observations.of(entries, row_labels, col_labels)
         roles = ", ".join(f"{role} in {region.title(col)}" for role, col in zip(_ROLES, cols, strict=True))
         self.notes = (region.note(f"a long table ({roles})"),)
@@ -57,7 +58,7 @@ class LongFile(Container):
         places, replacements = replaced_entries(self.observations.entries, changes)
         lines = np.flatnonzero(self._is_gap)
         if len(places):
-            lines = np.append(lines, np.flatnonzero(~self._is_gap)[places])
+            lines = np.append(lines, np.flatnonzero(~self._is_empty)[places])
         values = np.append(changes.values[np.isnan(changes.replaced)], replacements)
         by_line = Changes(lines, np.zeros(len(lines), np.int32), values, self._lines.values[lines])
         return FilledTable(self.region, {self.chosen[2]: self._values}, by_line)

@@ -39,13 +39,20 @@ def read_matching(path: str | os.PathLike[str], options: Options, fitted: Declar
     found = _contents(path, options)
     if not isinstance(found, CellGrid):
         container: Container = binary.SparseFile(os.fspath(path), found, options)
-    elif options.long is not None:
-        container = LongFile(DataRegion.of(found, options), options)
     else:
-        own = Declarations.of(options.kinds, None, options.not_applicable)
-        container = WideFile(DataRegion.of(found, options), options, fitted and fitted.after(own))
+        container = _table(found, options, fitted)
     container.path = None if os.fspath(path) == "-" else os.path.abspath(path)
     return container
+
+
+def _table(grid: CellGrid, options: Options, fitted: Declarations | None) -> Container:
+    try:
+        if options.long is not None:
+            return LongFile(DataRegion.of(grid, options), options)
+        own = Declarations.of(options.kinds, None, options.not_applicable)
+        return WideFile(DataRegion.of(grid, options), options, fitted and fitted.after(own))
+    except InputError as error:
+        raise InputError(f"{error} {grid.advice}".rstrip()) from None
 
 
 def read_grid(path: str | os.PathLike[str], options: Options) -> CellGrid:

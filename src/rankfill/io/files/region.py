@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -56,6 +58,12 @@ class DataRegion:
     def cells(self, col: int) -> Cells:
         """A column's cells, as the file has them."""
         return arrow.take(self.grid.columns[col], self.layout.rows)
+
+    def fixed(self, cols: Sequence[int]) -> Array:
+        """Which cells of these columns never change."""
+        if self.grid.fixed is None:
+            return np.broadcast_to(False, (self.height, len(cols)))
+        return self.grid.fixed[self.layout.rows][:, cols]
 
     def own_name(self, col: int) -> str:
         """A column's name in the header, which may be empty."""

@@ -29,6 +29,12 @@ class FilledTable:
 
     def __init__(self, region: DataRegion, columns: Mapping[int, TypedColumn], changes: Changes) -> None:
         """`columns` are those of the region that form the matrix in which `changes` counts."""
+        is_spared = region.fixed(list(columns))[changes.rows, changes.cols]
+        if is_spared.any():
+            parts = changes.rows, changes.cols, changes.values, changes.replaced
+            rows, cols, values, replaced = (part[~is_spared] for part in parts)
+            changes = Changes(rows, cols, values, replaced, changes.discrete)
+        self.n_spared = int(is_spared.sum())  # formulas whose results were to be replaced
         self._region, self._fills = region, Fills(columns, changes, region.layout.decimal)
         self._grid = region.grid.turned[0] if region.grid.turned else region.grid
         self.n_changed = int(np.count_nonzero(~np.isnan(changes.values)))  # cells that were filled or replaced

@@ -41,8 +41,9 @@ class WideFile(Container):
         self._given = region, options
         self.declarations = declarations or Declarations.of(options.kinds, None, options.not_applicable)
         used = region.used_columns()
-        if used and not region.layout.names and not region.grid.turned:  # only those at the sides are no columns
-            used = list(range(used[0], used[-1] + 1))
+        inner = sorted(set(used).difference(region.layout.asides))
+        if inner and not region.layout.names and not region.grid.turned:  # only those at the sides are no columns
+            used = sorted({*used, *range(inner[0], inner[-1] + 1)})
         (table, reader), layout = _read(region, used, options, self.declarations), region.layout
         n_labels = sum(column.role != "value" or column.has_words for column in table.columns)
         if len(layout.blank_rows) and not n_labels:  # with no labels, they are rows like any other
@@ -68,6 +69,9 @@ class WideFile(Container):
             )
         if measured:
             _apply_missing(region, table, self._values, options)
+        if (fixed := region.fixed(list(self._values))).any():
+            fixed = fixed & np.isnan(table.matrix)
+            table = replace(table, skipped=fixed if table.skipped is None else fixed | table.skipped)
         names = Labels([region.name(col) for col in self._values]) if layout.names else None
         passed, timed = [col for col in used if col not in self._values], [used[place] for place in table.timed]
         self._hold(table, _row_labels(region, passed, timed, options), names)
@@ -118,6 +122,7 @@ def _declared_roles(region: DataRegion, used: list[int], options: Options) -> di
         roles = dict.fromkeys(used, "value")
     elif len(used) > 1 and names and not names[used[0]]:  # pandas and R leave row labels unnamed
         roles = {used[0]: "label"}
+    roles.update((col, "kept") for col in region.layout.asides if col not in chosen)
     roles.update((col, "kept") for col in region.choose(options.keep, "--keep"))
     roles.update((col, "label") for col in region.choose(options.labels, "--labels") + _stored_index(region))
     return roles
@@ -148,7 +153,7 @@ def _row_labels(region: DataRegion, passed: list[int], dated: list[int], options
     """The first column that passes through and tells all rows apart; else a date with its time; else the first."""
     candidates = region.choose(options.labels, "--labels")[:1] or _stored_index(region)[:1]
     texts = []
-    for col in candidates or passed:
+    for col in candidates or [col for col in passed if col not in region.layout.asides]:
         if not pa.types.is_nested(region.cells(col).type):
             codes, labels = region.labels(col)
             if candidates or len(labels) == region.height:

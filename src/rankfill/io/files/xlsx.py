@@ -12,11 +12,12 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
-from html import escape, unescape
+from html import escape
 from typing import IO, Any
 from xml.dom import minidom
 
 Edits = Mapping[tuple[int, int], float | bool | str]  # by row and column, from 0
+Span = tuple[tuple[int, int], tuple[int, int]]  # the first and the last cell of a range
 
 TINT = "FFFFF2CC"  # pale yellow
 WORKBOOK = "xl/workbook.xml"
@@ -24,36 +25,59 @@ WORKBOOK = "xl/workbook.xml"
 _RELATIONS = "xl/_rels/workbook.xml.rels"
 _ROW = re.compile(r"<(\w+:|)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.DOTALL)
 _CELL = re.compile(r"<(\w+:|)c\b([^>]*?)(?:/>|>(.*?)</\1c>)", re.DOTALL)
-_SHARED = re.compile(r"<(\w+:|)f\b([^>]*?\bsi=[^>]*?)(?:/>|>(.*?)</\1f>)", re.DOTALL)
-_CALCULATION_CHAIN = re.compile(rb"<(?:\w+:)?(?:Override|Relationship)\b[^>]*calcChain[^>]*>")
+_FORMULA = re.compile(r"<(?:\w+:)?f(\s[^>]*|/|)>")
+_RESULT = re.compile(r"<(?:\w+:)?v(?:\s[^>]*)?>([^<]+)")
 _CALCULATION = re.compile(rb"""(<(?:\w+:)?calcPr\b)(?:([^>]*?)\sfullCalcOnLoad=["']\w+["'])?""")
-_USED_CELL = re.compile(rb"""c r=["']([A-Z]+)(\d+)["'][^>/]*>""")
-_ATTRIBUTES = {name: re.compile(rf"""\s{name}=["']([^"']*)""") for name in ("r", "s", "t", "si")}
-_UNCALCULATED = re.compile(rb"""<c r="([A-Z]+)(\d+)"[^>]*><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>""")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_BEFORE_CALCULATION = re.compile(rb"(?s).*</(\w+:|)(?:sheets|functionGroups|externalReferences|definedNames)>")
+_IS_STALE = re.compile(rb"""fullCalcOnLoad=["'](?:1|true)""")
+_USED_CELL = re.compile(r"""(c\s(?:[^<>]*?\s)?r=["'])([A-Z]+)(\d+)(["'][^>/]*>)""")
+_ATTRIBUTES = {name: re.compile(rf"""\s{name}=["']([^"']*)""") for name in ("r", "s", "t", "ref")}
+_UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _TEXT_FORMAT = "49"  # under this number format a number would turn into text once edited
 
 
 def escaped(text: str) -> str:
-    """Text with its control characters as Excel stores them, because XML has none."""
-    return _CONTROL.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+    """Text as Excel stores it: "_x0007_" for a character that XML lacks, and so "_x005F_" to start that very text."""
+    return _UNSTORABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def sheet_extents(archive: zipfile.ZipFile) -> Iterator[tuple[int, int]]:
-    """The last row and column that hold a value, in each sheet."""
-    for name in archive.namelist():
-        if re.fullmatch(r"xl/worksheets/[^/]*\.xml", name) and (used := _USED_CELL.findall(archive.read(name))):
-            letters, rows = map(set, zip(*used, strict=True))
-            yield max(map(int, rows)), 1 + max(_column(column.decode()) for column in letters)
+class Sheet:
+    """What a sheet's XML says beside its values."""
 
+    def __init__(self, data: bytes, name: str) -> None:
+        self._data = data
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            self._part = _parts(archive, name)[0]
+            self._xml = archive.read(self._part).decode()
+            self.is_stale = bool(_IS_STALE.search(archive.read(WORKBOOK)))  # it asks to be calculated when opened
 
-def uncalculated(data: bytes, sheet: str) -> Iterator[tuple[int, int, str]]:
-    """The row, column and text of each formula that has no stored result, as in a workbook that a program wrote."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        xml = archive.read(_parts(archive, sheet)[0])
-    for found in _UNCALCULATED.finditer(xml) if b"<f>" in xml else ():
-        if b't="str"' not in found[0]:  # whose result is an empty text
-            yield int(found[2]) - 1, _column(found[1].decode()), f"={found[3].decode()}"
+    def used(self) -> tuple[list[int], list[int], int]:
+        """The rows and the columns that hold something, from 0, and the number of such cells."""
+        cells = _USED_CELL.findall(self._xml)
+        rows, cols = {cell[2] for cell in cells}, {cell[1] for cell in cells}
+        return sorted(int(row) - 1 for row in rows), sorted(map(_column, cols)), len(cells)
+
+    def moved(self, rows: Mapping[int, int], cols: Mapping[int, int]) -> bytes:
+        """The workbook with this sheet's cells in other rows and columns. It is fit only to read their values from."""
+        xml = _USED_CELL.sub(
+            lambda cell: f"{cell[1]}{_letters(cols[_column(cell[2])])}{rows[int(cell[3]) - 1] + 1}{cell[4]}", self._xml
+        )
+        stream = io.BytesIO()
+        with zipfile.ZipFile(io.BytesIO(self._data)) as archive:
+            _copy(archive, stream, {self._part: xml.encode()})
+        return stream.getvalue()
+
+    def formulas(self) -> Iterator[tuple[Span, bool]]:
+        """The cells that each formula fills, and whether it has a stored result. That of a text may be empty."""
+        row = 0
+        for line in _ROW.finditer(self._xml) if _FORMULA.search(self._xml) else ():
+            row = int(_attribute(line[2], "r") or row + 1)
+            for col, cell in _cells_of(line[3] or ""):
+                if formula := _FORMULA.search(cell[3] or ""):
+                    is_range = _attribute(formula[1], "t") in ("array", "dataTable") and _attribute(formula[1], "ref")
+                    corners = _attribute(formula[1], "ref").split(":") if is_range else [f"{_letters(col)}{row}"]
+                    has_result = _attribute(cell[2], "t") == "str" or bool(_RESULT.search(cell[3]))
+                    yield (_place(corners[0]), _place(corners[-1])), has_result
 
 
 def write_filled(stream: IO[bytes], data: bytes, sheet: str, fills: Edits) -> None:
@@ -61,18 +85,26 @@ def write_filled(stream: IO[bytes], data: bytes, sheet: str, fills: Edits) -> No
     if not fills:
         stream.write(data)
         return
-    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as copy:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
         sheet_part, styles_part = _parts(archive, sheet)
         styles = _Styles(archive.read(styles_part) if styles_part else None)
         changed = {sheet_part: _SheetRewriter(fills, styles).filled(archive.read(sheet_part).decode()).encode()}
         if styles_part:
             changed[styles_part] = styles.document.toxml("utf-8")
-        for name in ("[Content_Types].xml", _RELATIONS):  # the chain lists formulas that may be gone; Excel rebuilds it
-            changed[name] = _CALCULATION_CHAIN.sub(b"", archive.read(name))
-        changed[WORKBOOK] = _CALCULATION.sub(rb'\1\2 fullCalcOnLoad="1"', archive.read(WORKBOOK))  # results are stale
+        _copy(archive, stream, changed | {WORKBOOK: _recalculated(archive.read(WORKBOOK))})
+
+
+def _copy(archive: zipfile.ZipFile, stream: IO[bytes], changed: Mapping[str, bytes]) -> None:
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as copy:
         for member in archive.infolist():
-            if not member.filename.endswith("calcChain.xml"):
-                copy.writestr(member, changed.get(member.filename) or archive.read(member))
+            copy.writestr(member, changed.get(member.filename) or archive.read(member))
+
+
+def _recalculated(workbook: bytes) -> bytes:
+    """The fills make the formulas' stored results stale. The schema fixes where the setting stands."""
+    if not _CALCULATION.search(workbook):
+        workbook = _BEFORE_CALCULATION.sub(rb"\g<0><\1calcPr/>", workbook, count=1)
+    return _CALCULATION.sub(rb'\1\2 fullCalcOnLoad="1"', workbook)
 
 
 def _parts(archive: zipfile.ZipFile, sheet: str) -> tuple[str, str | None]:
@@ -136,7 +168,6 @@ class _SheetRewriter:
             self._fills[row + 1][col] = value
         self._row = 0
         self._latest: dict[int, str] = {}  # the attributes of each column's latest number, for an absent cell's style
-        self._orphans: dict[str, tuple[str, str]] = {}  # shared formulas whose first cell was filled: text, cell
 
     def filled(self, xml: str) -> str:
         return _ROW.sub(self._next_row, xml)
@@ -151,40 +182,39 @@ class _SheetRewriter:
         return "".join(rows) + f"<{prefix}row{attributes}>{cells}</{prefix}row>"
 
     def _cells(self, prefix: str, row: int, body: str) -> str:
-        cells, styles, fills, col = {}, {}, self._fills.get(row, {}), -1
-        for found in _CELL.finditer(body):
-            name = _attribute(found[2], "r")
-            col = _column(name.rstrip("0123456789")) if name else col + 1
+        cells, styles, fills = {}, {}, self._fills.get(row, {})
+        for col, found in _cells_of(body):
             cells[col] = found[0]
             if col in fills:
                 styles[col] = found[2]
             elif _attribute(found[2], "t") in ("", "n"):
                 self._latest[col] = found[2]
-            if (self._orphans or col in fills) and (shared := _SHARED.search(found[0])):
-                cells[col] = self._unshared(found[0], shared, f"{_letters(col)}{row}", col in fills)
         for col, value in fills.items():
             style = self._styles.tinted(_attribute(styles.get(col) or self._latest.get(col, ""), "s") or "0")
             cells[col] = f'<{prefix}c r="{_letters(col)}{row}" s="{style}"{_content(prefix, value)}</{prefix}c>'
-        return "".join(cells[col] for col in sorted(cells)) if fills or self._orphans else body
+        return "".join(cells[col] for col in sorted(cells)) if fills else body
 
-    def _unshared(self, cell: str, shared: re.Match[str], name: str, is_filled: bool) -> str:
-        """Only the first cell of a shared formula holds its text. If that cell goes, the others need their own."""
-        from openpyxl.formula.translate import Translator
 
-        group = _attribute(shared[2], "si")
-        if is_filled and shared[3]:
-            self._orphans[group] = unescape(shared[3]), name
-        if group not in self._orphans:
-            return cell
-        formula, origin = self._orphans[group]
-        moved = Translator("=" + formula, origin).translate_formula(name)[1:]
-        return cell.replace(shared[0], f"<{shared[1]}f>{escape(moved, quote=False)}</{shared[1]}f>")
+def _cells_of(row: str) -> Iterator[tuple[int, re.Match[str]]]:
+    """Each cell in a row's XML, with its column. A cell with no name follows the one before."""
+    col = -1
+    for found in _CELL.finditer(row):
+        name = _attribute(found[2], "r")
+        col = _place(name)[1] if name else col + 1
+        yield col, found
+
+
+def _place(name: str) -> tuple[int, int]:
+    """The row and column, from 0, of a cell such as "AB12"."""
+    letters = name.rstrip("0123456789")
+    return int(name[len(letters) :]) - 1, _column(letters.replace("$", ""))
 
 
 def _content(prefix: str, value: float | bool | str) -> str:
     """A cell's type, the end of its opening tag, and its value."""
     if isinstance(value, str):
-        return f' t="inlineStr"><{prefix}is><{prefix}t>{escape(escaped(value))}</{prefix}t></{prefix}is>'
+        text = f'<{prefix}t xml:space="preserve">{escape(escaped(value))}</{prefix}t>'
+        return f' t="inlineStr"><{prefix}is>{text}</{prefix}is>'
     if isinstance(value, bool):
         return f' t="b"><{prefix}v>{value:d}</{prefix}v>'
     return f"><{prefix}v>{value!r}</{prefix}v>"

@@ -46,6 +46,7 @@ class Strengths:
         gain[may] = scores.max(0) - scores[0]
         odds = np.exp(_SHARPNESS * (scores - scores.max(0)))
         strengths[:, may] = _STRENGTHS.T @ (odds / odds.sum(0))
+        strengths[1] = np.minimum(strengths[1], (2 * strengths[1] - 1).clip(0))  # a hint of a ceiling is none
         return cls(strengths, quantiles[:, -1], greatest, gain).weakened(np.interp(gain, _WORTH, (0, 1)))
 
     @property

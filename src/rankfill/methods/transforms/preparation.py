@@ -99,10 +99,17 @@ def prepare(
     bent = _bent(holdout.train, schema, plain, strengths, _ROOM**2)
     challenger, holder = (_Scores.of(each, schema, holdout, fit) for each in (bent, plain))
     gains = challenger.gains_over(holder, holdout.held.cols * schema.is_table)
-    gain = (gains.sum() + _PROMISE * strengths.gain[strengths.is_bent].mean()) / (len(gains) + _PROMISE)
-    strengths = strengths.weakened(np.clip(gain / _WORTH, 0, 1))
+    weight = _weight(gains, strengths.gain[strengths.is_bent].mean())
     # The more of the bent values a fit explains, the further beyond them its curve is trusted.
-    return _bent(matrix, schema, plain, strengths, max(_ROOM, challenger.explained)) if gain > 0 else plain
+    room = max(_ROOM, challenger.explained ** (len(gains) / (len(gains) + _PROMISE)))
+    return _bent(matrix, schema, plain, strengths.weakened(weight), room) if weight else plain
+
+
+def _weight(gains: Array, promised: float) -> float:
+    """0 for a plain loss and 1 for a plain gain. The less sure the trial, the gentler the slope between them."""
+    gains = np.r_[gains, np.full(_PROMISE, promised)]
+    error = gains.std() / np.sqrt(len(gains))
+    return float(np.interp(gains.mean(), (-2 * error, _WORTH + 2 * error), (0, 1)))
 
 
 def _proposed(matrix: Matrix, schema: Schema, context: Context) -> Strengths:
@@ -120,7 +127,8 @@ def _proposed(matrix: Matrix, schema: Schema, context: Context) -> Strengths:
     table = np.full(entries.shape, np.nan)
     table[entries.rows, entries.cols] = entries.values
     warp = Warp(columns.centre, np.where(columns.scale > 0, columns.scale, 1.0), np.ones(len(columns.scale)))
-    return found.weakened(warp.straight_where_exact(table).bend)
+    adds_up = warp.straight_where_exact(table).bend == 0
+    return found.weakened(~adds_up | (adds_up.sum() <= 2))  # two columns in proportion are bent alike, and stay so
 
 
 def _bent(matrix: Matrix, schema: Schema, plain: Preparation, strengths: Strengths, room: float) -> Preparation:

@@ -55,16 +55,12 @@ class Noise:
             noise = Noise(_GRID * narrowest, np.maximum(mass @ member, _RAREST), self.dead_zone)
         return noise
 
-    def log_density(self, squared: Array) -> Array:
-        """Of each residual. Past the widest component it falls as 1 / |residual|, as the weights imply."""
-        cut = np.minimum(squared, self.variances[-1])
-        heights = np.exp(cut[:, None] * (-0.5 / self.variances)) @ (self.shares / np.sqrt(2 * np.pi * self.variances))
-        return np.log(heights) - np.log(np.maximum(squared / self.variances[-1], 1)) / 2
-
     def log_likelihood(self, squared: Array) -> float:
-        """The mean of `log_density`, in less time."""
+        """The mean for a residual. Past the widest component the density falls as 1 / |residual|."""
         knots, mass = _histogram(squared)
-        return float(mass @ self.log_density(knots))
+        cut = np.minimum(knots, self.variances[-1])
+        heights = np.exp(cut[:, None] * (-0.5 / self.variances)) @ (self.shares / np.sqrt(2 * np.pi * self.variances))
+        return float(mass @ (np.log(heights) - np.log(np.maximum(knots / self.variances[-1], 1)) / 2))
 
     @property
     def ordinary(self) -> int:

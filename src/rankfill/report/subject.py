@@ -29,7 +29,7 @@ class Subject(Evidence):
     @property
     def is_logged(self) -> bool:
         """Whether values are best shown on one logarithmic scale."""
-        return self.summary.log and not self.yardstick.is_table
+        return self.summary.log and not self.yardstick.is_table and self.dataset.schema.statistics.least.min() > 0
 
     def written(self, values: Array, col: int, digits: int = 3) -> list[str]:
         """Some values of one column as text: levels, or numbers with the figures that tell them apart."""

@@ -58,7 +58,8 @@ def rescue_lines(state: State, problem: Problem, axis: int) -> State:
     if not is_lost.any():
         return state
     flat = Prior(np.zeros((1, width)), np.eye(width) / updates.LEAST_NOISE, np.zeros(1))
-    even = replace(updates.likelihood(state, problem), curve=np.resize(np.eye(2, dtype=state.dtype)[0], 2**12))
+    fit = updates.likelihood(state, problem)
+    even = replace(fit, curve=np.resize(np.array([1, 0], state.dtype), len(fit.curve)))  # every weight is 1
     own = PerLine(old.means), PerLine(old.scalars), PerLine(np.ones((len(counts), 1), np.float32))
     parts = problem.matrix.map(axis, steps.solve, *own, flat, state.sides[1 - axis].posterior, even, False, 1.0)
     means = np.concatenate([part.table[:, :width] for part in parts])

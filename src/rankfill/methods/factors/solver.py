@@ -20,7 +20,7 @@ from rankfill.methods.factors.state import Phase, State
 
 MAX_SWEEPS = 500
 _FIRST_RANK = 15  # with the offset, one cache line
-_QUICK_SWEEPS = 8
+_QUICK_SWEEPS = 8, 30  # of a short fit of a table, and of a shared scale, whose factors alone give its fills
 _WARM_UP = 3  # sweeps before new factors are judged
 _PATTERN_SWEEP = 4  # pattern features come in after this sweep, when there are factors for them to predict
 _TOLERANCE = 2e-4  # of `State.change`
@@ -61,7 +61,7 @@ def quick_fit(matrix: Matrix, context: Context, column_noise: bool) -> Factors:
     """A short fit, which serves to compare two ways of putting the same data."""
     problem = Problem.of(matrix, context, column_noise, None)
     first = replace(State.first(problem), is_noise_final=column_noise)
-    return _finish(_solve(first, problem, _QUICK_SWEEPS if column_noise else 30), problem)
+    return _finish(_solve(first, problem, _QUICK_SWEEPS[not column_noise]), problem)
 
 
 def _solve(state: State, problem: Problem, most_sweeps: int) -> State:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rankfill.data.entries import COLS, Array
+from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.limits import Limits
 from rankfill.data.records import record
 from rankfill.data.schema import Schema
@@ -18,18 +18,16 @@ from rankfill.execution.matrix import Matrix
 from rankfill.execution.statistics import column_statistics, read_schema
 from rankfill.methods.base import Context, Model
 from rankfill.methods.transforms.bends import Strengths
+from rankfill.methods.transforms.comparison import Scores
+from rankfill.methods.transforms.overruling import not_overruled
 from rankfill.methods.transforms.units import Units
 from rankfill.methods.transforms.warp import Warp
-from rankfill.methods.validation import Holdout, sample_rows, trial
+from rankfill.methods.validation import sample_rows, trial
 
 _TRIAL_ROWS = 400  # of a table: its bends are tried together, so few rows give many cells
 _PROMISE = 10  # held-out cells that count as much as the gain that the values by themselves promise
 _WORTH = 0.1  # nats a held-out cell, from which the bends are made in full
-_SQUARES = 2.0  # nats that a bend forfeits for adding as much again to the squared error
-_FREEDOM, _MOST_NATS = 4, 3.0  # of the Student distribution that scores a miss; what one cell may gain or lose by it
 _ROOM = 1.5  # a curve goes on to at least this many times a column's greatest value
-_PROBES, _SELDOM = 20_000, 0.01  # cells in which a fit is set against the limits; the share that may pass them
-_PLAINLY = 20.0  # standard deviations: a fit that puts cells so far past a guessed limit knows better
 
 
 @record
@@ -50,32 +48,8 @@ class Preparation:
         return matrix if self.units is None else self.units.of_matrix(matrix)
 
     def limits_beside(self, model: Model, inner: Matrix, seed: int) -> Limits | None:
-        """The guessed limits, less those that the model plainly passes in the gaps, though not in observed cells."""
-        if self.limits is None:
-            return None
-        rng, size = np.random.default_rng(seed), len(self.limits.low)
-        anywhere = [rng.integers(length, size=_PROBES, dtype=np.int32) for length in inner.shape]
-        if not (passed := self._passed(model, *anywhere)).any():
-            return self.limits
-        seen = inner.sample(_PROBES, seed)
-        is_open = passed > _SELDOM + 2 * self._passed(model, seen.rows, seen.cols)
-        low, high = np.where(is_open[:, :size], [[-np.inf], [np.inf]], [self.limits.low, self.limits.high])
-        return Limits(low, high)
-
-    def _passed(self, model: Model, rows: Array, cols: Array) -> Array:
-        """For each lower and each upper limit, the share of these cells that lie plainly beyond it."""
-        assert self.limits is not None
-        size, predicted = len(self.limits.low), model.predict(rows, cols)
-        at, shares = cols * (size > 1), []
-        for side, ends in ((-1, self.limits.low[at]), (1, self.limits.high[at])):
-            beyond = np.flatnonzero(np.isfinite(ends))
-            inner = ends[beyond] if self.units is None else self.units.forward(ends[beyond], cols[beyond])
-            excess = side * (predicted[beyond] - inner) / _PLAINLY
-            beyond = beyond[excess > 0]
-            if len(beyond):
-                beyond = beyond[excess[excess > 0] > np.sqrt(model.variance(rows[beyond], cols[beyond]))]
-            shares.append(np.bincount(at[beyond], minlength=size) / np.bincount(at, minlength=size).clip(1))
-        return np.array(shares)
+        """The guessed limits, less any that a model of the solver's matrix overrules."""
+        return self.limits and not_overruled(self.limits, self.units, model, inner, seed)
 
 
 QuickFit = Callable[[Matrix, Context, bool], Model]  # a short fit, with noise by column or without
@@ -95,9 +69,18 @@ def prepare(
     strengths = _proposed(matrix, schema, context)
     if not strengths.is_bent.any():
         return plain
-    holdout = trial(matrix, context, _TRIAL_ROWS if schema.is_table else None)
-    bent = _bent(holdout.train, schema, plain, strengths, _ROOM**2)
-    challenger, holder = (_Scores.of(each, schema, holdout, fit) for each in (bent, plain))
+    rows = _TRIAL_ROWS * max(1, _PROMISE * matrix.shape[ROWS] // matrix.size)  # more of them, if they are short
+    holdout = trial(matrix, context, rows if schema.is_table else None)
+    steps = schema.statistics.step[holdout.held.cols] if schema.is_table else schema.statistics.step.min()
+    challenger, holder = (
+        Scores.of(
+            fit(each.of_matrix(holdout.train), holdout.context, each.is_table),
+            each.units or straight,
+            holdout.held,
+            steps,
+        )
+        for each in (_bent(holdout.train, schema, plain, strengths, _ROOM**2), plain)
+    )
     gains = challenger.gains_over(holder, holdout.held.cols * schema.is_table)
     weight = _weight(gains, strengths.gain[strengths.is_bent].mean())
     # The more of the bent values a fit explains, the further beyond them its curve is trusted.
@@ -108,7 +91,7 @@ def prepare(
 def _weight(gains: Array, promised: float) -> float:
     """0 for a plain loss and 1 for a plain gain. The less sure the trial, the gentler the slope between them."""
     gains = np.r_[gains, np.full(_PROMISE, promised)]
-    error = gains.std() / np.sqrt(len(gains))
+    error = min(gains.std() / np.sqrt(len(gains)), 1.0)  # a loss of whole nats is plain, even if one cell makes it
     return float(np.interp(gains.mean(), (-2 * error, _WORTH + 2 * error), (0, 1)))
 
 
@@ -121,7 +104,7 @@ def _proposed(matrix: Matrix, schema: Schema, context: Context) -> Strengths:
         return found.weakened(schema.ends is None or len(np.unique(schema.pooled)) > MOST_LEVELS)
     found = Strengths.fit(columns.quantiles, columns.least, columns.greatest)
     found = found.weakened(np.diff(schema.support.pointers) == 0)
-    if not found.is_bent.any():
+    if not found.is_bent.any() or matrix.shape[COLS] > _TRIAL_ROWS:  # too few rows to show a relation
         return found
     entries = sample_rows(matrix, _TRIAL_ROWS, np.random.default_rng(context.seed))[1]
     table = np.full(entries.shape, np.nan)
@@ -139,44 +122,10 @@ def _bent(matrix: Matrix, schema: Schema, plain: Preparation, strengths: Strengt
         tops = np.minimum(room * np.minimum(own, strengths.greatest), np.finfo(float).max / 4)
     units = Units.logarithms(np.zeros(matrix.shape[COLS] + 1), strengths.bend(tops))
     if plain.is_table:
-        units = units.standardised(column_statistics(units.of_matrix(matrix)))
+        bent = column_statistics(units.of_matrix(matrix))  # where a large unit is left as it is, this is cut off
+        centre, scale = np.where(strengths.is_bent, [bent.centre, bent.scale], [columns.centre, columns.scale])
+        units = units.standardised(replace(columns, centre=centre, scale=scale))
     return replace(plain, units=units)
-
-
-@record
-class _Scores:
-    """How a short fit in some units does on each held-out cell."""
-
-    log_likelihoods: Array  # in the user's unit, and but for a constant
-    misses: Array  # in the user's unit
-    explained: float  # the values' variance over that of their residuals, in the solver's units
-
-    @classmethod
-    def of(cls, preparation: Preparation, schema: Schema, holdout: Holdout, fit: QuickFit) -> _Scores:
-        """A value stands for the step around it, so that no fit gains without end on values that tie."""
-        held, units = holdout.held, preparation.units or Units.logarithms(np.zeros(holdout.train.shape[COLS] + 1))
-        model = fit(preparation.of_matrix(holdout.train), holdout.context, preparation.is_table)
-        steps = schema.statistics.step[held.cols] if schema.is_table else schema.statistics.step.min()
-        values, predicted = units.forward(held.values, held.cols), model.predict(held.rows, held.cols)
-        with np.errstate(all="ignore"):  # in a constant column, which has no say
-            slopes = units.slope(values, held.cols)
-            variances = model.variance(held.rows, held.cols) + (steps / slopes) ** 2 / 12
-            variances = np.multiply.outer(2.0 ** np.arange(-4, 5), variances)  # a short fit misjudges its own error
-            tails = (_FREEDOM + 1) * np.log1p((values - predicted) ** 2 / variances / _FREEDOM)
-            fits = -(tails + np.log(variances)) / 2 - np.log(slopes)
-            fits[:, ~np.isfinite(fits).all(0)] = 0
-            misses = units.backward(predicted, held.cols).clip(held.values.min(initial=0)) / 2 - held.values / 2
-            explained = np.abs(values - values.sum() / len(values)).sum() / np.abs(values - predicted).sum()
-        return cls(fits[fits.sum(1).argmax()], np.nan_to_num(misses), float(np.nan_to_num(explained**2)))
-
-    def gains_over(self, other: _Scores, groups: Array) -> Array:
-        """In nats. Likelihood alone would trade wild fills in a long tail for a closer fit of the smallest values."""
-        sizes, largest = np.abs([self.misses, other.misses]), np.full(groups.max(initial=0) + 1, np.finfo(float).tiny)
-        np.maximum.at(largest, groups, sizes.max(0))
-        ours, theirs = (sizes / largest[groups]) ** 2
-        usual = np.bincount(groups, ours + theirs)[groups] / np.bincount(groups)[groups] / 2
-        dearer = np.divide(ours - theirs, usual, out=np.zeros(len(usual)), where=usual > 0)
-        return np.clip(self.log_likelihoods - other.log_likelihoods, -_MOST_NATS, _MOST_NATS) - _SQUARES * dearer
 
 
 def _with_logarithms(matrix: Matrix, schema: Schema, may_share: bool) -> Preparation:

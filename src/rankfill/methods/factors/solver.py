@@ -20,7 +20,7 @@ from rankfill.methods.factors.state import Phase, State
 
 MAX_SWEEPS = 500
 _FIRST_RANK = 15  # with the offset, one cache line
-_QUICK_SWEEPS = 8, 30  # of a short fit of a table, and of a shared scale, whose factors alone give its fills
+_QUICK_SWEEPS = 8, 60  # of a short fit of a table, and of a shared scale, whose factors alone give its fills
 _WARM_UP = 3  # sweeps before new factors are judged
 _PATTERN_SWEEP = 4  # pattern features come in after this sweep, when there are factors for them to predict
 _TOLERANCE = 2e-4  # of `State.change`

@@ -129,12 +129,19 @@ def test_rows_and_cols_broadcast():
     assert fit.predict([], []).shape == (0,)
 
 
-@pytest.mark.parametrize("form", ["coo", "csr", "csc", "bsr", "lil", "dok", "dia"])
+@pytest.mark.parametrize("form", ["coo", "csr", "csc", "bsr", "lil", "dok"])
 def test_every_sparse_format_keeps_its_stored_zeros(form):
-    matrix = sparse.dia_array(([[1.0, 0.0, 3.0]], [0]), shape=(3, 3))
-    matrix = matrix if form == "dia" else sparse.coo_array(([1.0, 0.0, 3.0], ([0, 1, 2], [0, 1, 2]))).asformat(form)
+    matrix = sparse.coo_array(([1.0, 0.0, 3.0], ([0, 1, 2], [0, 1, 2]))).asformat(form)
     np.testing.assert_array_equal(wrap(matrix).observations.toarray().diagonal(), [1, 0, 3])
     assert rankfill.complete(matrix).filled().format == form
+
+
+@pytest.mark.parametrize("convert", [lambda matrix: matrix.tobsr((2, 2)), sparse.dia_array])
+def test_the_zeros_that_pad_blocks_and_diagonals_are_gaps(convert):
+    table = np.array([[1, np.nan, 2, np.nan], [np.nan, np.nan, 3, 4], [5, 6, 7, np.nan], [np.nan, 8, np.nan, 9]])
+    data = wrap(convert(sparse.coo_array(np.nan_to_num(table))))
+    np.testing.assert_array_equal(data.observations.toarray(), table)
+    assert "they are gaps" in data.notes[0]
 
 
 def test_arrays_keep_their_float_type_and_their_large_integers():

@@ -1,5 +1,6 @@
 """Parquet and Dask DataFrames against the same observations in memory."""
 
+from functools import partial
 from itertools import pairwise
 
 import dask.dataframe as dd
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from rankfill import InputError, Observations
+from rankfill import InputError, Observations, read
 from rankfill.cluster import Parquet
 from rankfill.data.entries import COLS, ROWS
 from rankfill.execution.dask import numbering, sources
@@ -17,6 +18,7 @@ from rankfill.execution.dask.sources import is_distributed
 from rankfill.execution.local import LocalMatrix
 from rankfill.io.cells import Missing
 from rankfill.io.dataset import open_dataset
+from rankfill.io.files.long import read_labels, read_values
 
 
 def assert_same(dataset, rows, cols, values):
@@ -85,6 +87,15 @@ def test_files_whose_types_differ_are_widened(client, tmp_path):
     assert_same(open_dataset(tmp_path, 1, client), [1, 1000], [1, 1], [2, 2.5])
 
 
+def test_labels_are_those_of_local_reading(client, tmp_path):
+    for number, (site, rows) in enumerate({"007": [" a", "b\u00a0c"], "7": ["a ", "b c"]}.items()):
+        (tmp_path / f"site={site}").mkdir()
+        pq.write_table(pa.table({"r": rows, "v": [1.0, 2 + number]}), tmp_path / f"site={site}" / "0.parquet")
+    found = open_dataset(Parquet(tmp_path, ["r", "site", "v"]), 1, client).labels
+    for labels in (found, read(tmp_path, long="r,site,v").observations.labels):
+        assert [own.values.tolist() for own in labels] == [["a", "b c"], ["7", "007"]]
+
+
 def test_an_empty_value_is_a_gap_whose_labels_stay(client, tmp_path):
     pq.write_table(pa.table({"r": list("abc"), "c": [1, 1, 2], "v": [0.0, None, np.nan]}), tmp_path / "a.parquet")
     dataset = open_dataset(tmp_path, 1, client)
@@ -105,8 +116,8 @@ def test_text_values_may_be_bounds_or_codes(client, tmp_path, monkeypatch):
     ("columns", "message"),
     [
         ({"r": ["a", "b"], "c": [1, 2], "v": [1.0, np.inf]}, r"bad\.parquet.*'b'.*2.*inf"),
-        ({"r": ["a", None], "c": [1, 2], "v": [1.0, 2.0]}, r"bad\.parquet.*empty label"),
-        ({"r": ["a", "b"], "c": [None, 2], "v": [1.0, 2.0]}, r"bad\.parquet.*empty label"),
+        ({"r": ["a", None], "c": [1, 2], "v": [1.0, 2.0]}, r"bad\.parquet.*label is empty"),
+        ({"r": ["a", "b"], "c": [None, 2], "v": [1.0, 2.0]}, r"bad\.parquet.*label is empty"),
         ({"r": ["a", "b"], "c": [1, 2], "v": ["1", "7..2"]}, r"bad\.parquet.*7\.\.2"),
         ({"r": ["a", "b"], "c": [1, 2], "v": [np.nan, None]}, "holds no number"),
         ({"r": [], "c": [], "v": []}, "holds no number"),
@@ -149,7 +160,9 @@ def test_lost_shards_are_read_again_unless_the_files_changed(client, ratings, tm
 def test_float32_is_kept_only_for_large_input(monkeypatch, large, kind):
     monkeypatch.setattr(numbering, "LARGE", large)
     part = numbering.check(
-        Missing(), [sources.Chunk("here", [pa.array([1, 2]), pa.array([1, 2]), pa.array([1, 2], pa.float32())])]
+        read_labels,
+        partial(read_values, Missing()),
+        [sources.Chunk("here", [pa.array([1, 2]), pa.array([1, 2]), pa.array([1, 2], pa.float32())])],
     )
     whole = numbering.tally(part)
     assert numbering.renumber(whole.value.digests[0], part, whole).value.values.dtype == kind

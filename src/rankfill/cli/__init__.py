@@ -24,7 +24,9 @@ _SIGNALLED = 128  # plus the signal's number, as shells report it
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run a command, and exit with its status."""
     if args is None:
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNALLED + number))  # lets scratch files be removed
+        for ending in (own for own in signal.Signals if own.name in ("SIGTERM", "SIGHUP")):
+            if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+                signal.signal(ending, lambda number, _: sys.exit(_SIGNALLED + number))  # lets scratch files be removed
         atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes longer than a small fit
     args = sys.argv[1:] if args is None else list(args)
     try:

@@ -13,9 +13,10 @@ from rankfill.cli.session import Run
 from rankfill.data.labels import Labels
 from rankfill.data.wording import counted
 from rankfill.errors import InputError
+from rankfill.io.atomic import is_stream
 from rankfill.io.container import Container
 from rankfill.io.files.long import LongFile
-from rankfill.io.files.output import is_stream, output_ending, write_list
+from rankfill.io.files.output import output_ending, write_list
 from rankfill.io.files.side import Wanted, read_wanted
 from rankfill.io.files.source import PARQUET, ending_of
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rankfill.errors import InputError
-from rankfill.io.atomic import replacing
-from rankfill.io.files.output import is_stream
+from rankfill.io.atomic import is_stream, replacing
 from rankfill.io.files.source import ending_of
 
 

@@ -20,6 +20,8 @@ _CHUNK = 1 << 15  # ids at a time, so that their 64-bit copy stays in the cache
 
 def label_array(labels: Any) -> Array:
     """Labels as an array that keeps each one's type. `np.asarray` would turn `[7, "a"]` into text, and split tuples."""
+    if _has_zone(labels):  # NumPy would give the times in UTC, with no zone
+        labels = labels.to_pandas()
     if hasattr(labels, "__array__"):
         array = np.asarray(labels)
         return array.astype(object) if array.dtype.kind in "UST" else array
@@ -34,6 +36,12 @@ def label_array(labels: Any) -> Array:
         if array.dtype.kind != "f" or np.abs(array).max() < 2**53:  # else whole numbers may have been rounded
             return array
     return np.fromiter(items, object, len(items))
+
+
+def _has_zone(labels: Any) -> bool:
+    """Whether this is a column of Arrow or Polars that holds times with a zone."""
+    kind = getattr(labels, "type", None) or getattr(labels, "dtype", None)
+    return hasattr(labels, "to_pandas") and bool(getattr(kind, "tz", None) or getattr(kind, "time_zone", None))
 
 
 class Labels:
@@ -147,7 +155,10 @@ class Labels:
             return
         index = self._index[0]
         if index.inferred_type in ("datetime64", "period") and _like(index, unseen).dtype == object:
-            raise InputError(f"The labels are dates, such as {shown(self[0])}, and some of those asked for are not.")
+            raise InputError(
+                f"The labels are dates, such as {shown(self[0])}, and some of those asked for are not. Write them "
+                "alike, with an offset from UTC only if the labels have a zone."
+            )
         suspects = list(dict.fromkeys(unseen.tolist()))
         twins = [_twin(label) for label in suspects]
         for label, twin, place in zip(suspects, twins, self.find(label_array(twins)), strict=True):
@@ -254,13 +265,14 @@ def _sorted_order(distinct: Array) -> Array:
 
 
 def _like(index: Any, labels: Array) -> Any:
-    """The labels as an index to look up. Dates may be asked for as text."""
+    """The labels as an index to look up. Dates may be asked for as text, and are in the index's zone if in none."""
     import pandas as pd
 
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and labels.dtype == object:
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and labels.dtype.kind in "OM":
         with suppress(ValueError, TypeError):
             is_period = isinstance(index, pd.PeriodIndex)
             return pd.PeriodIndex(labels, freq=index.freq) if is_period else pd.DatetimeIndex(labels, tz=index.tz)
+        return pd.Index(labels.astype(str), dtype=object)  # to be refused: a time that is in doubt names no label
     return _as_index(labels)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
@@ -12,10 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankfill.data.entries import Array
+from rankfill.data.labels import label_array
 
 Cells = Any  # a column: `pa.Array` or `pa.ChunkedArray`
 
 _SAMPLE = 200  # cells that say whether a column is text, and how its numbers are written
+_MOST_BYTES = 2**31 - 1  # in one array of Arrow's ordinary text
+_GUARD = re.compile(r"^'+(?=\s*[-+=@])")  # keeps a spreadsheet from taking text for a formula
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -23,9 +28,11 @@ def strings(texts: Sequence[str]) -> Cells:
     """A column of these texts."""
     joined = "".join(texts)
     lengths = map(len, texts if joined.isascii() else map(str.encode, texts))
-    offsets = np.zeros(len(texts) + 1, np.int32)
-    np.cumsum(np.fromiter(lengths, np.int32, len(texts)), out=offsets[1:])
-    return pa.Array.from_buffers(pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(joined.encode())])
+    data = joined.encode()
+    kind, width = (pa.string(), np.int32) if len(data) < _MOST_BYTES else (pa.large_string(), np.int64)
+    offsets = np.zeros(len(texts) + 1, width)
+    np.cumsum(np.fromiter(lengths, width, len(texts)), out=offsets[1:])
+    return pa.Array.from_buffers(kind, len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
 @cache
@@ -38,6 +45,10 @@ def from_numpy(array: Array) -> Cells:
     """An array as a column. NaN becomes null, and objects become text."""
     if array.dtype == bool:
         return pa.Array.from_buffers(pa.bool_(), len(array), [None, _bits(array)])
+    if array.dtype == object and len(array) and all(isinstance(cell, datetime.datetime) for cell in array):
+        import pandas as pd
+
+        return pa.array(pd.Series(array.tolist()))  # with their zone
     if array.dtype.kind not in "iuf":
         return (
             pa.array(array)
@@ -63,7 +74,13 @@ def whole(cells: Cells) -> Cells:
     """A column in one piece."""
     if not isinstance(cells, pa.ChunkedArray):
         return cells
+    cells = _roomy(cells)
     return pa.concat_arrays(cells.chunks or [pa.nulls(0, cells.type)])
+
+
+def _roomy(cells: Cells) -> Cells:
+    """Text in a type that can hold it all in one piece."""
+    return cells.cast(pa.large_string()) if is_text(cells) and cells.nbytes > _MOST_BYTES else cells
 
 
 def take(cells: Cells, rows: Array) -> Cells:
@@ -93,11 +110,17 @@ def scatter(cells: Cells, rows: Array, new: Cells) -> Cells:
 
 
 def plain(cells: Cells) -> Cells:
-    """Categories and views of text as ordinary cells, which every function of Arrow takes."""
+    """Categories, views and extensions as ordinary cells, which every function of Arrow takes."""
+    if isinstance(cells.type, pa.BaseExtensionType):
+        if cells.type.extension_name == "pandas.period":
+            return pa.array(cells.to_pandas().array.to_timestamp())
+        return as_text(cells).cast(pa.large_binary())  # as text it could be taken for levels, and filled
+    if pa.types.is_binary_view(cells.type):
+        return cells.cast(pa.large_binary())
     if pa.types.is_dictionary(cells.type):
         cells = whole(cells)
         return plain(cells.dictionary).take(cells.indices)
-    return pc.cast(cells, pa.large_string()) if pa.types.is_string_view(cells.type) else cells
+    return pc.cast(cells, pa.large_string()) if pa.types.is_string_view(cells.type) else _roomy(cells)
 
 
 def is_text(cells: Cells) -> bool:
@@ -112,8 +135,11 @@ def is_numeric(cells: Cells) -> bool:
 
 def as_text(cells: Cells) -> Cells:
     """Any column as text, empty where it is null."""
+    if isinstance(cells.type, pa.BaseExtensionType):  # a cast would show how it is stored
+        own = cells.to_pandas() if cells.type.extension_name.startswith("pandas.") else cells.to_pylist()
+        return strings(["" if cell is None or cell != cell else str(cell) for cell in own])
     try:
-        cells = pc.cast(cells, pa.string())
+        cells = pc.cast(cells, pa.string() if cells.nbytes <= _MOST_BYTES else pa.large_string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and raw bytes
         cells = strings(["" if cell is None else str(cell) for cell in cells.to_pylist()])
     return pc.fill_null(cells, text("")) if cells.null_count else cells
@@ -122,14 +148,27 @@ def as_text(cells: Cells) -> Cells:
 def label_values(cells: Cells) -> Array:
     """Labels in their own type, with text stripped, accents composed and spaces plain. A missing one is ""."""
     if cells.null_count == 0 and pa.types.is_temporal(cells.type):
-        return np.asarray(cells)
+        return label_array(cells)
     if cells.null_count == 0 and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         values = to_numpy(cells)
         return values.astype(np.int64) if values.dtype.kind == "f" and (values % 1 == 0).all() else values
     texts = pc.utf8_trim_whitespace(as_text(cells)).to_pylist()
-    return np.fromiter(
-        (unicodedata.normalize("NFC", label).replace("\u00a0", " ") for label in texts), object, len(texts)
+    plain_texts = (unicodedata.normalize("NFC", unguarded(label)).replace("\u00a0", " ") for label in texts)
+    return np.fromiter(plain_texts, object, len(texts))
+
+
+def label_codes(cells: Cells) -> tuple[Array, Array]:
+    """Each cell's code, and the label that a code stands for. Several codes may stand for one label."""
+    cells = plain(cells)
+    encoded = whole(
+        pc.dictionary_encode(cells.cast(pa.float32()) if cells.type == pa.float16() else cells, null_encoding="encode")
     )
+    return to_numpy(encoded.indices), label_values(encoded.dictionary)
+
+
+def unguarded(label: str) -> str:
+    """A label without the apostrophe that makes "=1+2" text in a spreadsheet."""
+    return _GUARD.sub("", label) if label[:1] == "'" else label
 
 
 def is_blank(cells: Cells) -> Array:

@@ -111,11 +111,11 @@ def _read_by_workers(data: Any, client: Any, threads: int) -> Dataset:
     """The workers read, check and shuffle observations in long form. Only labels and counts come here."""
     session = open_session(client)
     from rankfill.execution.dask.ingest import ingest
-    from rankfill.io.files.long import read_values
+    from rankfill.io.files.long import read_labels, read_values
     from rankfill.io.files.options import Options
 
     missing = Options(missing=data.missing if isinstance(data, Parquet) else None).gap_marks
-    matrix, labels = ingest(data, session, threads, partial(read_values, missing))
+    matrix, labels = ingest(data, session, threads, read_labels, partial(read_values, missing))
     return Dataset(matrix, *labels)
 
 

@@ -14,7 +14,7 @@ from rankfill.io import arrow
 from rankfill.io.arrow import Cells
 
 _CLOCK = r"(?P<hours>\d{1,2})[:.](?P<minutes>\d\d)(?:[:.](?P<seconds>\d\d(?:\.\d+)?))?\s*(?P<half>[AaPp][Mm])?"
-_MOMENT = rf"(?P<date>\w+(?:[-/. ]+\w+,?){{1,2}}?)(?:[T ]{_CLOCK}\s*(?:Z|UTC|[-+]\d\d:?\d\d)?)?"
+_MOMENT = rf"(?P<date>\w+(?:[-/. ]+\w+,?){{1,2}}?)(?:[T ]{_CLOCK}\s*(?:Z|UTC|(?P<east>[-+]\d\d):?(?P<past>\d\d))?)?"
 _FORMATS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %m %y", "%m %d %y", "%Y %m", "%b %Y")
 _EARLIEST = -2e10  # seconds from 1970. An earlier date is a two-digit year read as a whole one
 
@@ -39,7 +39,7 @@ def parse_dates(texts: Cells) -> TypedColumn | None:
     distinct = (arrow.to_numpy(pc.cast(days, pa.int64())) for days in readings if not days.null_count)
     possible = [days[arrow.to_numpy(dates.indices)] for days in distinct if days.min() > _EARLIEST]
     days = min(possible, key=_implausibility, default=None)
-    return None if days is None else TypedColumn(days - days[0] + _seconds(parts), "dates")
+    return None if days is None else TypedColumn(days - days[0] + _seconds(parts) - _shifts(parts), "dates")
 
 
 def _implausibility(days: Array) -> tuple[bool, int]:
@@ -53,6 +53,14 @@ def _extract(texts: Cells, pattern: str) -> Cells | None:
         return None
     parts = arrow.whole(pc.extract_regex(texts, f"^{pattern}$"))
     return None if parts.null_count else parts
+
+
+def _shifts(parts: Cells) -> Array:
+    """How far each time's offset from UTC has moved since the first, as it does in summer."""
+    zones = pc.binary_join_element_wise(parts.field("east"), parts.field("past"), arrow.text("")).dictionary_encode()
+    texts = [zone or "+0000" for zone in zones.dictionary.to_pylist()]
+    offsets = np.array([3600 * int(zone[:3]) + 60 * int(zone[0] + zone[3:]) for zone in texts])
+    return (offsets - offsets[0])[arrow.to_numpy(zones.indices)]
 
 
 def _seconds(parts: Cells) -> Array:

@@ -170,6 +170,9 @@ def _levels(column: Any) -> Any:
 
 def _numbers(column: Any) -> Array:
     if column.dtype.kind in "Mm":
+        column = (
+            column.astype("timestamp[s][pyarrow]") if str(column.dtype).startswith(("date32", "date64")) else column
+        )
         return np.where(column.isna(), np.nan, column.dt.as_unit("s").astype("int64"))
     return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from rankfill.io.arrays import needs_integers, storable
 from rankfill.io.arrow import Cells, spaced
 from rankfill.io.cells import BOUND_SIGNS, read_number
 from rankfill.io.container import Changes
+from rankfill.io.pandas_metadata import retyped
 
 _SAMPLE = 2000
 _TELLING = 8  # the shortest cells show whether zeros are trimmed, and the longest how thousands are grouped
@@ -119,19 +119,10 @@ def _like(filled: Cells, cells: Cells) -> Cells:
 
 
 def like_schema(columns: Sequence[Cells], schema: Any) -> Any:
-    """A table of these columns, in their own types, with the schema's names and metadata.
-
-    pandas keeps each column's type in the metadata, and unless that is changed it casts fills back to whole numbers.
-    """
+    """A table of these columns, in their own types, with the schema's names and metadata."""
     fields = [field.with_type(cells.type) for field, cells in zip(schema, columns, strict=True)]
-    widened = {new.name for new, old in zip(fields, schema, strict=True) if new.type == pa.float64() != old.type}
-    metadata = schema.metadata
-    if widened and (described := schema.pandas_metadata):
-        for column in described["columns"]:
-            if column.get("field_name") in widened:
-                column.update(pandas_type="float64", numpy_type="float64", metadata=None)
-        metadata = {**metadata, b"pandas": json.dumps(described).encode()}
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields, metadata))
+    widened = {new.name for new, old in zip(fields, schema, strict=True) if new.type != old.type}
+    return pa.Table.from_arrays(columns, schema=retyped(pa.schema(fields, schema.metadata), widened))
 
 
 @dataclass(frozen=True)

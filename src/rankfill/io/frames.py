@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,17 +22,19 @@ from rankfill.io.arrow import Cells
 from rankfill.io.cells import first_fault, mixed_units
 from rankfill.io.container import Changes, Container
 from rankfill.io.fills import Fills, like_schema
+from rankfill.io.pandas_metadata import stored_index
 from rankfill.io.table import TableReader
 from rankfill.io.typed import Notation
 
 _TYPED = Notation()
+_WIDE = (nw.Int128, nw.UInt128)
 
 
 def open_frame(native: Any, declarations: Declarations) -> Frame:
     """The container for a frame."""
     if nw.dependencies.is_pandas_dataframe(native):
         return PandasFrame(native, declarations)
-    if not nw.dependencies.is_into_dataframe(native):
+    if not isinstance(native, pa.RecordBatch) and not nw.dependencies.is_into_dataframe(native):
         raise InputError(
             f"A {type(native).__name__} is not a table in memory. Collect it into a pandas or Polars frame, or an "
             "Arrow table."
@@ -43,13 +46,15 @@ class Frame(Container):
     """A frame of any library."""
 
     _native: Any
+    _index_places: Sequence[int] = ()  # of columns that were an index
 
     def __init__(
         self, names: Labels, declarations: Declarations, floats: tuple[Array, Array] | None = None, index: Any = None
     ) -> None:
         """`floats` are the places of the columns that need no reading, and their block. `index` is a pandas frame's."""
         own, self.declarations = names.values.tolist(), declarations
-        declared = declarations.by_place(names, len(own), finder(own))
+        declared = dict.fromkeys(self._index_places, Column(None, "label"))
+        declared.update(declarations.by_place(names, len(own), finder(own)))
         rows, timed = None if index is None else Labels(index), None
         if rows is not None and index.nlevels == 1 and not rows.are_default:
             cells, notation = _to_arrow(index)
@@ -94,9 +99,13 @@ class ArrowFrame(Frame):
     """An Arrow table, or a frame that shares its columns as one. Its rows have no labels."""
 
     def __init__(self, native: Any, declarations: Declarations) -> None:
-        self._frame = None if isinstance(native, pa.Table) else nw.from_native(native, eager_only=True).clone()
-        self._arrow = native if self._frame is None else self._frame.to_arrow()
-        self._native = native if self._frame is None else self._frame.to_native()
+        self._frame = None
+        if isinstance(native, pa.Table | pa.RecordBatch):
+            self._native, self._arrow = native, pa.table(native)
+        else:
+            self._frame = nw.from_native(native, eager_only=True).clone()
+            self._native, self._arrow = self._frame.to_native(), _without_128_bits(self._frame).to_arrow()
+        self._index_places = stored_index(self._arrow.schema)
         super().__init__(Labels(self._arrow.column_names), declarations)
 
     def _cells(self, place: int) -> tuple[Cells, Notation]:
@@ -107,10 +116,25 @@ class ArrowFrame(Frame):
         for place in self._values:
             columns[place] = fills.put_into(place, columns[place])
         filled = like_schema(columns, self._arrow.schema)
+        if isinstance(self._native, pa.RecordBatch):
+            return pa.RecordBatch.from_arrays(list(map(arrow.whole, filled.columns)), schema=filled.schema)
         if self._frame is None:
             return filled
         changed = nw.from_arrow(filled.select(list(self._values)), backend=self._frame.implementation)
-        return self._frame.with_columns(*changed.iter_columns()).to_native()
+        types = self._frame.schema
+        new = (own.cast(types[own.name]) if _was_wide(own, types[own.name]) else own for own in changed.iter_columns())
+        return self._frame.with_columns(*new).to_native()
+
+
+def _without_128_bits(frame: Any) -> Any:
+    """Arrow has no such integers. Those that 64 bits cannot hold are ids, and go as text."""
+    wide = [frame[name] for name, dtype in frame.schema.items() if dtype in _WIDE]
+    fit = [max(-(own.min() or 0), own.max() or 0) < 2**63 for own in wide]
+    return frame.with_columns(*(own.cast(nw.Int64 if fits else nw.String) for own, fits in zip(wide, fit, strict=True)))
+
+
+def _was_wide(filled: Any, dtype: Any) -> bool:
+    return dtype in _WIDE and not filled.dtype.is_float()
 
 
 class PandasFrame(Frame):

@@ -59,7 +59,12 @@ class Sparse(Container):
             raise InputError(f"A sparse matrix must have rows and columns, but its shape is {matrix.shape}.")
         checked_shape(matrix.shape, matrix.nnz)
         self._kind = type(matrix)
-        rows, cols, values = _stored(matrix)
+        listed = matrix.tocoo(copy=False)
+        rows, cols, values = listed.row, listed.col, listed.data
+        if matrix.format == "dia" or (matrix.format == "bsr" and matrix.blocksize != (1, 1)):
+            rows, cols, values = (array[values != 0] for array in (rows, cols, values))
+            if len(values) < matrix.nnz:
+                self.notes = (f"Zeros pad a {matrix.format.upper()} matrix, so they are gaps. CSR keeps real zeros.",)
         if values.dtype.kind == "f" and np.isnan(values.min(initial=0)):
             rows, cols, values = (array[~np.isnan(values)] for array in (rows, cols, values))
         self.observations = Observations(rows, cols, values, matrix.shape)
@@ -80,14 +85,3 @@ class Sparse(Container):
             table[entries.rows[kept], entries.cols[kept]] = self._integers[kept]
         pointers = np.append(0, np.cumsum(stored.sum(1)))
         return self._kind(csr_array((table[stored], np.nonzero(stored)[COLS], pointers), entries.shape))
-
-
-def _stored(matrix: Any) -> tuple[Array, Array, Array]:
-    """Every stored entry. SciPy's own conversion drops the zeros on a stored diagonal."""
-    if matrix.format != "dia":
-        listed = matrix.tocoo(copy=False)
-        return listed.row, listed.col, listed.data
-    cols = np.broadcast_to(np.arange(matrix.data.shape[1]), matrix.data.shape)
-    rows = cols - matrix.offsets[:, None]
-    inside = (rows >= 0) & (rows < matrix.shape[0]) & (cols < matrix.shape[1])
-    return rows[inside], cols[inside], matrix.data[inside]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
+
+from rankfill.linalg.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -16,10 +19,10 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _
 
 def kernel(function: F, **options: Any) -> F:
     """Compile a serial loop that releases the GIL, and keep the machine code on disk."""
-    try:
-        return cast(F, njit(cache=True, **_OPTIONS, **options)(function))
-    except RuntimeError:  # neither the install nor the user's cache folder can be written to
-        return cast(F, njit(**_OPTIONS, **options)(function))
+    compiled: Any = njit(**_OPTIONS, **options)(function)
+    with suppress(RuntimeError, OSError):  # no folder can be written to, or the source cannot be read
+        compiled._cache = KernelCache(function)  # what `cache=True` does, with Numba's own class
+    return cast(F, compiled)
 
 
 def bare_kernel(function: F) -> F:

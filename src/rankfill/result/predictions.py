@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rankfill.data.entries import COLS, ROWS, UNSEEN
+from rankfill.data.entries import ROWS, UNSEEN
 from rankfill.errors import InputError
 from rankfill.execution.dask.connection import open_session
 from rankfill.execution.dask.graphs import add
@@ -103,12 +103,15 @@ def _predict(chunk: Chunk, names: list[str], fitted: Fitted) -> tuple[Any, Any]:
     """A chunk's cells with their predictions, and how many of each one's labels are unseen."""
     import pyarrow as pa
 
+    from rankfill.io.files.long import read_labels
+
     asked = pa.table(list(chunk.columns), names[:2])
     try:
         if any(column.null_count for column in asked.columns):
             raise InputError("A cell to predict has an empty label. Give it one, or leave it out.")
         with LOOKUP_LOCK:
-            rows, cols = (fitted.locate(axis, chunk.columns[axis]) for axis in (ROWS, COLS))
+            ids = map(read_labels, chunk.columns[:2])
+            rows, cols = (fitted.locate(axis, labels.values)[codes] for axis, (codes, labels) in enumerate(ids))
     except InputError as error:
         raise InputError(f"{chunk.place}: {error}") from None
     with serial_blas():

@@ -22,15 +22,26 @@ def _pandas() -> Any:
     return pandas
 
 
+def _with_zone(moment: datetime.datetime) -> Any:
+    """An offset alone would lose the zone's summer time."""
+    import pyarrow
+
+    return str(moment) if moment.tzinfo is None else [str(moment), pyarrow.timestamp("s", moment.tzinfo).tz]
+
+
+def _moment(stored: str | list[str]) -> Any:
+    return _pandas().Timestamp(stored) if isinstance(stored, str) else _moment(stored[0]).tz_convert(stored[1])
+
+
 # For each type that JSON lacks, by name: its plain form, and the way back.
 _FORMS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "bytes": (bytes.hex, bytes.fromhex),
     "date": (str, datetime.date.fromisoformat),
-    "datetime": (str, datetime.datetime.fromisoformat),
+    "datetime": (_with_zone, lambda stored: _moment(stored).to_pydatetime()),
     "time": (str, datetime.time.fromisoformat),
     "Decimal": (str, Decimal),
     "UUID": (str, UUID),
-    "Timestamp": (str, lambda text: _pandas().Timestamp(text)),
+    "Timestamp": (_with_zone, _moment),
     "Timedelta": (str, lambda text: _pandas().Timedelta(text)),
     "Period": (lambda period: [str(period), period.freqstr], lambda parts: _pandas().Period(*parts)),
     "Interval": (lambda span: [span.left, span.right, span.closed], lambda parts: _pandas().Interval(*parts)),

@@ -27,10 +27,12 @@ from rankfill.execution.shard import Shard, cut, sort_lines
 Ingested = tuple[DaskMatrix, tuple[Labels, Labels]]
 
 
-def ingest(data: Any, session: Session, threads: int, read_values: numbering.ValueReader) -> Ingested:
+def ingest(
+    data: Any, session: Session, threads: int, read_labels: numbering.LabelReader, read_values: numbering.ValueReader
+) -> Ingested:
     """The matrix and labels of a Dask DataFrame or of Parquet files, with the positions that local input would get."""
     source = open_source(data, ("row", "column", "value"))
-    graph, check = source.graph, partial(numbering.check, read_values)
+    graph, check = source.graph, partial(numbering.check, read_labels, read_values)
     parts = add(graph, "check", [(check, read) for read in source.parts])
     whole = add_tree(graph, numbering.merge, add(graph, "tally", [(numbering.tally, part) for part in parts]))
 

@@ -24,6 +24,7 @@ from rankfill.execution.dask.sources import Chunk
 from rankfill.execution.digest import combined, digest
 
 ValueReader = Callable[[Any], tuple[Array, Fields]]  # from a column to its numbers, with NaN for a gap
+LabelReader = Callable[[Any], tuple[Array, Labels]]  # from a column to its codes, and what they stand for
 LOOKUP_LOCK = threading.Lock()  # pandas builds an index's hash table on first use, and not safely for threads
 
 
@@ -47,9 +48,9 @@ class Tally:
     digests: tuple[int, ...] = ()  # one for each part
 
 
-def check(read_values: ValueReader, chunks: Sequence[Chunk]) -> Parcel:
+def check(read_labels: LabelReader, read_values: ValueReader, chunks: Sequence[Chunk]) -> Parcel:
     """A part's chunks, each checked and numbered. A line with an empty value gives labels and no entry."""
-    return Parcel([_number(chunk, read_values) for chunk in chunks if len(chunk.columns[ROWS])])
+    return Parcel([_number(chunk, read_labels, read_values) for chunk in chunks if len(chunk.columns[ROWS])])
 
 
 def tally(part: Parcel) -> Parcel:
@@ -83,9 +84,9 @@ def renumber(expected: int, part: Parcel, whole: Parcel) -> Parcel:
     return Parcel(entries.having(total.fields))
 
 
-def _number(chunk: Chunk, read_values: ValueReader) -> Numbered:
+def _number(chunk: Chunk, read_labels: LabelReader, read_values: ValueReader) -> Numbered:
     try:
-        (rows, row_labels), (cols, col_labels) = encode(chunk.columns[ROWS]), encode(chunk.columns[COLS])
+        (rows, row_labels), (cols, col_labels) = map(read_labels, chunk.columns[:2])
         values, fields = read_values(chunk.columns[2])
         entries = Entries(rows, cols, values, (len(row_labels), len(col_labels)), fields)
         entries = entries.take(~np.isnan(values))

@@ -83,25 +83,14 @@ def _choose(names: list[Any], chosen: Sequence[str | int] | None, roles: Sequenc
 
 
 def _open_parquet(path: str | os.PathLike[str]) -> Any:
-    """The files as one Arrow data set, in types that hold the values of all. Only their footers are read."""
+    """The files as one Arrow data set, without any unnamed index."""
     import pyarrow as pa
-    import pyarrow.dataset as ds
 
-    try:
-        found = ds.dataset(os.path.abspath(path), format="parquet", partitioning="hive")
-        files = list(found.get_fragments())
-        if not files:
-            raise InputError(f"{path} holds no Parquet file. Check the name.")
-        schema = pa.unify_schemas(
-            [found.schema, *(file.physical_schema for file in files)], promote_options="permissive"
-        )
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(
-            f"{path} cannot be read as Parquet ({error}). Give a file, or a folder of files with the same columns."
-        ) from None
-    unnamed_index = [name for name in schema.names if name.startswith(("__index_level_", "__null_dask_index__"))]
-    schema = pa.schema([field for field in schema if field.name not in unnamed_index])
-    return ds.FileSystemDataset(files, schema, found.format, found.filesystem)
+    from rankfill.execution.parquet import open_parquet
+
+    dataset, _ = open_parquet(path)
+    unnamed = ("__index_level_", "__null_dask_index__")
+    return dataset.replace_schema(pa.schema([field for field in dataset.schema if not field.name.startswith(unnamed)]))
 
 
 @record
@@ -123,11 +112,8 @@ def _slices(file: Any) -> Iterator[_Slice]:
 
 
 def _parts(dataset: Any) -> list[list[_Slice]]:
-    """Large files cut up and small ones put together, in the order of their numbers: part.2 before part.10."""
-    from dask.utils import natural_sort_key
-
-    files = sorted(dataset.get_fragments(), key=lambda file: natural_sort_key(file.path))
-    slices = [piece for file in files for piece in _slices(file)]
+    """Large files cut up, and small ones put together."""
+    slices = [piece for file in dataset.get_fragments() for piece in _slices(file)]
     return [[slices[index] for index in run] for run in _runs([piece.lines for piece in slices])] or [[]]
 
 

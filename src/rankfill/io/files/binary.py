@@ -1,4 +1,4 @@
-"""Formats whose columns have types: Parquet, Matrix Market, and NumPy's and SciPy's own."""
+"""Formats that hold a bare matrix: Matrix Market, and NumPy's and SciPy's own."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankfill.data.columns import TypedColumn
 from rankfill.data.entries import Array
@@ -20,44 +21,20 @@ from rankfill.io.files.codes import apply_missing
 from rankfill.io.files.grid import CellGrid, check_shape
 from rankfill.io.files.options import Options
 from rankfill.io.files.region import DataRegion
-from rankfill.io.files.source import MAX_BYTES, FileBytes, check_unpacked_size, open_archive, parsing
+from rankfill.io.files.source import FileBytes, open_archive, parsing
 from rankfill.io.files.table import FilledTable
 from rankfill.io.triplets import Sparse
 
-_MAX_PARQUET_CELLS = MAX_BYTES // 8
 _HEADER = re.compile(rb"(?:[ \t\r]*(?:%[^\n]*)?\n)*[^\n]*\n?")  # the banner, comments, and the line of sizes
-_NUMBER_BYTES = {"integer": b"0123456789+-", "real": b"0123456789+-.eEnNaAiIfF"}
+_NUMBERS = {
+    "integer": r"[-+]?\d+",
+    "real": r"(?i:[-+]?((\d+\.?\d*|\.\d+)([ed][-+]?\d+)?|\d*\.\d+[-+]\d{3}|nan|inf(inity)?))",
+}
+_FORTRAN = (
+    (r"([\d.])(?:[dD]|([-+]))", r"\1e\2"),
+    (r"(^|\s)\+", r"\1"),
+)  # 1.5D+02, 1.5-100 and +1.5 as SciPy reads them
 _TABLE_OPTIONS = ("long", "keep", "columns", "labels", "transpose", "missing_in", "sheet", "skip", "header_rows")
-
-
-def read_parquet(name: str, data: bytes | None) -> CellGrid:
-    """A Parquet file's columns, or without `data` those of all the files in the folder `name`."""
-    import pyarrow.parquet as pq
-
-    with parsing(name, "Parquet"):
-        if data is None:
-            import pyarrow.dataset
-
-            folder = pyarrow.dataset.dataset(name, format="parquet", partitioning="hive")
-            _check_parquet(name, folder.count_rows(), len(folder.schema))
-            table = folder.to_table()
-        else:
-            file = pq.ParquetFile(pa.BufferReader(data))
-            _check_parquet(name, file.metadata.num_rows, file.metadata.num_columns)
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            check_unpacked_size(name, sum(group.total_byte_size for group in groups), len(data))
-            table = file.read()
-    return CellGrid(name, table.columns, "Parquet", table.schema, typed=True, names=table.column_names)
-
-
-def _check_parquet(name: str, height: int, width: int) -> None:
-    if height * width == 0:
-        raise InputError(f"{name} is empty: it holds no Parquet data. Export the table again.")
-    if height * width > _MAX_PARQUET_CELLS:
-        raise InputError(
-            f"{name} has {height:,} x {width:,} cells, past the limit of {_MAX_PARQUET_CELLS:,} for one process. "
-            "Have a cluster read it, with --long and --workers or --scheduler."
-        )
 
 
 def read_array(source: FileBytes) -> Any:
@@ -101,26 +78,31 @@ def _read_matrix_market(source: FileBytes) -> Any:
     if layout == "array":
         check_shape(source.name, height, width)
         count = {"general": count, "skew-symmetric": (count - height) // 2}.get(symmetry, (count + height) // 2)
-    _check_body(source, count * (3 if layout == "coordinate" else 1), "integer" if "integer" in field else "real")
-    return mmread(io.BytesIO(source.data + b"\n"), spmatrix=False)
+    text = _checked(source, count, layout == "coordinate", "integer" if "integer" in field else "real")
+    return mmread(io.BytesIO(text), spmatrix=False)
 
 
-def _check_body(source: FileBytes, expected: int, field: str) -> None:
-    """SciPy reads as much of "1,5" as looks like a number, and ignores the rest of a line."""
+def _checked(source: FileBytes, count: int, has_places: bool, field: str) -> bytes:
+    """The file as SciPy reads it rightly. It takes as much of "1,5" as looks like a number, and ignores the rest."""
     start = _HEADER.match(source.data).end()  # type: ignore[union-attr]
-    body = source.data[start:]
-    if stray := body.translate(None, _NUMBER_BYTES[field] + b" \t\r\n")[:1]:
-        line = source.data.count(b"\n", 0, start + body.index(stray)) + 1
+    body = arrow.strings([source.data[start:].decode(errors="replace")]).cast(pa.large_string())
+    lines, places = pc.split_pattern(body, "\n").flatten(), r"\+?\d+\s+" * 2 * has_places
+    is_entry = arrow.to_numpy(pc.match_substring_regex(lines, rf"^\s*{places}{_NUMBERS[field]}\s*$"))
+    others = np.flatnonzero(~is_entry)
+    if len(wrong := others[~arrow.is_blank(arrow.take(lines, others).cast(pa.string()))]):
+        line = source.data.count(b"\n", 0, start) + wrong[0] + 1
         raise InputError(
-            f"{source.name}, line {line}: the header says {field} values, and this is not one. Fix either."
+            f"{source.name}, line {line}: the header says {field} values, one a line"
+            f"{' after its row and column' * has_places}, and this is not one. Fix either, or export the file again."
         )
-    is_token = np.frombuffer(b" " + body, np.uint8) > ord(" ")
-    found = np.count_nonzero(is_token[1:] & ~is_token[:-1])
-    if found != expected:
+    if is_entry.sum() != count:
         raise InputError(
-            f"{source.name}: the body disagrees with the header, which calls for {expected:,} numbers where there are "
-            f"{found:,}. The file may be truncated. Export it again, or correct the line of sizes."
+            f"{source.name}: the body disagrees with the header, which calls for {count:,} values where there are "
+            f"{is_entry.sum():,}. The file may be truncated. Export it again, or correct the line of sizes."
         )
+    for pattern, plain in _FORTRAN:
+        body = pc.replace_substring_regex(body, pattern, plain)
+    return b"".join([source.data[:start], body[0].as_buffer(), b"\n"])
 
 
 def array_grid(name: str, array: Array, origin: str | None = None) -> CellGrid:
@@ -136,13 +118,14 @@ class SparseFile(Container):
 
     def __init__(self, name: str, matrix: Any, options: Options) -> None:
         options.refuse(_TABLE_OPTIONS, "a sparse matrix")
-        self._name, listed = name, Sparse(matrix).observations
+        stored = Sparse(matrix)
+        self._name, listed = name, stored.observations
         entries, values = listed.entries, listed.values.astype(float)
         if len(entries) == 0:
             raise InputError(f"{name} has no values, so there is nothing to fill it from. Export it again.")
         apply_missing(values[:, None], None, options.gap_marks, name, str)
         self.observations = listed.of(entries.take(~np.isnan(values)))
-        self.notes = ("Read as a sparse matrix, whose stored entries are the observed cells.",)
+        self.notes = ("Read as a sparse matrix, whose stored entries are the observed cells.", *stored.notes)
 
     def rebuild(self, changes: Changes) -> FilledTable:
         table = self.observations.toarray()

@@ -30,6 +30,7 @@ _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", DOUBLE_COLON: '":
 _FEWEST_LINES = 3  # that hold a delimiter. In fewer, it is part of a title or of a name
 _SAMPLE_BYTES, _SAMPLE_LINES = 2**15, 60  # shown to the dialect detector, which is slow
 _BLOCK = 2**20  # bytes that Arrow parses at a time, at least
+_HARMLESS = r"^\s*([-+]+|[-+](inf|nan|[$€£]?[\d.,]+([eE][-+]?\d+)? ?[%$€£]?))\s*$"  # bare signs, and numbers
 _BATCH = 100_000  # lines held as Python objects at a time
 
 
@@ -128,13 +129,23 @@ def _sample_lines(data: bytes) -> list[str]:
     return [line for line in lines if line][-_SAMPLE_LINES:]
 
 
-def joined_lines(columns: Sequence[Cells], delimiter: str) -> Iterator[bytes]:
-    """Text columns as the lines of a new file, in pieces."""
+def joined_lines(columns: Sequence[Cells], delimiter: str, are_copied: bool = False) -> Iterator[bytes]:
+    """Text columns as the lines of a new file, in pieces. Cells that are copied from a text file stay as they are."""
     for start in range(0, len(columns[0]), _BATCH):
-        cells = [_quoted(arrow.whole(column.slice(start, _BATCH)), delimiter) for column in columns]
+        cells = [arrow.whole(column.slice(start, _BATCH)).cast(pa.string()) for column in columns]
+        cells = [_quoted(own if are_copied else _guarded(own), delimiter) for own in cells]
         cells[-1] = pc.binary_join_element_wise(cells[-1], arrow.text(""), arrow.text("\n"))
         lines = pc.binary_join_element_wise(*cells, arrow.text(delimiter))
         yield lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes()
+
+
+def _guarded(cells: Cells) -> Cells:
+    """With an apostrophe before each text that a spreadsheet would take for a formula."""
+    is_signed = pc.match_substring_regex(cells, r"^\s*[-+=@]")
+    if not pc.any(is_signed).as_py():
+        return cells
+    is_formula = pc.and_not(is_signed, pc.match_substring_regex(cells, _HARMLESS))
+    return pc.if_else(is_formula, pc.binary_join_element_wise(arrow.text("'"), cells, arrow.text("")), cells)
 
 
 def _quoted(cells: Cells, delimiter: str) -> Cells:

@@ -28,6 +28,8 @@ class CellGrid:
     origin: Any = None  # what its format needs to write it back
     typed: bool = False  # the columns have types of their own, and hold nothing but data
     names: Sequence[str] | None = None  # of typed columns
+    index: Sequence[int] = ()  # the columns that were a pandas frame's index
+    keys: Sequence[int] = ()  # the columns that come from the names of folders
     widths: Array | None = None  # the number of cells that each row really has, where they differ
     stored: Array | None = None  # (rows, columns): whether a workbook stores a cell as a number
     fixed: Array | None = None  # (rows, columns): cells that never change, as a formula or a merged range has them

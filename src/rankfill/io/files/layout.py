@@ -99,7 +99,7 @@ def _header_lines(preview: Preview, options: Options) -> range:
 def _header_cells(grid: CellGrid, lines: range, rows: Array) -> list[tuple[str, ...]]:
     if not lines:
         return []
-    header = grid.texts(np.array(lines))
+    header = [tuple(map(arrow.unguarded, line)) for line in grid.texts(np.array(lines))]
     return [("", *header[0][:-1])] if _lacks_corner(grid, lines, rows) else header
 
 

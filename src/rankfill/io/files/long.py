@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -66,14 +67,25 @@ class LongFile(Container):
 
 def read_ids(region: DataRegion, col: int) -> tuple[Array, Labels]:
     """Each line's position among the distinct ids of a column."""
-    if (numbered := _numbered_ids(arrow.plain(region.cells(col)))) is not None:
+    return encode_ids(region.cells(col), lambda line: region.where(line, col))
+
+
+def encode_ids(cells: Cells, where: Callable[[int], str] = lambda line: f"line {line + 1:,}") -> tuple[Array, Labels]:
+    """`read_ids` for a column of a file, here or on a worker."""
+    if (numbered := _numbered_ids(arrow.plain(cells))) is not None:
         return numbered
-    codes, distinct = region.labels(col)
+    codes, distinct = arrow.label_codes(cells)
     if distinct.dtype == object and (empty := np.flatnonzero(distinct == "")).size:
-        line = int(np.argmax(codes == empty[0]))
-        raise InputError(f"{region.where(line, col)}: the label is empty. Give the line one, or remove it.")
+        raise InputError(
+            f"{where(int(np.argmax(codes == empty[0])))}: the label is empty. Give the line one, or remove it."
+        )
     positions, labels = encode(distinct)
     return positions.take(codes), labels
+
+
+def read_labels(column: Any) -> tuple[Array, Labels]:
+    """A part of a column of ids, on a worker. A file's are read as in any file, and a frame's are taken as they are."""
+    return encode_ids(column) if isinstance(column, pa.ChunkedArray) else encode(column)
 
 
 def _numbered_ids(cells: Cells) -> tuple[Array, Labels] | None:

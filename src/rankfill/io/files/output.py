@@ -15,7 +15,7 @@ import pyarrow as pa
 from rankfill.data.entries import Array
 from rankfill.errors import InputError
 from rankfill.io import arrow
-from rankfill.io.atomic import replacing
+from rankfill.io.atomic import is_stream, open_stream, replacing
 from rankfill.io.files.delimited import joined_lines
 from rankfill.io.files.grid import CellGrid
 from rankfill.io.files.source import MATRICES, PARQUET, WORKBOOKS, ending_of
@@ -41,13 +41,6 @@ def output_ending(target: Target, holds_labels: bool = False) -> str:
     return ending
 
 
-def is_stream(target: Target) -> bool:
-    """Whether a target is standard output, a device or a pipe, which no new file may take the place of."""
-    return target in (None, "-") or (
-        os.path.exists(target) and not os.path.isfile(target) and not os.path.isdir(target)
-    )
-
-
 @contextmanager
 def opened(target: Target) -> Iterator[IO[bytes]]:
     """A stream to a file that appears whole or not at all, and is compressed if its name ends in .gz."""
@@ -56,8 +49,10 @@ def opened(target: Target) -> Iterator[IO[bytes]]:
         sys.stdout.buffer.flush()
         return
     with ExitStack() as stack:
-        path = target if is_stream(target) else stack.enter_context(replacing(target))
-        stream = cast(IO[bytes], stack.enter_context(open(path, "wb")))
+        if is_stream(target):
+            stream = stack.enter_context(open_stream(target))
+        else:
+            stream = stack.enter_context(open(stack.enter_context(replacing(target)), "wb"))
         if os.fspath(target).lower().endswith(".gz"):
             stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0)))
         yield stream

@@ -67,11 +67,11 @@ def _contents(path: str | os.PathLike[str], options: Options) -> Any:
     """A grid, or a SciPy sparse matrix."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read takes the name of a file, not a {type(path).__name__}. Pass data straight to complete.")
-    if os.path.isdir(path):
-        return binary.read_parquet(os.fspath(path), None)
-    source = load(path)
-    if source.ending in PARQUET:
-        return binary.read_parquet(source.name, source.data)
+    source = None if os.path.isdir(path) else load(path)
+    if source is None or source.ending in PARQUET:
+        from rankfill.io.files.parquet import read_parquet
+
+        return read_parquet(source.name, source.data) if source else read_parquet(os.fspath(path), None)
     if source.ending in MATRICES:
         found = binary.read_array(source)
         origin = DENSE_MARKET if source.ending == ".mtx" else None

@@ -178,5 +178,4 @@ class DataRegion:
 
     def labels(self, col: int) -> tuple[Array, Array]:
         """Each row's code, and the label that a code stands for. Cells of a text file stay text, less any padding."""
-        encoded = arrow.whole(pc.dictionary_encode(arrow.plain(self.cells(col)), null_encoding="encode"))
-        return arrow.to_numpy(encoded.indices), arrow.label_values(encoded.dictionary)
+        return arrow.label_codes(self.cells(col))

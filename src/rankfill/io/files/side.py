@@ -82,7 +82,7 @@ def _keyed_region(grid: CellGrid, known: Sequence[Labels | None]) -> DataRegion:
     """A first line with a label of the data is no header. One that has neither such a label nor a digit is."""
     if grid.typed:
         return DataRegion.of(grid, Options())
-    first = grid.texts(np.arange(1))[0]
+    first = list(map(arrow.unguarded, grid.texts(np.arange(1))[0]))
     is_data = any(not _spellings(labels).keys().isdisjoint(first[:2]) for labels in known if labels)
     is_words = all(first) and len(first) == len(grid.columns) > 1 and not has_digit("".join(first))
     rows: int | None
@@ -105,6 +105,7 @@ def _spellings(known: Labels) -> dict[str, Any]:
     """Each label by its text. pandas writes the id 7 as "7.0" once its column has held a gap."""
     spelled = {str(label): label for label in known.values.tolist()}
     others = {f"{text}.0": label for text, label in spelled.items() if text.isdecimal()}
+    others |= {arrow.unguarded(text): label for text, label in spelled.items() if text[:1] == "'"}
     others |= {text[:-2]: label for text, label in spelled.items() if text.endswith(".0")}
     return others | spelled
 

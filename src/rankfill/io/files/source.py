@@ -25,7 +25,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 MATRICES = (".mtx", ".npy", ".npz")
 ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
-_MARKS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
+_MARKS = {"\ufeff".encode(codec): codec for codec in ("utf_8", "utf_32_le", "utf_32_be", "utf_16_le", "utf_16_be")}
 
 _BLOCK = 2**24
 _GZIP = b"\x1f\x8b"
@@ -69,11 +69,14 @@ def load(path: str | os.PathLike[str]) -> FileBytes:
 def decoded(source: FileBytes, encoding: str | None) -> tuple[bytes, str, bytes]:
     """The text as UTF-8, the codec that writes it back, and its byte-order mark."""
     is_ascii = source.data.isascii()
-    encoding = encoding or ("utf_8" if is_ascii else _detected_encoding(source.data))
+    marked = next((codec for mark, codec in _MARKS.items() if source.data.startswith(mark)), None)
+    encoding = encoding or marked or ("utf_8" if is_ascii else _detected_encoding(source.data))
     try:
         encoding = codecs.lookup(encoding).name.replace("-", "_").removesuffix("_sig")
         mark = next((mark for mark, codec in _MARKS.items() if source.data.startswith(mark) and encoding in codec), b"")
         encoding, data = _MARKS.get(mark, encoding), source.data[len(mark) :]
+        if encoding in ("utf_16", "utf_32"):  # these would put a mark before each piece that is written
+            encoding += "_be" if data[: 2**10 : 2].count(0) > data[1 : 2**10 : 2].count(0) else "_le"
         data = data if is_ascii and encoding == "utf_8" else data.decode(encoding).encode()
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{source.name} cannot be decoded: {error}. Name its encoding with --encoding.") from None

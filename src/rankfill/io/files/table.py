@@ -61,7 +61,7 @@ class FilledTable:
         used = sorted({*region.used_columns(), *self._fills.columns})
         columns = list(map(self._column, used))
         if isinstance(schema := self._grid.origin, pa.Schema):
-            return like_schema(columns, schema)
+            return like_schema(columns[: len(schema)], schema)  # a range index stays in the metadata
         return pa.Table.from_arrays(columns, [region.name(col) for col in used])
 
     def write(self, path: output.Target = None) -> None:
@@ -120,7 +120,7 @@ class FilledTable:
             if not is_asked or origin.delimiter == delimiter or ending == origin.ending:
                 rows, cols, texts = self._edits(as_text=True)
                 return origin.changed(rows, cols, texts.tolist(), self._grid.lines)
-        return joined_lines(self._text_columns(), delimiter)
+        return joined_lines(self._text_columns(), delimiter, are_copied=isinstance(origin, TextFile))
 
     def _text_columns(self) -> list[Cells]:
         rows, cols, texts = self._edits(as_text=True)

@@ -122,9 +122,10 @@ def _declared_roles(region: DataRegion, used: list[int], options: Options) -> di
         roles = dict.fromkeys(used, "value")
     elif len(used) > 1 and names and not names[used[0]]:  # pandas and R leave row labels unnamed
         roles = {used[0]: "label"}
+    roles.update((col, "label") for col in region.grid.keys if col not in chosen)
     roles.update((col, "kept") for col in region.layout.asides if col not in chosen)
     roles.update((col, "kept") for col in region.choose(options.keep, "--keep"))
-    roles.update((col, "label") for col in region.choose(options.labels, "--labels") + _stored_index(region))
+    roles.update((col, "label") for col in [*region.choose(options.labels, "--labels"), *region.grid.index])
     return roles
 
 
@@ -142,16 +143,9 @@ def _apply_missing(region: DataRegion, table: TypedTable, values: dict[int, Type
     table.matrix[:, np.isin(list(values), cols)] = numbers
 
 
-def _stored_index(region: DataRegion) -> list[int]:
-    """The columns of a Parquet file that were a pandas frame's index."""
-    schema = region.grid.origin
-    described = (schema.pandas_metadata if isinstance(schema, pa.Schema) else None) or {}
-    return [col for col, name in enumerate(region.grid.names or []) if name in described.get("index_columns", [])]
-
-
 def _row_labels(region: DataRegion, passed: list[int], dated: list[int], options: Options) -> Labels | None:
     """The first column that passes through and tells all rows apart; else a date with its time; else the first."""
-    candidates = region.choose(options.labels, "--labels")[:1] or _stored_index(region)[:1]
+    candidates = region.choose(options.labels, "--labels")[:1] or list(region.grid.index[:1])
     texts = []
     for col in candidates or [col for col in passed if col not in region.layout.asides]:
         if not pa.types.is_nested(region.cells(col).type):

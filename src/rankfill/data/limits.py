@@ -105,8 +105,8 @@ def rating_scale(sample: Array, least: float, greatest: float) -> tuple[float, f
     common = counts >= max(_STRAY * len(sample), 0 if is_few else _PER_LEVEL)
     if not is_few and not (1 < common.sum() <= MOST_LEVELS and counts[common].sum() >= _ON_SCALE * len(sample)):
         return _slider_ends(sample, least, greatest)
-    low, high = levels[common][[0, -1]]
-    step = 1.001 * np.diff(levels[common]).max(initial=0.0)
+    low, high = levels[common][[0, -1]].tolist()
+    step = 1.001 * float(np.diff(levels[common]).max(initial=0.0))
     if (
         greatest > high + step
         and _TAPER * counts[(high < levels) & (levels <= high + 2 * step)].sum() > counts[common][-1]

@@ -33,9 +33,11 @@ class Strengths:
     @classmethod
     def fit(cls, quantiles: Array, least: Array, greatest: Array) -> Strengths:
         """From (columns, evenly spaced quantiles), which leave gross errors out. Negative ones get no bend."""
+        greatest = greatest.clip(0)  # an empty column has none
         strengths, gain = np.zeros((2, len(greatest))), np.zeros(len(greatest))
         may = (quantiles[:, 0] >= 0) & (quantiles[:, -1] > quantiles[:, 0])
-        values, top = quantiles[may] / quantiles[may, -1:], greatest[may, None] / quantiles[may, -1:]
+        with np.errstate(over="ignore"):
+            values, top = quantiles[may] / quantiles[may, -1:], greatest[may, None] / quantiles[may, -1:]
         untied, scores = _untied(values), np.empty((len(_STRENGTHS), len(values)))
         for score, (first, second) in zip(scores, _STRENGTHS, strict=True):
             shift, pole = _shift(first, 1.0), _pole(second, top)
@@ -67,7 +69,7 @@ class Strengths:
 
 
 def _shift(strength: Array, bulk: Array | float) -> Array:
-    return bulk / np.expm1(np.maximum(strength, _FAINT))
+    return np.minimum(bulk, _FAINT * np.finfo(float).max / 4) / np.expm1(np.maximum(strength, _FAINT))
 
 
 def _pole(strength: Array, greatest: Array) -> Array:

@@ -28,7 +28,9 @@ def has_own_units(columns: ColumnStatistics, n_rows: int, ends: tuple[float, flo
     if _TALL * n_cols <= n_rows and n_cols <= _MOST_COLUMNS:
         return ends is None or not _share_the_scale(columns, *ends) or _columns_differ(columns)
     if n_cols <= _FEW_COLUMNS:
-        return _columns_differ(columns) or _ranges_lie_apart(columns) or _widths_differ(columns)
+        is_score = columns.is_whole & (columns.levels > 1) & (2 * columns.levels <= columns.count)
+        mixes_kinds = ends is None and bool(is_score.any() and not columns.is_whole.all())
+        return mixes_kinds or _columns_differ(columns) or _ranges_lie_apart(columns) or _widths_differ(columns)
     return _columns_differ(columns) and not _cover_one_range(columns)
 
 
@@ -57,6 +59,8 @@ def _share_the_scale(columns: ColumnStatistics, low: float, high: float) -> bool
     seen, margin = columns.count > 0, _SAME_ENDS * high - _SAME_ENDS * low
     reach = (columns.least[seen] <= low + margin) & (columns.greatest[seen] >= high - margin)
     inside = (columns.centre[seen] >= low) & (columns.centre[seen] <= high)
+    spans = (columns.greatest / 2 - columns.least / 2)[(columns.count > _THIN) & (columns.levels > 2)]
+    inside &= (spans >= margin / 2).all()  # a 1-to-5 score among percentages lies inside their scale, but is not on it
     return bool(inside.all() and np.average(reach, weights=columns.count[seen]) > 0.5)
 
 

@@ -12,7 +12,7 @@ FIRST_RIDGE = 20.0  # a new feature's coefficients start as if this many lines h
 _RIDGE_WEIGHT = 0.2  # how many coefficients that first guess is worth
 _STRIDE = 1.5  # of an EM step on the coefficients; any below 2 converges
 _LEAST_RELIABILITY = 0.1  # bounds how far the step on the offsets' variance is lengthened
-_FLATTEST = 1e-6  # a prior variance may fall to this share of the largest
+FLATTEST = 1e-6  # a prior variance may fall to this share of the largest
 _LEAST_NOISE_DOF = 2.0  # lines' noise levels are always shrunk toward each other by this many entries
 _CAUTION = 8.0  # more shrinkage than their spread calls for: much of a residual is misfit, which should not reweight
 
@@ -43,7 +43,7 @@ def learn_prior(old: Prior, lines: Lines, cross: Array, square: Array, uncertain
     stretch = np.eye(len(change))
     stretch[0] += (max(reliability, _LEAST_RELIABILITY) ** -0.5 - 1) * own_part
     variances, axes = np.linalg.eigh(old.covariance + stretch @ change @ stretch.T)
-    variances = np.maximum(variances, max(variances[-1] * _FLATTEST, 1e-15))
+    variances = np.maximum(variances, max(variances[-1] * FLATTEST, 1e-15))
     if len(ridges) > 1:
         ridges = _learn_ridges(ridges, lines.gram, coefficients, axes / np.sqrt(variances), uncertainty)
     return Prior(coefficients, axes * variances @ axes.T, ridges)

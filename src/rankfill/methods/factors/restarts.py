@@ -9,6 +9,7 @@ import numpy as np
 from rankfill.data.entries import COLS, Array
 from rankfill.execution.matrix import PerLine
 from rankfill.methods.factors import steps, updates
+from rankfill.methods.factors.priors import FLATTEST
 from rankfill.methods.factors.problem import Problem
 from rankfill.methods.factors.side import Prior
 from rankfill.methods.factors.state import Phase, State
@@ -76,5 +77,6 @@ def rescue_lines(state: State, problem: Problem, axis: int) -> State:
     posterior = state.sides[axis].posterior
     posterior.scalars[is_found, PRECISION] = np.minimum(state.noise.typical / squares[is_found], 1)
     found = posterior.means[is_found].astype(float)
-    prior = replace(side.prior, covariance=side.prior.covariance + found.T @ found / len(problem.lines[axis].occupied))
+    wider = side.prior.covariance + found.T @ found / len(problem.lines[axis].occupied)
+    prior = replace(side.prior, covariance=wider + FLATTEST * np.trace(wider) * np.eye(width))
     return state.with_side(axis, replace(state.sides[axis], prior=prior)).entering(Phase.WARMING)

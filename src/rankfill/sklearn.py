@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NoReturn
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, NoReturn, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -19,6 +19,7 @@ from rankfill.io.arrays import storable
 from rankfill.io.container import cells_where, dense_entries, is_frame
 from rankfill.io.dataset import wrap
 from rankfill.methods.pipeline import Method
+from rankfill.methods.registry import resolve
 from rankfill.result.folding import fold_in
 from rankfill.result.result import Result
 
@@ -68,6 +69,26 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.add_indicator = add_indicator
         self.random_state = random_state
         self.threads = threads
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also the settings of a method that was given as settings, such as `method__rank`."""
+        has_settings = deep and is_dataclass(self.method) and not isinstance(self.method, type)
+        settings = fields(cast(Any, self.method)) if has_settings else ()
+        return super().get_params(deep) | {f"method__{own.name}": getattr(self.method, own.name) for own in settings}
+
+    def set_params(self, **params: Any) -> LowRankImputer:
+        """A name such as `method__rank` sets one of the method's settings."""
+        settings = {
+            name.removeprefix("method__"): params.pop(name) for name in [*params] if name.startswith("method__")
+        }
+        super().set_params(**params)
+        if settings:
+            method: Any = resolve(self.method)
+            names = [own.name for own in fields(method)]
+            if unknown := settings.keys() - names:
+                raise InputError(f"{method.name} has no setting {min(unknown)}. Give one of {', '.join(names)}.")
+            self.method = replace(method, **settings)
+        return self
 
     def fit(self, X: Any, y: Any = None) -> LowRankImputer:
         """Learn the columns from the observed cells of `X`. `y` is ignored."""

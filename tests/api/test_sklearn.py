@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
@@ -58,3 +58,14 @@ def test_a_grid_search_in_two_processes():
     pipeline = make_pipeline(LowRankImputer(threads=1), Ridge())
     search = GridSearchCV(pipeline, {"lowrankimputer__method": ["spectral", "robust-bayes"]}, cv=2, n_jobs=2)
     assert search.fit(table, truth[:, 0]).best_score_ > 0.95
+
+
+def test_a_search_reaches_a_methods_settings():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(90, 3)) @ rng.normal(size=(3, 12))
+    steps = make_pipeline(LowRankImputer("spectral"), LinearRegression())
+    search = GridSearchCV(steps, {"lowrankimputer__method__rank": [1, 3]}, cv=2)
+    search.fit(np.where(rng.random(table.shape) < 0.3, np.nan, table), table[:, 0])
+    assert search.best_estimator_[0].rank_ == search.best_estimator_[0].get_params()["method__rank"] == 3
+    with pytest.raises(ValueError, match="no setting depth"):
+        LowRankImputer().set_params(method__depth=2)

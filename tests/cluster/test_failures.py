@@ -52,6 +52,33 @@ def test_a_worker_killed_in_mid_step_costs_only_time(client, replace_worker, loc
     assert len(set(read.map(ROWS, lambda shard: os.getpid()))) == 2  # the new worker takes its share
 
 
+def set_paused(is_paused, dask_worker):
+    dask_worker.memory_manager.memory_pause_fraction = 1e-9 if is_paused else 0.8
+
+
+def test_a_paused_worker_costs_only_time(client, local, monkeypatch, eventually):
+    monkeypatch.setattr("rankfill.execution.dask.workers._STALL_SECONDS", 0.2)
+    matrix, worker = distribute(local, client), min(client.nthreads())
+    assert len(set(matrix.map(ROWS, lambda shard: os.getpid()))) == 2
+    client.run(set_paused, True, workers=[worker])
+    try:
+        eventually(lambda: len(client.cluster.scheduler.running) == 1)
+        assert len(set(matrix.map(ROWS, lambda shard: os.getpid()))) == 1
+        np.testing.assert_array_equal(matrix.entries().values, local.entries().values)
+    finally:
+        client.run(set_paused, False, workers=[worker])
+    eventually(lambda: len(set(matrix.map(ROWS, lambda shard: os.getpid()))) == 2)
+
+
+def test_an_adaptive_cluster_grows_from_nothing(local):
+    with connect(workers=1) as client:
+        client.cluster.scale(0)
+        client.sync(client.cluster._correct_state)
+        client.cluster.adapt(minimum=0, maximum=1)
+        assert not client.nthreads()
+        np.testing.assert_array_equal(distribute(local, client).entries().values, local.entries().values)
+
+
 def test_data_is_sent_again_if_its_worker_leaves_as_it_arrives(client, local, monkeypatch):
     async def too_late(parcels, workers, **options):
         monkeypatch.undo()

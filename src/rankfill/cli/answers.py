@@ -10,6 +10,7 @@ from rankfill.api import Completion
 from rankfill.cli import lists, targets
 from rankfill.cli.flags import Asking, Running
 from rankfill.cli.session import Run
+from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
 from rankfill.data.wording import counted
 from rankfill.errors import InputError
@@ -21,6 +22,8 @@ from rankfill.io.files.side import Wanted, read_wanted
 from rankfill.io.files.source import PARQUET, ending_of
 
 Stage = Callable[[Any], Any]
+
+_FAR_FROM_ZERO = 10
 
 
 def check(asking: Asking, running: Running, sources: list[str | None], others: list[str | None], is_long: bool) -> None:
@@ -128,8 +131,15 @@ def _result(fit: Completion, asking: Asking, wanted: Any, stage: Stage, run: Run
             replaced = {"cell": table.n_changed - filled}
             yield f"A formula is never replaced, so {counted(table.n_spared, 'cell')} stayed."
         yield _filled(fit, filled, replaced, where)
+        if not table.n_changed and _has_lone_zeros(fit.dataset.container.observations.values):
+            yield "Zeros stand far below all the other values. If they mark gaps, say --missing 0."
         if isinstance(fit.dataset.container, LongFile) and not table.n_changed:
             yield "A long table's gaps are its lines with an empty value. For other cells, use --at or --top."
+
+
+def _has_lone_zeros(values: Array) -> bool:
+    """Whether there are zeros, and none of the small numbers that real ones would have beside them."""
+    return bool(values.min() == 0 < values.max() and values[values > 0].min() >= _FAR_FROM_ZERO)
 
 
 def _threshold(asking: Asking) -> float:

@@ -23,9 +23,9 @@ _ID_NAME = re.compile(
     r"[\W_]*(?:id|number|no\.?|nr\.?|#))"
     r"|(?i:zip|(?:zip|post|postal)[\W_]*code|(?:tele)?phone[\W_]*(?:number|no\.?))"
 )
-_TIME_NAME = re.compile(r"(?i)(?:year|quarter|month|week|day|hour|minute|second|period|time|t)s?(?:[\W_]*\(.*\))?")
+_TIME_NAME = re.compile(r"(?i:(?:year|quarter|month|week|day|hour|minute|second|period|time|t)s?(?:[\W_]*\(.*\))?)")
 _DATE_NAME = re.compile(r"(?i:date|datetime|timestamp)")  # numbers under it are serial dates, and no values
-_NO_VALUE_NAME = re.compile(rf"{_ID_NAME.pattern}|{_DATE_NAME.pattern}")
+_NO_VALUE_NAME = re.compile(rf"{_ID_NAME.pattern}|{_DATE_NAME.pattern}|{_TIME_NAME.pattern}")
 MOST_CODES = 1000  # levels of a column; a fit holds a probability for each, in every row
 _RECURRING = 3  # cells a level, on average; and at most one cell in so many has a level of its own
 _HANDFUL = 5  # levels, which in a short table need not reach that average
@@ -70,13 +70,16 @@ class TypedColumn:
 
     values: Array  # float64, with NaN for a gap: numbers, codes of levels, or seconds from a midnight
     # "levels" are values for certain; "labels" are coded too, but are values only if they recur.
-    holds: Literal["numbers", "levels", "labels", "too many labels", "dates", "times of day", "text"] = "numbers"
+    holds: Literal["numbers", "levels", "labels", "too many labels", "dates", "times of day", "lists", "text"] = (
+        "numbers"
+    )
     censoring: Array | None = None  # where some numbers are bounds
     levels: tuple[Any, ...] = ()
     spellings: tuple[str, ...] = ()  # of the levels, where the source has them as text
     is_quoted: bool = False  # stored as text by a source that has other types
     unreadable: Array | None = None  # the rows whose cells are neither numbers nor gaps
     units: frozenset[str] = frozenset()  # its percent and currency signs, and "" if some numbers have none
+    flagged: Array | None = None  # the rows whose numbers have a flag after them, such as "12 p" or "12*"
     is_ordered: bool = False  # its levels, by their type or as bands
     skipped: Array | None = None  # which cells are NaN and yet no gaps: not applicable, or of a level new to the fit
 
@@ -213,7 +216,11 @@ def _guessed(name: Any, column: TypedColumn, has_bounds: bool, notes: _Notes) ->
     if column.holds in ("dates", "times of day") or _is_named(name, _DATE_NAME):
         return Column(name, "time")
     if column.holds == "numbers":
-        return Column(name, "label" if _is_code(column, has_bounds) or is_id_column(name, column.values) else "value")
+        is_one_time = (
+            _is_named(name, _TIME_NAME) and len(column.values) > 1 and (column.values == column.values[0]).all()
+        )
+        is_label = is_one_time or _is_code(column, has_bounds) or is_id_column(name, column.values)
+        return Column(name, "label" if is_label else "value")
     if column.holds == "too many labels" and not _is_named(name, _ID_NAME):
         notes.too_many.append(str(name))
     if column.holds == "levels" or (column.holds == "labels" and not _is_named(name, _ID_NAME) and _recur(column)):

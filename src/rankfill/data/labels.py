@@ -269,7 +269,7 @@ def _like(index: Any, labels: Array) -> Any:
     import pandas as pd
 
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and labels.dtype.kind in "OM":
-        with suppress(ValueError, TypeError):
+        with suppress(Exception):  # for a time that comes twice or never, pandas 2 raises pytz's own errors
             is_period = isinstance(index, pd.PeriodIndex)
             return pd.PeriodIndex(labels, freq=index.freq) if is_period else pd.DatetimeIndex(labels, tz=index.tz)
         return pd.Index(labels.astype(str), dtype=object)  # to be refused: a time that is in doubt names no label

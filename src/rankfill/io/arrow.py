@@ -80,7 +80,8 @@ def whole(cells: Cells) -> Cells:
 
 def _roomy(cells: Cells) -> Cells:
     """Text in a type that can hold it all in one piece."""
-    return cells.cast(pa.large_string()) if is_text(cells) and cells.nbytes > _MOST_BYTES else cells
+    is_large = getattr(cells, "num_chunks", 1) > 1 and is_text(cells) and cells.nbytes > _MOST_BYTES
+    return cells.cast(pa.large_string()) if is_large else cells
 
 
 def take(cells: Cells, rows: Array) -> Cells:
@@ -135,6 +136,8 @@ def is_numeric(cells: Cells) -> bool:
 
 def as_text(cells: Cells) -> Cells:
     """Any column as text, empty where it is null."""
+    if cells.type == pa.string() and not cells.null_count:
+        return cells
     if isinstance(cells.type, pa.BaseExtensionType):  # a cast would show how it is stored
         own = cells.to_pandas() if cells.type.extension_name.startswith("pandas.") else cells.to_pylist()
         return strings(["" if cell is None or cell != cell else str(cell) for cell in own])
@@ -159,11 +162,16 @@ def label_values(cells: Cells) -> Array:
 
 def label_codes(cells: Cells) -> tuple[Array, Array]:
     """Each cell's code, and the label that a code stands for. Several codes may stand for one label."""
+    codes, distinct = encoded(cells)
+    return codes, label_values(distinct)
+
+
+def encoded(cells: Cells) -> tuple[Array, Cells]:
+    """Each cell's place among the distinct ones, and those."""
     cells = plain(cells)
-    encoded = whole(
-        pc.dictionary_encode(cells.cast(pa.float32()) if cells.type == pa.float16() else cells, null_encoding="encode")
-    )
-    return to_numpy(encoded.indices), label_values(encoded.dictionary)
+    cells = cells.cast(pa.float32()) if cells.type == pa.float16() else cells
+    found = whole(pc.dictionary_encode(cells, null_encoding="encode"))
+    return to_numpy(found.indices), found.dictionary
 
 
 def unguarded(label: str) -> str:

@@ -15,6 +15,8 @@ from rankfill.data.observations import Observations, checked_shape, working_valu
 from rankfill.data.records import record
 from rankfill.errors import InputError
 
+_FREE_CELLS = 10**7  # so many are filled however few are observed
+
 
 @record
 class Changes:
@@ -70,6 +72,11 @@ class Container(ABC):
             raise InputError(
                 f"The filled matrix would have {n_rows:,} x {n_cols:,} cells, past the limit of {MAX_DENSE_CELLS:,}. "
                 "Ask for the cells that you need with predict(rows, cols) or --at, or for each row's best with top."
+            )
+        if n_rows * n_cols > _FREE_CELLS and 2 * len(entries) < max(n_rows, n_cols):
+            raise InputError(
+                f"The filled matrix would have {n_rows:,} x {n_cols:,} cells from {len(entries):,} observed, so most "
+                "of its lines have none. Check its shape, or ask for the cells that you need with predict or --at."
             )
         empty = np.ones(entries.shape, bool)
         empty[entries.rows, entries.cols] = False

@@ -150,7 +150,7 @@ def _aligned(table: Array, keys: Labels | None, labels: Labels | None, length: i
 
 def _encoder(name: str, column: Any, option: str) -> Numeric | Categorical | None:
     """How to encode a column, or None if it tells no line from another."""
-    if column.dtype.kind in "biufMm":
+    if column.dtype.kind in "biufMm" or _are_days(column):
         numbers = _numbers(column)
         if np.isinf(numbers).any():
             raise InputError(f'{option}, column "{name}": a value is infinite. Correct it, or leave it empty.')
@@ -168,11 +168,16 @@ def _levels(column: Any) -> Any:
     return listed.astype(str).str.split(_SEPARATOR, regex=False).explode()
 
 
+def _are_days(column: Any) -> bool:
+    """Whether these are Python's or Arrow's dates, which have no unit."""
+    import pandas as pd
+
+    return bool(pd.api.types.infer_dtype(column) == "date")
+
+
 def _numbers(column: Any) -> Array:
+    column = column.astype("datetime64[s]") if _are_days(column) else column
     if column.dtype.kind in "Mm":
-        column = (
-            column.astype("timestamp[s][pyarrow]") if str(column.dtype).startswith(("date32", "date64")) else column
-        )
         return np.where(column.isna(), np.nan, column.dt.as_unit("s").astype("int64"))
     return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
 

@@ -79,8 +79,10 @@ class Fills:
         column, rows, own = self.columns[place], self.rows(place), arrow.plain(cells)
         values = self.values(place, rows)
         has_words = values.dtype == object
-        keeps_text = column.skipped is not None or (
-            column.censoring is not None and np.delete(column.censoring, rows).any()
+        keeps_text = (
+            column.skipped is not None
+            or column.flagged is not None
+            or (column.censoring is not None and np.delete(column.censoring, rows).any())
         )
         if arrow.is_text(own) and not (column.is_quoted or has_words or keeps_text):
             rows = np.flatnonzero(~np.isnan(self._filled[place]))

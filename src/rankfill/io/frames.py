@@ -22,6 +22,7 @@ from rankfill.io.arrow import Cells
 from rankfill.io.cells import first_fault, mixed_units
 from rankfill.io.container import Changes, Container
 from rankfill.io.fills import Fills, like_schema
+from rankfill.io.long_form import long_columns
 from rankfill.io.pandas_metadata import stored_index
 from rankfill.io.table import TableReader
 from rankfill.io.typed import Notation
@@ -69,6 +70,15 @@ class Frame(Container):
             self._check(table, names, rows)
         self._values = table.values
         self._hold(table, rows, names if len(table.values) == len(names) else Labels(names[list(table.values)]))
+        if not (declarations.given or declarations.fitted):
+            self.notes += self._long_hint(own)
+
+    def _long_hint(self, names: list[Any]) -> tuple[str, ...]:
+        found = long_columns(range(len(names)), self._values, lambda at: self._cells(at)[0], list(map(str, names)))
+        if found is None:
+            return ()
+        call = ", ".join(f"frame[{names[place]!r}]" for place in found)
+        return (f"This looks like a long table, with one line a cell. If so, pass Observations.from_labels({call}).",)
 
     def _check(self, table: TypedTable, names: Labels, rows: Labels | None) -> None:
         known = self.declarations.known
@@ -128,9 +138,13 @@ class ArrowFrame(Frame):
 
 def _without_128_bits(frame: Any) -> Any:
     """Arrow has no such integers. Those that 64 bits cannot hold are ids, and go as text."""
-    wide = [frame[name] for name, dtype in frame.schema.items() if dtype in _WIDE]
-    fit = [max(-(own.min() or 0), own.max() or 0) < 2**63 for own in wide]
-    return frame.with_columns(*(own.cast(nw.Int64 if fits else nw.String) for own, fits in zip(wide, fit, strict=True)))
+    for own in (frame[name] for name, dtype in frame.schema.items() if dtype in _WIDE):
+        if max(-(own.min() or 0), own.max() or 0) < 2**63:
+            frame = frame.with_columns(own.cast(nw.Int64))
+        else:
+            texts = [None if cell is None else str(cell) for cell in own.to_list()]
+            frame = frame.with_columns(nw.new_series(own.name, texts, nw.String, backend=frame.implementation))
+    return frame
 
 
 def _was_wide(filled: Any, dtype: Any) -> bool:

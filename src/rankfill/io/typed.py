@@ -17,6 +17,9 @@ from rankfill.io.cells import CellType, Missing, count_codes, mixed_units, parse
 from rankfill.io.dates import parse_dates, stored_dates
 from rankfill.io.levels import in_bands
 
+_FLAG = r"([\d:])(?: [bcdefnpruz]{1,3}| ?[*#]{1,3})\s*$"  # Eurostat's letters, and footnote marks
+_LIST = r"^\s*-?[\d.]+(\s*[;|]\s*-?[\d.]+)+\s*$"
+_BARE_SHARE = 0.25  # bare numbers for each flagged one, at least
 _FEW_WORDS = 12  # different ones, that a sample of numbers may hold as slips or as marks of a gap
 
 
@@ -59,8 +62,16 @@ class Notation:
         return replace(found, is_quoted=self.has_types and arrow.is_text(cells))
 
     def parsed(self, cells: Cells) -> TypedColumn:
-        """Every cell as a number."""
-        return parse_numbers(cells, self.decimal, self.missing)
+        """Every cell as a number. "12 p" and "12*" are 12 with a flag, if bare numbers show that it is no unit."""
+        column = parse_numbers(cells, self.decimal, self.missing)
+        odd = column.unreadable
+        if self.has_types or odd is None or np.count_nonzero(~np.isnan(column.values)) < _BARE_SHARE * len(odd):
+            return column
+        bare = parse_numbers(pc.replace_substring_regex(cells, _FLAG, r"\1"), self.decimal, self.missing)
+        flagged = odd[~np.isnan(bare.values[odd])]
+        if self.missing.given:  # the user's own marks stand, flag and all
+            bare.values[np.setdiff1d(np.flatnonzero(np.isnan(column.values)), odd)] = np.nan
+        return replace(bare, flagged=flagged if len(flagged) else None)
 
     @staticmethod
     def _is_bare(column: TypedColumn) -> bool:
@@ -85,6 +96,8 @@ class Notation:
         if column.unreadable is None:
             return column
         odd, numbers = arrow.take(cells, column.unreadable), column.values[~np.isnan(column.values)]
+        if pc.all(pc.match_substring_regex(odd, _LIST)).as_py():
+            return TypedColumn(np.where(arrow.is_blank(arrow.as_text(cells)), np.nan, 0), "lists")
         is_varied = self.has_types or pc.count_distinct(odd).as_py() >= len(np.unique(numbers))
         return None if len(odd) > len(numbers) and is_varied else column
 

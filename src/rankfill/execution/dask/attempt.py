@@ -11,6 +11,7 @@ from distributed import Client, Future, as_completed
 
 from rankfill.execution.dask import tasks
 from rankfill.execution.dask.parcel import Parcel
+from rankfill.execution.dask.workers import Workers
 
 R = TypeVar("R")
 
@@ -25,11 +26,12 @@ class Lost(concurrent.futures.CancelledError):
 class Attempt:
     """Tasks are tied to the workers that hold their shards, or Dask would move shards to the factors.
 
-    A tied task waits for ever if its worker dies, so every wait watches for that. Closing the attempt removes from
-    the cluster all that it made, except what was kept.
+    A tied task waits for ever if its worker dies or stalls, so every wait watches for that. Closing the attempt
+    removes from the cluster all that it made, except what was kept.
     """
 
-    def __init__(self, client: Client, threads: Mapping[str, int], direct: bool) -> None:
+    def __init__(self, client: Client, workers: Workers, threads: Mapping[str, int], direct: bool) -> None:
+        self._workers = workers
         self.client, self.threads, self._direct = client, threads, direct
         self._relied_on: set[str] = set()
         self._owned: list[Future] = []
@@ -98,8 +100,10 @@ class Attempt:
         loop: Any = self.client.loop  # Tornado's, round one of asyncio's
         job = asyncio.run_coroutine_threadsafe(request(), loop.asyncio_loop)
         while not concurrent.futures.wait([job], _WATCH_SECONDS).done:
-            alive = self.client.nthreads() if self.client.status == "running" else {}
-            if not alive or not self._relied_on <= alive.keys():
+            usable, stalled = self._workers.poll()
+            if not stalled.isdisjoint(self.threads):
+                raise Lost("a worker stays paused")
+            if not usable or not self._relied_on <= usable.keys() | stalled:
                 raise Lost("a worker has left")
         return job.result()
 

@@ -16,13 +16,13 @@ from distributed import Client, KilledWorker
 
 from rankfill.errors import InputError
 from rankfill.execution.dask import tasks
-from rankfill.execution.dask.attempt import Attempt, Lost
+from rankfill.execution.dask.attempt import Attempt, Lost, release
+from rankfill.execution.dask.workers import Workers
 
 R = TypeVar("R")
 
 _ATTEMPTS = 8  # at one piece of work; so many losses in a row mean that the work itself kills workers
 _PAUSE_SECONDS = 0.2  # lets the scheduler notice a loss, or a new worker
-_PROBE_SECONDS = 2  # a worker that is slower to answer the client is taken to be behind a firewall
 _VERSION_NAME = f"{tasks.__name__}:VERSION"
 _TOO_LITTLE_MEMORY = "The usual cause is too little memory: read the workers' logs, and add workers or memory."
 
@@ -43,7 +43,7 @@ class Session:
                 f"client must be a blocking dask.distributed.Client, not {client!r}. "
                 'Make one with Client("tcp://HOST:8786").'
             )
-        self.client = client
+        self.client, self._workers = client, Workers(client)
         self.holders: weakref.WeakSet[Holder] = weakref.WeakSet()
         self._checked: set[str] = set()
         self._direct = client.direct_to_workers is not False  # data goes round the scheduler while it can
@@ -82,23 +82,28 @@ class Session:
             raise
 
     def _new_attempt(self) -> Attempt:
-        threads = self._workers()
+        threads = self._threads()
         if new := sorted(threads.keys() - self._checked):
-            self._check_workers(Attempt(self.client, threads, self._direct), new)
-        return Attempt(self.client, threads, self._direct)
+            self._check_workers(Attempt(self.client, self._workers, threads, self._direct), new)
+        return Attempt(self.client, self._workers, threads, self._direct)
 
-    def _workers(self) -> dict[str, int]:
-        """The threads of each worker. If there is none, one may be restarting, so wait a while."""
+    def _threads(self) -> dict[str, int]:
+        """The threads of each usable worker. If there is none, one may be starting, so wait a while."""
         patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-        deadline = time.monotonic() + patience
-        while time.monotonic() < deadline:
-            self._check_connected()
-            if threads := self.client.nthreads():
-                return threads
-            time.sleep(_PAUSE_SECONDS)
+        deadline, demand = time.monotonic() + patience, list[Any]()
+        try:
+            while time.monotonic() < deadline:
+                self._check_connected()
+                if threads := self._workers.poll()[0]:
+                    return threads
+                demand = demand or [self.client.submit(int, pure=False)]  # an adaptive cluster grows only for a task
+                time.sleep(_PAUSE_SECONDS)
+        finally:
+            release(demand)
         raise InputError(
-            f"The scheduler at {self.client.scheduler.address} has had no worker for {patience:g} seconds. "
-            "Start some with `dask worker`, or wait for them with client.wait_for_workers(n)."
+            f"The scheduler at {self.client.scheduler.address} has had no worker for {patience:g} seconds, or only "
+            "paused ones. Start some with `dask worker`, give them more memory, or wait longer by raising Dask's "
+            "setting distributed.comm.timeouts.connect."
         )
 
     def _check_connected(self) -> None:
@@ -125,15 +130,8 @@ class Session:
             if isinstance(answer, OSError):
                 raise Lost(f"{worker} could not be reached ({answer})")
             _check_version(f"The worker at {worker}", answer)
-        self._direct = self._direct and all(map(self._is_reachable, workers))
+        self._direct = self._direct and all(map(self._workers.is_reachable, workers))
         self._checked.update(workers)
-
-    def _is_reachable(self, worker: str) -> bool:
-        try:
-            self.client.sync(self.client.rpc(worker).identity, callback_timeout=_PROBE_SECONDS)
-        except OSError:
-            return False
-        return True
 
 
 def _check_version(who: str, answer: object) -> None:

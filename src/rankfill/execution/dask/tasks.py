@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from distributed import get_worker
-
 from rankfill._version import __version__
 from rankfill.data.entries import Entries
 from rankfill.execution.dask.parcel import Parcel
+from rankfill.execution.dask.workers import cancellation
 from rankfill.execution.matrix import PerLine, block_entries, own_lines
 from rankfill.execution.threads import serial_blas, stop_check
 
@@ -54,11 +53,10 @@ def relay(parcel: Parcel) -> Parcel:
 
 def _run(step: Callable[..., Any], *args: Any) -> Any:
     """A task has one of its worker's threads. Our kernels are serial, so only BLAS could take more."""
-    worker = get_worker()
-    task = worker.state.tasks[worker.get_current_task()]
+    is_cancelled = cancellation()
 
-    def stop_if_cancelled() -> None:  # Dask cannot stop a task that has started
-        if task.state == "cancelled":
+    def stop_if_cancelled() -> None:
+        if is_cancelled():
             raise CancelledError
 
     stop_if_cancelled()

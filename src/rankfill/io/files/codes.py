@@ -55,8 +55,12 @@ def _sample(table: Array) -> Array:
 
 
 def _others(values: Array, code: float) -> Array:
-    """The values that are neither gaps, nor the code, nor its fellows: 98 often stands beside 99."""
-    return values[np.abs(values - code) > (_FELLOWS if abs(code) > _LEAST_WITH_FELLOWS else 0)]
+    return values[_is_other(values, code)]
+
+
+def _is_other(values: Array, code: float) -> Array:
+    """Which values are neither gaps, nor the code, nor its fellows: 98 often stands beside 99."""
+    return np.abs(values - code) > (_FELLOWS if abs(code) > _LEAST_WITH_FELLOWS else 0)
 
 
 def _is_far(sample: Array, column: Array, code: float, widths: float) -> bool:
@@ -110,7 +114,10 @@ def _is_code(table: Array, sample: Array, code: float) -> bool:
         counts = np.count_nonzero(table == code, axis=0)
         beside = np.count_nonzero(np.isin(table, code + np.array([-5, -4, -3, 3, 4, 5]))) / 2  # thrice their mean
         return counts.sum() > max(1, beside) and _is_mostly_far(sample, _sample(table[:, counts > 0]), code, _FAR_NINES)
-    columns = sample[:, (sample == code).any(0)]
+    has_others = _is_other(sample, code).any(0) | (code < 0)  # a column of one year, or of two, holds no code
+    columns = sample[:, (sample == code).any(0) & has_others]
+    if columns.size == 0:
+        return False
     others = _others(columns, code)
     if code == 9 and len(others) > len(columns) and np.isin(others, range(_TOP_ANSWER + 1)).all():
         return True

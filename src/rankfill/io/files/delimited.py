@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -62,13 +62,17 @@ class TextFile:
         spans = zip(starts[touched].tolist(), starts[touched + 1].tolist(), edges, edges[1:], strict=False)
         for start, stop, first, last in spans:
             line = self.data[start:stop].decode()
-            body = line.rstrip("\r\n")
+            body = self._record(line)
             cells = self._raw_cells(body)
             for col, new in zip(places[first:last], texts[first:last], strict=True):
-                cells[col] = _like(cells[col], new, new in quoted) if cells[col] or new in quoted else new
+                cells[col] = self._like(cells[col], new, new in quoted) if cells[col] or new in quoted else new
             yield self.data[done:start].decode() + self.delimiter.join(cells) + line[len(body) :]
             done = stop
         yield self.data[done:].decode()
+
+    def _record(self, lines: str) -> str:
+        """A record, without what lies between it and the next."""
+        return lines.rstrip("\r\n")
 
     def _raw_cells(self, line: str) -> list[str]:
         """A line's cells with their quotes and padding, so that joining them gives the line again."""
@@ -77,12 +81,11 @@ class TextFile:
         delimiter, padding = re.escape(self.delimiter), " *" if self.aligned else ""
         return re.findall(rf'({padding}(?:"(?:[^"]|"")*")?[^{delimiter}]*){delimiter}?', line + self.delimiter)[:-1]
 
-
-def _like(old: str, new: str, needs_quotes: bool) -> str:
-    """A new cell with the old one's padding and quotes."""
-    bare = old.lstrip(" ")
-    padding = old[: len(old) - len(bare)]
-    return padding + ('"' + new.replace('"', '""') + '"' if needs_quotes or bare.startswith('"') else new)
+    def _like(self, old: str, new: str, needs_quotes: bool) -> str:
+        """A new cell with the old one's padding and quotes."""
+        bare = old.lstrip(" ")
+        padding = old[: len(old) - len(bare)]
+        return padding + ('"' + new.replace('"', '""') + '"' if needs_quotes or bare.startswith('"') else new)
 
 
 def read_text(source: FileBytes, options: Options) -> CellGrid:
@@ -160,10 +163,14 @@ def _quoted(cells: Cells, delimiter: str) -> Cells:
 def _records(text: TextFile, name: str) -> Iterator[tuple[list[str], int]]:
     """Each record's cells, and its first line."""
     stream = io.TextIOWrapper(io.BytesIO(text.data), "utf-8", newline="")
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text.data), 2**31 - 1)))  # it is global: never lower it
     reader, line = csv.reader(stream, delimiter=text.delimiter, skipinitialspace=text.aligned, strict=True), 1
+    empty = 0
     try:
         for cells in reader:
-            yield cells, line
+            empty = 0 if cells else empty + 1
+            if empty <= _HEAD:  # more empty lines say nothing more
+                yield cells, line
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -180,10 +187,11 @@ def _any_cells(text: TextFile, name: str, height: int | None = None) -> tuple[li
         widths.append(np.fromiter(map(len, rows), np.int32, len(rows)))
         lines.append(np.array(firsts))
         check_shape(name, sum(map(len, widths)), max(int(part.max()) for part in widths))
-        batches.append([arrow.strings(cells) for cells in zip_longest(*rows, fillvalue="")])
+        flat = arrow.strings(list(chain.from_iterable(zip_longest(*rows, fillvalue=""))))
+        batches.append([flat.slice(start, len(rows)) for start in range(0, len(flat), len(rows))])
     width = max(1, *map(len, batches))
     padded = [_padded(batch, len(part), width) for batch, part in zip(batches, widths, strict=True)]
-    columns = [pa.chunked_array(pieces, pa.string()) for pieces in zip(*padded, strict=True)]
+    columns = [pa.chunked_array(pieces) if len(pieces) > 1 else pieces[0] for pieces in zip(*padded, strict=True)]
     return columns, np.concatenate(widths), np.concatenate(lines)
 
 
@@ -196,6 +204,8 @@ def _regular_cells(text: TextFile, name: str) -> tuple[list[Any], Array, None] |
     head, head_widths, lines = _any_cells(text, name, _HEAD + 1)
     data, width = text.data, int(head_widths[-1])
     if len(lines) <= _HEAD or lines[-1] != _HEAD + 1 or width < len(head) or _has_padding(text):
+        return None
+    if any(end * _HEAD in data for end in (b"\n", b"\r\n")):  # Arrow would make each a row of cells
         return None
     start, names = _FIRST_LINES.match(data).end(), list(map(str, range(width)))  # type: ignore[union-attr]
     try:
@@ -215,7 +225,7 @@ def _regular_cells(text: TextFile, name: str) -> tuple[list[Any], Array, None] |
             return None
         widths[_HEAD:][np.isin(octets[starts], list(b"\r\n"))] = 0  # Arrow reads an empty line as bare delimiters
     pairs = zip(head, table.columns, strict=True)
-    return [pa.chunked_array([*top.slice(0, _HEAD).chunks, *rest.chunks]) for top, rest in pairs], widths, None
+    return [pa.chunked_array([top.slice(0, _HEAD), *rest.chunks]) for top, rest in pairs], widths, None
 
 
 def _has_padding(text: TextFile) -> bool:

@@ -28,6 +28,7 @@ class CellGrid:
     origin: Any = None  # what its format needs to write it back
     typed: bool = False  # the columns have types of their own, and hold nothing but data
     names: Sequence[str] | None = None  # of typed columns
+    has_header: bool = False  # its format says that the first row is names, and all the others data
     index: Sequence[int] = ()  # the columns that were a pandas frame's index
     keys: Sequence[int] = ()  # the columns that come from the names of folders
     widths: Array | None = None  # the number of cells that each row really has, where they differ

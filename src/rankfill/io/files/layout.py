@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -57,6 +58,8 @@ def find_layout(grid: CellGrid, options: Options, missing: Missing) -> TableLayo
         options.refuse(("skip", "header_rows", "footer", "delimiter", "encoding", "sheet"), "this kind of file")
         header = [] if grid.names is None else [tuple(grid.names)]
         return TableLayout(header, np.arange(grid.height), np.arange(0), options.decimal or ".")
+    if grid.has_header:
+        return TableLayout(grid.texts(np.arange(1)), np.arange(1, grid.height), np.arange(0))
     _require_data(grid, grid.height - (options.skip or 0))
     preview = Preview(grid, options, missing)
     lines = _header_lines(preview, options)
@@ -100,6 +103,8 @@ def _header_cells(grid: CellGrid, lines: range, rows: Array) -> list[tuple[str, 
     if not lines:
         return []
     header = [tuple(map(arrow.unguarded, line)) for line in grid.texts(np.array(lines))]
+    if grid.widths is not None and grid.origin.delimiter == " ":  # a short line of units has no place to go by
+        header = list(compress(header, grid.widths[lines] == grid.widths[lines].max()))
     return [("", *header[0][:-1])] if _lacks_corner(grid, lines, rows) else header
 
 

@@ -17,7 +17,8 @@ from rankfill.io.files.options import Options
 
 WIDTH = 100  # the guesses look at so many columns
 _HEAD, _SPREAD = 100, 100  # and at so many first rows, and later ones
-_PROSE = re.compile(r"^#|:(\s|$)|(?i:^table\b)")  # "# comment", "Station: 12", "Table 3"
+# Such as "# comment", "Station: 12", "Table 3", or a sentence.
+_PROSE = re.compile(r"^#|:(\s|$)|(?i:^table\b)|( \S+){3} [a-z]+\.\s*$")
 _BASELINE = re.compile(r"(?i)control|ctrl|blank|baseline|ref(erence)?|placebo|wt")  # a first row with no number
 
 

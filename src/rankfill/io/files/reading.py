@@ -11,6 +11,7 @@ from rankfill.data.declarations import Declarations
 from rankfill.errors import InputError
 from rankfill.io.container import Container
 from rankfill.io.files import binary
+from rankfill.io.files.arff import read_arff
 from rankfill.io.files.delimited import read_text
 from rankfill.io.files.grid import DENSE_MARKET, CellGrid
 from rankfill.io.files.long import LongFile
@@ -18,6 +19,12 @@ from rankfill.io.files.options import Options
 from rankfill.io.files.region import DataRegion
 from rankfill.io.files.source import MATRICES, PARQUET, WORKBOOKS, load
 from rankfill.io.files.wide import WideFile
+
+_STATISTICAL = {
+    ".dta": ("Stata", "read_stata"),
+    **dict.fromkeys((".sav", ".zsav"), ("SPSS", "read_spss")),
+    **dict.fromkeys((".sas7bdat", ".xpt"), ("SAS", "read_sas")),
+}
 
 
 def read(path: str | os.PathLike[str], **options: Any) -> Container:
@@ -80,4 +87,12 @@ def _contents(path: str | os.PathLike[str], options: Options) -> Any:
         from rankfill.io.files.workbook import read_workbook
 
         return read_workbook(source, options)
+    if source.ending == ".arff":
+        return read_arff(source, options)
+    if source.ending in _STATISTICAL:
+        program, reader = _STATISTICAL[source.ending]
+        raise InputError(
+            f"{source.name} is a file of {program}, which is not read. Export it as CSV, or convert it with "
+            f'pandas.{reader}(path).to_parquet("table.parquet").'
+        )
     return read_text(source, options)

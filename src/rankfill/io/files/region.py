@@ -165,7 +165,8 @@ class DataRegion:
 
     def checked(self, column: TypedColumn, col: int, other_remedy: str = "") -> TypedColumn:
         """A column of values, unless one of its cells cannot be one."""
-        if fault := first_fault(column, self.cells(col)):
+        is_sound = column.unreadable is None and not np.isinf(column.values).any()  # a wide table has no time for more
+        if not is_sound and (fault := first_fault(column, self.cells(col))):
             row, cell, complaint = fault
             is_number = self.notation.missing.type_of(cell) is CellType.NUMBER
             raise InputError(

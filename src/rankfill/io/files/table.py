@@ -72,6 +72,8 @@ class FilledTable:
         own = ".xlsm" if ending_of(source) == ".xlsm" else ".xlsx"
         if ending in output.SHEETS and ending != own:
             raise InputError(f"{path}: Excel opens a workbook only if its ending fits its macros. End it in {own}.")
+        if ending == ".arff" and ending_of(source) != ending:
+            raise InputError(f"{path}: only an ARFF file is written as one. End the name in .csv or .parquet.")
         with output.opened(path) as stream:
             if ending in MATRICES:
                 output.write_matrix(stream, self._matrix(), ending, is_dense=self._grid.origin is DENSE_MARKET)
@@ -116,11 +118,11 @@ class FilledTable:
         origin = self._grid.origin
         delimiter = "\t" if ending in output.TABBED else ","
         if isinstance(origin, TextFile):
-            is_asked = ending in output.TABBED or (ending == ".csv" and origin.ending in output.TABBED)
-            if not is_asked or origin.delimiter == delimiter or ending == origin.ending:
+            is_asked = ending in output.TABBED or (ending == ".csv" and origin.ending in (*output.TABBED, ".arff"))
+            if not is_asked or (origin.delimiter == delimiter and origin.ending != ".arff") or ending == origin.ending:
                 rows, cols, texts = self._edits(as_text=True)
                 return origin.changed(rows, cols, texts.tolist(), self._grid.lines)
-        return joined_lines(self._text_columns(), delimiter, are_copied=isinstance(origin, TextFile))
+        return joined_lines(self._text_columns(), delimiter, are_copied=type(origin) is TextFile)
 
     def _text_columns(self) -> list[Cells]:
         rows, cols, texts = self._edits(as_text=True)
@@ -149,6 +151,7 @@ class FilledTable:
             cells[len(names) :, col] = np.fromiter(column.to_pylist(), object, len(column))
         for col, typed in () if grid.typed else self._fills.columns.items():
             rows = np.flatnonzero(~np.isnan(typed.values) & (True if typed.censoring is None else typed.censoring == 0))
+            rows = rows if typed.flagged is None else np.setdiff1d(rows, typed.flagged)
             cells[self._in_file(rows, col)] = self._fills.values(col, rows)
         return [*names, *cells[len(names) :].tolist()]
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,8 +11,8 @@ import pyarrow.compute as pc
 
 from rankfill.data.columns import Column, Role, TypedColumn, TypedTable, stacked
 from rankfill.data.declarations import Declarations
-from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
+from rankfill.data.wording import listed
 from rankfill.errors import InputError
 from rankfill.execution.threads import usable_cores
 from rankfill.io import arrow
@@ -23,15 +21,12 @@ from rankfill.io.files.codes import apply_missing
 from rankfill.io.files.options import Options, flag
 from rankfill.io.files.region import DataRegion
 from rankfill.io.files.table import FilledTable
+from rankfill.io.long_form import long_columns
 from rankfill.io.table import TableReader
 
 _THREADED_HEIGHT = 20_000  # rows; shorter columns are read before a thread has started
+_MOST_NAMED = 50  # faulty columns in one remedy
 _LABEL_WIDTH = 10  # first columns, where labels are too common for reading in batches to pay
-_LONG_WIDTH = 10  # a table with more columns is not taken for a long one
-_REPEATING = 2 / 3  # at most so many distinct ids a line, in a long table's id columns
-_DISTINCT_PAIRS, _NAMED_PAIRS = 0.98, 0.5  # of its lines: where ids are numbers, and where both are text
-_SHORT_TABLE = 300  # lines
-_LONG_NAME = re.compile(r"(?i)^([ij]|rows?|cols?|columns?|values?)$|user|item|movie|product|customer|rating")
 
 
 class WideFile(Container):
@@ -51,17 +46,11 @@ class WideFile(Container):
             table, reader = _read(region, used, options, self.declarations)
         self._region = region
         self._values = {used[place]: column for place, column in table.values.items()}
-        for col, column in self._values.items():
-            remedy = "; if it says that the question does not apply, use --not-applicable" * (
-                column.unreadable is not None
-            )
-            region.checked(
-                column, col, f", or leave the column alone with --keep {col + 1}" * (not options.columns) + remedy
-            )
+        _check_cells(region, self._values, options)
         measured = {col: column for col, column in self._values.items() if not column.levels}
         is_declared = self.declarations.given or declarations is not None
         if not (options.wide or options.columns or options.keep or options.transpose or is_declared):
-            _refuse_long(region, measured, [col for col in used if col not in measured])
+            _refuse_long(region, used, self._values)
         if not self._values:
             raise InputError(
                 f"{region.grid.name} has no column of numbers or levels to fill ({region.grid.note}). If it was cut "
@@ -76,6 +65,8 @@ class WideFile(Container):
         passed, timed = [col for col in used if col not in self._values], [used[place] for place in table.timed]
         self._hold(table, _row_labels(region, passed, timed, options), names)
         shape = "a wide table" + " with its variables in the rows" * options.transpose
+        if flagged := [region.name(col) for col, column in measured.items() if column.flagged is not None]:
+            self.notes += (f"Letters and marks after numbers were taken for flags, and kept, in {listed(flagged)}.",)
         self.notes, self.gap_words = (region.note(shape), *self.notes, *reader.notes(table.columns)), reader.gap_words
 
     def declared(self, declarations: Declarations) -> Container:
@@ -163,33 +154,25 @@ def _row_labels(region: DataRegion, passed: list[int], dated: list[int], options
     return Labels(texts[0]) if texts else None
 
 
-def _refuse_long(region: DataRegion, measured: dict[int, TypedColumn], passed: list[int]) -> None:
-    """Stop at a narrow table in which two columns of repeating ids pick out each line."""
-    if not 3 <= len(measured) + len(passed) <= _LONG_WIDTH:
-        return
-    has_gaps = {col for col, parsed in measured.items() if np.isnan(parsed.values).any()}
-    whole = [col for col, parsed in measured.items() if (parsed.values % 1 == 0).all()]
-    candidates = [col for col in sorted(passed + whole) if not pa.types.is_nested(region.cells(col).type)]
-    coded = {col: region.labels(col) for col in candidates}
-    ids = [col for col, (_, labels) in coded.items() if 1 < len(labels) <= _REPEATING * region.height]
-    for pair in combinations(ids, 2):
-        values = [col for col in measured if col not in pair]
-        if not values or len(values) > 2 or (len(values) == 2 and len(has_gaps) == 2):
-            continue
-        keys = np.sort(coded[pair[0]][0].astype(np.int64) * region.height + coded[pair[1]][0])
-        share = (1 + np.count_nonzero(np.diff(keys))) / region.height
-        is_distinct = share >= (_NAMED_PAIRS if len(measured) == 1 else _DISTINCT_PAIRS)
-        if is_distinct and not (set(pair) <= set(measured) and _are_measurements(region, pair, coded)):
-            raise InputError(
-                f"{region.grid.name} looks like a long table, with one line a cell: {region.title(pair[0])} and "
-                f"{region.title(pair[1])} repeat, and together pick out a line. If so, say --long "
-                f"{','.join(map(region.option, (*pair, values[0])))} (row, column, value); if not, say --wide."
-            )
+def _refuse_long(region: DataRegion, used: list[int], values: dict[int, TypedColumn]) -> None:
+    if found := long_columns(used, values, region.cells, region.layout.names):
+        raise InputError(
+            f"{region.grid.name} looks like a long table, with one line a cell: {region.title(found[0])} and "
+            f"{region.title(found[1])} repeat, and together pick out a line. If so, say --long "
+            f"{','.join(map(region.option, found))} (row, column, value); if not, say --wide."
+        )
 
 
-def _are_measurements(region: DataRegion, pair: tuple[int, int], coded: dict[int, tuple[Array, Array]]) -> bool:
-    """In a short table, heights and weights pair up distinctly by chance. Ids come in runs, or are named as such."""
-    names = region.layout.names
-    if not names or region.height > _SHORT_TABLE or any(_LONG_NAME.search(name) for name in names):
-        return False
-    return all(np.count_nonzero(np.diff(coded[col][0])) >= len(coded[col][1]) for col in pair)
+def _check_cells(region: DataRegion, values: dict[int, TypedColumn], options: Options) -> None:
+    """Stop at the first cell that can be no value, and name every column that has one."""
+    faulty = [col for col, column in values.items() if column.unreadable is not None]
+    for col, column in values.items():
+        kept, remedy = faulty if column.unreadable is not None else [col], ""
+        if not options.columns:
+            places = ",".join(str(own + 1) for own in kept[:_MOST_NAMED])
+            remedy = f", or leave the column{'s' * (len(kept) > 1)} alone with --keep {places}"
+        if column.unreadable is not None:
+            remedy += "; if it says that the question does not apply, use --not-applicable"
+        if len(kept) > 1:
+            remedy += f". There are such cells in {listed([region.name(own) for own in kept[1:]])} too"
+        region.checked(column, col, remedy)

@@ -135,6 +135,16 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def at_most(_: Any, left: Any, right: Any) -> Any:
+    """1 in the lanes where `left <= right`, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.uitofp(builder.fcmp_ordered("<=", *args), args[0].type)
+
+    return left(left, right), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, place: Any) -> Any:
     """Start to bring the cache line at `place` in."""
 

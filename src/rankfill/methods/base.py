@@ -35,6 +35,9 @@ class Model(Protocol):
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
         """One joint draw of what these unobserved cells would show, gross errors aside."""
 
+    def level_probabilities(self, rows: Array, col: int, levels: Array) -> Array | None:
+        """Of these levels of a column: (rows, levels). None if the model has only a mean and a variance to give."""
+
     def outlier_probability(self, entries: Entries) -> Array:
         """The probability that each of these fitted observations is a gross error."""
 
@@ -42,7 +45,7 @@ class Model(Protocol):
         """The model of new rows against the same columns. No row's result depends on the others."""
 
     def without_rows(self) -> Model:
-        """A model that folds new rows in as this one does, and holds no observation: this one, if it has none."""
+        """A model with the same predictions, variances and new rows, which holds no observation."""
 
 
 class BaseModel(Model, Protocol):

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import ClassVar, Literal
 
 from rankfill.data.checks import is_count
+from rankfill.data.entries import COLS, Array
 from rankfill.data.records import record
+from rankfill.data.support import Support
 from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
+from rankfill.execution.shard import Shard
 from rankfill.execution.statistics import read_schema
 from rankfill.methods.base import Context, Model
 from rankfill.methods.factors.solver import fit_factors, quick_fit
 from rankfill.methods.pipeline import Fit, Pipeline
-from rankfill.methods.rows.fitting import refine_table
+from rankfill.methods.rows.fitting import fit_rows
 from rankfill.methods.time.model import refine_order
 from rankfill.methods.transforms.preparation import Preparation, prepare
 
@@ -74,16 +76,16 @@ class _Prepared:
 
     def fit(self, matrix: Matrix, context: Context) -> Fit:
         settings, preparation = self.settings, self.preparation
-        inner = preparation.of_matrix(matrix)
-        solve = partial(
-            fit_factors, column_noise=preparation.is_table, max_rank=settings.max_rank, max_iter=settings.max_iter
+        inner, support = preparation.of_matrix(matrix), preparation.support
+        numbers = _without_labels(inner, support)
+        factors, converged, sweeps = fit_factors(
+            numbers, context, column_noise=preparation.is_table, max_rank=settings.max_rank, max_iter=settings.max_iter
         )
-        factors, converged, sweeps = solve(inner, context)
         model: Model = factors
         views = []
-        if settings.refine and (refined := refine_table(inner, model, lambda *given: solve(*given).model, context)):
-            model, views = refined, ["table"]
-        if context.times is not None and (ordered := refine_order(inner, model, context.times)):
+        if settings.refine and (rows := fit_rows(inner, model, preparation.units, support, context)):
+            model, views = rows, ["table"]
+        if context.times is not None and (ordered := refine_order(numbers, model, context.times)):
             model, views = ordered, [*views, "ordered rows"]
         limits = preparation.limits_beside(factors, inner, context.seed)
         limits = limits if context.bounds is None else context.bounds.over(limits)
@@ -95,3 +97,14 @@ class _Prepared:
         most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
         settled = replace(self, settings=replace(settings, max_rank=most))
         return Fit(Pipeline(model, preparation.units, limits, preparation.support), converged, sweeps, details, settled)
+
+
+def _without_labels(matrix: Matrix, support: Support | None) -> Matrix:
+    """The codes of a nominal column are no quantities. Where there is nothing else, they count as zeros."""
+    if support is None or not support.labels.any():
+        return matrix
+    return matrix.derive(_numbers, support.labels == 0, bool(matrix.counts[COLS][support.labels == 0].any()))
+
+
+def _numbers(shard: Shard, is_number: Array, has_any: bool) -> Shard:
+    return shard.keep(is_number[shard.entries().cols]) if has_any else replace(shard, values=0 * shard.values)

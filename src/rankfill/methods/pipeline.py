@@ -16,7 +16,6 @@ from rankfill.data.support import Support
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import BaseModel, Context, Model
 from rankfill.methods.lowrank import LowRank
-from rankfill.methods.tabulated import Tabulated
 from rankfill.methods.transforms.units import FAR, Units
 
 
@@ -56,7 +55,9 @@ class Pipeline:
         return np.flatnonzero(unknown).astype(np.int32)
 
     def predict(self, rows: Array, cols: Array) -> Array:
-        return self._outward(self.core.predict(rows, cols), cols)
+        """The mean, or in a nominal column the likeliest code."""
+        found = self._outward(self.core.predict(rows, cols), cols)
+        return found if self._is_nominal is None else np.where(self._is_nominal[cols], np.rint(found), found)
 
     def predict_rows(self, rows: Array) -> Array:
         return self._outward(self.core.predict_rows(rows), np.arange(self.base.linear.shape[COLS]))
@@ -81,6 +82,11 @@ class Pipeline:
         from scipy.special import ndtr
 
         levels, cols = cast(Support, self.support).levels_of(col), np.full(len(rows), col, np.int32)
+        found = self.core.level_probabilities(
+            rows, col, cast(Units, self.units).forward(levels, np.full(len(levels), col))
+        )
+        if found is not None:
+            return found
         cuts = cast(Units, self.units).forward(levels[:-1] / 2 + levels[1:] / 2, np.full(len(levels) - 1, col))
         below = ndtr((cuts - self.core.predict(rows, cols)[:, None]) / np.sqrt(self.core.variance(rows, cols))[:, None])
         return np.diff(below, prepend=0, append=1)
@@ -97,7 +103,7 @@ class Pipeline:
 
     def without_rows(self) -> Pipeline:
         """The same answers from a model that holds no observation."""
-        return replace(self, core=Tabulated.of(self.core))
+        return replace(self, core=self.core.without_rows())
 
     def unexplained(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         """The variance at these cells that the base leaves, and that all the views leave, in the solver's units."""
@@ -106,14 +112,24 @@ class Pipeline:
     def spread(self, rows: Array, cols: Array, multiples: Array | float) -> Array:
         """The value `multiples` standard deviations from the core's prediction, in the user's units and limits."""
         deviations = np.sqrt(self.core.variance(rows, cols))
-        return self._outward(self.core.predict(rows, cols) + multiples * deviations, cols)
+        return self._of_numbers(self._outward(self.core.predict(rows, cols) + multiples * deviations, cols), cols)
 
     def standard_scores(self, entries: Entries) -> Array:
         """The inverse of `spread`: each entry's residual in standard deviations, in the core's units."""
         residuals = self._inward(entries).values - self.core.predict(entries.rows, entries.cols)
         deviations = np.sqrt(self.core.variance(entries.rows, entries.cols))
         with np.errstate(over="ignore", divide="ignore"):
-            return np.divide(residuals, deviations, out=residuals, where=residuals != 0).clip(-FAR, FAR)
+            scores = np.divide(residuals, deviations, out=residuals, where=residuals != 0).clip(-FAR, FAR)
+        return self._of_numbers(scores, entries.cols)
+
+    @cached_property
+    def _is_nominal(self) -> Array | None:
+        return (
+            None if self.support is None or not self.support.labels.any() else np.append(self.support.labels > 0, False)
+        )
+
+    def _of_numbers(self, values: Array, cols: Array) -> Array:
+        return values if self._is_nominal is None else np.where(self._is_nominal[cols], np.nan, values)
 
     def _has_unit(self, cols: Array) -> Array | slice:
         return slice(None) if self.units is None else ~np.isnan(self.units.centre[cols])

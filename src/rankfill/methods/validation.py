@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rankfill.data.entries import COLS, ROWS, Array, Entries
+from rankfill.data.entries import COLS, MEASURED, ROWS, Array, Entries
 from rankfill.data.records import record
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import Matrix, PerLine
-from rankfill.execution.shard import Shard
+from rankfill.execution.shard import Shard, sort_lines
 from rankfill.linalg.cells import lottery
 from rankfill.methods import gaps
 from rankfill.methods.base import Context, NoCheckpoint, no_progress
@@ -24,7 +24,8 @@ _TRIAL_ENTRIES, _EACH_COLUMN = 50_000, 50  # a trial has about this many entries
 _SHAPED = 0.05  # of the gaps; chance alone gives fewer a shape
 _SHAPE_ROWS, _SHAPE_CELLS = (20, 2_000), 1_000_000  # in the sample that shows which columns go missing together
 _CONVINCING = 2.0  # standard errors
-_PRIOR_SPREAD = 0.25  # of a weight about its prior
+_PRIOR_CELLS = 10.0  # that a prior on the weights of a blend is worth
+_ASKED, _ASKED_ENTRIES = 3_000, 300_000  # cells held out one at a time, and the entries in the copies of their rows
 
 
 class Purpose(IntEnum):
@@ -149,9 +150,39 @@ class Gain:
         return self.size > margin + _CONVINCING * self.error
 
 
-def blend_weight(first: Array, second: Array, prior: float) -> float:
-    """The weight on the second of two models that minimises the squared misses, drawn to a prior by its own error."""
-    change = first - second
-    best = first @ change / (change @ change)
-    variance = np.sum((change * (first - best * change) / (change @ change)) ** 2)
-    return float(np.clip((best * _PRIOR_SPREAD**2 + prior * variance) / (_PRIOR_SPREAD**2 + variance), 0, 1))
+def blend_weights(misses: Array, prior: Array, noise: Array | None = None, strength: float = _PRIOR_CELLS) -> Array:
+    """The weights, none negative and summing to one, whose blend has the least squared misses: (models, cells).
+
+    They are drawn to a prior that is worth `strength` cells of the best model. `noise` is the part of each model's
+    sum of squares that comes from its being held out, as when it rests on fewer trees.
+    """
+    from scipy.optimize import nnls
+
+    gram = (misses @ misses.T).astype(float)
+    if noise is not None and np.linalg.eigvalsh(gram - np.diag(noise))[0] > 0:
+        gram -= np.diag(noise)
+    best = gram.diagonal().min() + 1e-12 * gram.diagonal().max()
+    if not best > 0:
+        return prior
+    departures = np.eye(len(prior)) - prior[:, None]  # where weights sum to one, `departures @ weights` is their change
+    root = np.linalg.cholesky(gram / best + strength / misses.shape[1] * departures.T @ departures + 1)
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(prior))))[0]
+    return weights / weights.sum()
+
+
+def one_at_a_time(entries: Entries, is_asked: Array, rng: np.random.Generator) -> tuple[Entries, Entries, Array]:
+    """Copies of rows, each without one of its measured cells in a column that `is_asked`; those cells; and each copy's row.
+
+    Unlike a holdout of scattered cells, it leaves each cell all the others of its row, as a gap has them.
+    """
+    candidates = np.flatnonzero(is_asked[entries.cols] & (entries.having(["censoring"]).censoring == MEASURED))
+    shard = sort_lines(entries, ROWS)
+    size = min(len(candidates), _ASKED, _ASKED_ENTRIES * entries.shape[ROWS] // max(len(entries), 1) + 1)
+    ordered = candidates[np.argsort(entries.cell_numbers()[candidates], kind="stable")]
+    held = entries.take(rng.choice(ordered, size, replace=False))
+    counts = shard.counts()[held.rows]
+    pointers = np.append(0, np.cumsum(counts))
+    places = np.arange(pointers[-1]) + np.repeat(shard.pointers[held.rows] - pointers[:-1], counts)
+    copies = replace(shard.take(places, pointers), shape=(size, entries.shape[COLS])).entries()
+    own = replace(held, rows=np.arange(size, dtype=np.int32), shape=copies.shape)
+    return copies.take(copies.cols != held.cols[copies.rows]), own, held.rows

@@ -25,6 +25,7 @@ from rankfill.methods.validation import PLENTY, SHARE, Purpose, hold_out
 _REFINED_SHARE = 0.05  # a refiner leans on a cell's nearest neighbours, and misses them sooner
 _ENOUGH = 6_000  # held-out cells, which pin a 90% interval's coverage to 0.4 points
 _MAX_REFITS = 4  # of small data, which has too few cells to hold enough out at once
+_TYPICAL = 0.8  # the mean size of a normal score, which stands for a label's
 _FEW = 30  # scores; below this many, their spread is not believed to be narrower than the model's own
 _KEPT = 4_001  # quantiles of the scores
 _CAP = 0.95  # scores count toward a width up to this quantile of them, so that gross errors do not
@@ -137,7 +138,7 @@ def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:
 
 
 def _sizes(model: Pipeline, entries: Entries) -> Array:
-    return np.nan_to_num(np.abs(model.standard_scores(entries)))
+    return np.nan_to_num(np.abs(model.standard_scores(entries)), nan=_TYPICAL)
 
 
 def _score_sums(model: Pipeline, matrix: Matrix, cap: float) -> tuple[Array, Array]:
@@ -165,9 +166,10 @@ def _traits(calibration: Calibration, rows: Array, cols: Array) -> Array:
 
 
 def _learned(calibration: Calibration, parts: tuple[HeldOut, ...]) -> Calibration:
-    if not any(len(part.scores) for part in parts):
+    if not any(np.isfinite(part.scores).any() for part in parts):
         return calibration
     scores, traits = np.concatenate([part.scores for part in parts]), np.vstack([part.traits for part in parts])
+    scores, traits = scores[~np.isnan(scores)], traits[~np.isnan(scores)]  # a label has none
     weights = _width_weights(np.abs(scores), traits) if len(scores) >= _FEW else calibration.weights
     ordered = np.sort(scores / np.exp(traits @ weights))
     quantiles = ordered[np.rint(np.linspace(0, len(ordered) - 1, min(len(ordered), _KEPT))).astype(int)]

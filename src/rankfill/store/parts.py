@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rankfill.data.columns import Column
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
@@ -25,10 +27,16 @@ from rankfill.methods.pipeline import Fit, Pipeline
 from rankfill.methods.published.folding import Projection, Regression
 from rankfill.methods.published.losses import Loss
 from rankfill.methods.published.point_model import PointModel
+from rankfill.methods.rows.encoding import Encoding, Scale
+from rankfill.methods.rows.forest import Forest
+from rankfill.methods.rows.group import Group, Solved
+from rankfill.methods.rows.joint import Joint
+from rankfill.methods.rows.labels import LabelModel
 from rankfill.methods.rows.mixture import Mixtures
-from rankfill.methods.rows.model import RefinedTable, RowModel, SolvedRows
+from rankfill.methods.rows.model import RowView
+from rankfill.methods.rows.numbers import Distribution, NumberModel
 from rankfill.methods.rows.screen import Screen
-from rankfill.methods.tabulated import Tabulated
+from rankfill.methods.time.tabulated import Tabulated
 from rankfill.methods.transforms.units import Bend, Units
 from rankfill.methods.transforms.warp import Warp
 from rankfill.result.fitted import Fitted, Saved
@@ -53,6 +61,10 @@ class Part:
 
 def _posterior(means: Array, spread: Array, scalars: Array) -> Posterior:
     return Posterior.of(means, spread, scalars, means.dtype)
+
+
+def _solved(**fields: Any) -> Solved:
+    return Solved(np.empty((0, 0), np.float32), **fields)
 
 
 PARTS = {
@@ -82,18 +94,30 @@ PARTS = {
     "limits": Part(Limits, "low high"),
     "support": Part(Support, "kinds pointers levels"),
     "noise": Part(Noise, "variances shares dead_zone"),
-    "table of answers": Part(Tabulated, "means variances", new_rows="inner"),
+    "table of answers": Part(Tabulated, "means variances is_timed", new_rows="inner"),
     "factors": Part(Factors, "rows cols noise inflation centre scale row_priors"),
     "posterior": Part(Posterior, "means", _posterior, covariances="spread", leverage_and_precision="scalars"),
     "prior": Part(Prior, "coefficients covariance ridges"),
     "row priors": Part(RowPriors, "warm cold pattern noise_dof", standardiser="given"),
     "standardiser": Part(Standardiser, "centre spread reach"),
     "pattern features": Part(PatternFeatures, "basis cushion", standardiser="given"),
-    "row view": Part(RefinedTable, "row_model weights solved", factors="inner"),
-    "row model": Part(RowModel, "warp screen mixtures widening"),
-    "solved rows": Part(SolvedRows, "kept means deviations expected"),
-    "warp": Part(Warp, "centre scale bend"),
-    "screen": Part(Screen, "centre covariance error_rates slack evidence"),
+    "row view": Part(RowView, "groups weights features solved", factors="inner"),
+    "group": Part(Group, "joint numbers labels"),
+    "solved rows": Part(Solved, "means deviations levels probabilities", _solved),
+    "joint model": Part(Joint, "encoding screen mixtures"),
+    "encoding": Part(Encoding, "cols warp scale levels indicated"),
+    "scale": Part(Scale, "units"),
+    "number model": Part(
+        NumberModel,
+        "place n_values ends mean spreads first_weights related forest second_weights variance_weights distribution",
+    ),
+    "distribution": Part(Distribution, "errors inputs outputs"),
+    "label model": Part(
+        LabelModel, "place n_values shares by_component related forest weights power tilts reliability"
+    ),
+    "forest": Part(Forest, "roots features cuts children leaves labels"),
+    "warp": Part(Warp, "centre scale bend knot"),
+    "screen": Part(Screen, "centre covariance error_rates slack tails"),
     "mixtures": Part(Mixtures, "edges anchors centres precisions log_heights"),
     "point estimate": Part(PointModel, "scale counts signals noise rule max_abs", low_rank="scaled"),
     "low rank": Part(LowRank, "row_factors col_factors row_offsets col_offsets"),

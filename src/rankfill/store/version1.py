@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rankfill.data.entries import Array
+from rankfill.data.entries import Array, Entries
+from rankfill.data.records import record
+from rankfill.execution.local import LocalMatrix
+from rankfill.execution.threads import usable_cores
+from rankfill.io.arrays import dense_entries
+from rankfill.methods.base import Context, Model
+from rankfill.methods.rows.fitting import fit_rows
 from rankfill.methods.time.model import TimeView
 from rankfill.methods.time.seasons import Seasons
 from rankfill.methods.time.series import Series
+from rankfill.methods.time.tabulated import Tabulated
+from rankfill.methods.transforms.warp import Warp
 from rankfill.store import parts
 
 # Each kind of version 2 that differs only in its names, and in constants that release 0.1 kept in its code.
@@ -31,9 +40,6 @@ _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
     "RowPriors": ("row priors", {"given": "standardiser"}, {}),
     "Given": ("standardiser", {}, {"reach": 50.0}),
     "Pattern": ("pattern features", {"given": "standardiser"}, {}),
-    "RefinedTable": ("row view", {"inner": "factors"}, {}),
-    "RowModel": ("row model", {}, {}),
-    "SolvedRows": ("solved rows", {}, {}),
     "PointModel": ("point estimate", {"scaled": "low_rank"}, {}),
     "LowRank": ("low rank", {}, {}),
 }
@@ -48,7 +54,47 @@ def _posterior(table: Array, notes: Array, width: int, full: bool) -> Any:
     return parts.build("posterior", fields)
 
 
+@record
+class _Refined(Tabulated):
+    """Release 0.1's table refiner. Its answers were stored, with its rows; new rows get a row view of those, on demand."""
+
+    table: Array
+
+    @classmethod
+    def of_parts(cls, inner: Any, row_model: Any, weights: Array, solved: dict[str, Array]) -> _Refined:
+        warp, (rows, cols) = (
+            row_model["warp"],
+            np.meshgrid(
+                np.arange(len(solved["kept"]), dtype=np.int32), np.arange(len(weights), dtype=np.int32), indexing="ij"
+            ),
+        )
+        nodes, node_weights = np.sqrt(3.0) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6
+        values = warp.backward(solved["means"] + np.multiply.outer(nodes, solved["deviations"].astype(float)))
+        spread = np.tensordot(node_weights, (values - np.tensordot(node_weights, values, 1)) ** 2, 1)
+        tables = []
+        for answer, own in ((inner.predict, solved["expected"]), (inner.variance, spread)):
+            others = answer(rows.ravel(), cols.ravel()).reshape(rows.shape)
+            tables.append(others + weights * (np.pad(own, ((0, 0), (0, 1))) - others))
+        return cls(
+            tables[0], tables[1], np.ones(len(weights), bool), inner, warp.backward(solved["kept"][:-1].astype(float))
+        )
+
+    def fold_in(self, entries: Entries, features: Array | None = None) -> Model:
+        return self._refitted.fold_in(entries, features)
+
+    def without_rows(self) -> Tabulated:
+        return Tabulated(self.means, self.variances, self.is_timed, self._refitted.without_rows())
+
+    @cached_property
+    def _refitted(self) -> Model:
+        matrix = LocalMatrix.of(dense_entries(self.table, ~np.isnan(self.table)), usable_cores())
+        return fit_rows(matrix, self.inner, None, None, Context(), is_needed=True) or self.inner
+
+
 _REBUILT: dict[str, Callable[..., Any]] = {
+    "RefinedTable": _Refined.of_parts,
+    "Warp": lambda **fields: Warp(**fields, knot=10.0),
+    **dict.fromkeys(["RowModel", "SolvedRows", "Screen", "Mixtures"], dict),
     "Posterior": _posterior,
     "Seasons": Seasons,
     "Series": lambda **fields: Series(**fields, stencil=_STENCIL),

@@ -64,6 +64,9 @@ class Factors:
     def base(self) -> Factors:
         return self
 
+    def level_probabilities(self, rows: Array, col: int, levels: Array) -> None:
+        return None
+
     def without_rows(self) -> Factors:
         return self
 

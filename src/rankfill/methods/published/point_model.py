@@ -83,6 +83,9 @@ class PointModel:
     def base(self) -> PointModel:
         return self
 
+    def level_probabilities(self, rows: Array, col: int, levels: Array) -> None:
+        return None
+
     def without_rows(self) -> PointModel:
         return self
 

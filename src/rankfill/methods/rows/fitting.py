@@ -1,168 +1,200 @@
-"""Fit the table refiner, if a trial on held-out cells shows that it adds to the factors."""
+"""Fit the row view, and weight it against the factors on held-out cells."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import replace
 
 import numpy as np
 
 from rankfill.data.entries import COLS, ROWS, Array, Entries
 from rankfill.data.records import record
-from rankfill.execution.matrix import Matrix
+from rankfill.data.statistics import MOST_LEVELS, ColumnStatistics
+from rankfill.data.support import Support
+from rankfill.execution.matrix import Matrix, PerLine
 from rankfill.execution.shard import Shard, sort_lines
 from rankfill.execution.statistics import describe
 from rankfill.methods.base import Context, Model
-from rankfill.methods.rows.minority import minority_cells
-from rankfill.methods.rows.mixture import fit_mixtures
-from rankfill.methods.rows.model import RefinedTable, RowModel, SolvedRows, as_table
-from rankfill.methods.rows.screen import fit_screen
+from rankfill.methods.rows.encoding import Encoding, Scale
+from rankfill.methods.rows.group import Group, Rows, Solved
+from rankfill.methods.rows.model import MOST_FEATURES, RowView, row_features, solve
+from rankfill.methods.transforms.units import Units
 from rankfill.methods.transforms.warp import Warp
-from rankfill.methods.validation import blend_weight, sample_rows, trial
+from rankfill.methods.validation import Gain, blend_weights, one_at_a_time, sample_rows
 
-Refit = Callable[[Matrix, Context], Model]  # fits factors as the given ones were fitted
-
-_MOST_COLUMNS = 256  # a row costs about the cube of this
-_MOST_CELLS = 30_000_000  # the refiner keeps 20 bytes a cell
-_FEWEST_ROWS, _FEWEST_VALUES, _LEAST_FILLED = 20, 5, 0.3  # in the table; in a column; as a share of the cells
-_AMPLE = 3  # values in a column, for each column, with which a covariance is well determined
-_MOST_WORK = 6000  # multiplications for each value, that are spent on a covariance which is not
-_MOST_COMPONENTS = 48
-_LEAK = 0.02  # a cell's mean leverage on its column, past which the factors are fitted again without the held-out cells
-_FEWEST_REFITTED = 1500  # entries; with fewer, the trial is too rough to gain by that
-_WINS = 0.32, 0.52  # the shares of cells at which the row model is the closer, for a prior weight of 0 and of 1
-_WORTHWHILE = 0.25  # below this weight the gain does not pay for the time
-_ALIKE = 0.01  # nor does it where the two models differ by this share of the squared misses
-_OUTCLASSED = 3.0  # where its typical miss is this many times the factors', a row model can only seem to win on errors
-_WIDENING_PRIOR = 50  # held-out cells that it takes to move the standard deviations halfway
+_TRIAL_CELLS, _FITTED_CELLS = 100_000, 400_000  # of a group's rows: those that it is tried on, and fitted to
+_MOST_SLOTS, _MOST_GAPS = 320, 64  # of a group, and of its typical row: a row costs gaps^2 x slots
+_MOST_INDICATORS = 31  # of one column. Rarer levels are told by the forests, and inform other columns as one
+_SPARSEST = 0.05, 0.3  # the share of cells observed that whole rows need: in a table, and on a shared scale
+_FEWEST_VALUES = 3  # in a column
+_POOLING = 100.0  # cells, that the weight of all the columns is worth to each
+_WORTHWHILE = 0.01  # of the typical squared miss: a smaller gain does not pay for the time
 
 
-@dataclass(frozen=True)
-class _Effort:
-    rows: int  # the most that are fitted
-    cells: int  # and the most cells that they may hold
-    screen_steps: int
-    mixture_steps: int
-    coarseness: tuple[int, ...]  # one mixture for each, with this many times fewer components than the rows allow
+def fit_rows(
+    matrix: Matrix,
+    factors: Model,
+    units: Units | None,
+    support: Support | None,
+    context: Context,
+    is_needed: bool = False,
+) -> RowView | None:
+    """The row view. None if the matrix is too sparse, or if it holds only real numbers and the factors do as well.
 
-    def most_rows(self, matrix: Matrix) -> int:
-        return min(self.rows, self.cells // matrix.shape[COLS])
-
-
-_TRIAL, _FINAL = _Effort(4000, 100_000, 5, 1, (3,)), _Effort(20_000, 500_000, 10, 3, (1, 2, 4))
-
-
-def refine_table(matrix: Matrix, factors: Model, refit: Refit, context: Context) -> RefinedTable | None:
-    """The refined model, or None if the matrix is too sparse, too wide or too large, or the factors do as well."""
-    if not _is_suited(matrix):
-        return None
-    rng = np.random.default_rng(context.seed)
-    context.progress("Trying the table refiner", 0, None)
-    weight, widening = _trial(matrix, factors, refit, context, rng)
-    if weight < _WORTHWHILE:
-        return None
-    context.progress("Refining the table", 0, None)
-    sample = _Sample.of(*sample_rows(matrix, _FINAL.most_rows(matrix), rng), factors)
-    model = replace(sample.fit(_FINAL, rng), widening=widening)
-    parts = matrix.map(ROWS, _solve_shard, model, sample.known)
-    solved = SolvedRows.join([*parts, model.solve(np.full((1, matrix.shape[COLS]), np.nan))])
-    refined = RefinedTable(factors, model, np.append(weight * sample.known, 0.0), solved)
-    return refined if context.features[ROWS] is None else refined.with_row_features()
-
-
-def _is_suited(matrix: Matrix) -> bool:
+    `units` lead back to a table's own scales, in which its fills are means. A shared scale has no `support`.
+    """
     n_rows, n_cols = matrix.shape
-    if not 2 <= n_cols <= _MOST_COLUMNS or n_rows * n_cols > _MOST_CELLS:
-        return False
-    used_rows, used_cols = map(np.count_nonzero, matrix.counts)
-    values = matrix.size / used_rows
-    promising = matrix.size >= _AMPLE * used_cols**2 or (n_cols - values) ** 2 * n_cols <= _MOST_WORK * values
-    return bool(used_rows >= _FEWEST_ROWS and values >= _LEAST_FILLED * used_cols and promising)
-
-
-def _solve_shard(shard: Shard, model: RowModel, known: Array) -> SolvedRows:
-    return model.solve(*as_table(shard.entries(), shard.start, shard.stop, known))
+    has_labels = support is not None and bool(support.labels.any())
+    used_rows, used_cols = (int(np.count_nonzero(counts)) for counts in matrix.counts)
+    is_sparse = matrix.size < max(_SPARSEST[0] * n_rows * n_cols, _SPARSEST[support is None] * used_rows * used_cols)
+    if (is_sparse or used_cols < 2) and not (has_labels or is_needed):
+        return None
+    features = context.features[ROWS]
+    features = row_features(features, n_rows, 0 if features is None else min(features.shape[1], MOST_FEATURES))
+    rng, width = np.random.default_rng(context.seed), min(used_cols, _MOST_SLOTS)
+    plan = _Plan(matrix, factors, units if support else None, support, features, context)
+    is_needed |= support is not None and bool(np.diff(support.pointers).any())
+    if not is_needed and (used_rows * used_cols > 2 * _TRIAL_CELLS or used_cols > _MOST_SLOTS):
+        context.progress("Trying whole rows", 0, None)
+        if not plan.fitted(_TRIAL_CELLS // width, rng, most_groups=1).is_better:
+            return None
+    context.progress("Fitting whole rows", 0, None)
+    fitted = plan.fitted(_FITTED_CELLS // min(width, _MOST_GAPS), rng)
+    if not fitted.groups or not (is_needed or fitted.is_better):
+        return None
+    return RowView(factors, fitted.groups, fitted.weights, features, _every_row(matrix, fitted, features))
 
 
 @record
-class _Sample:
-    """Rows to fit. They are ordered by their content, so that random choices among them ignore their positions."""
+class _Fitted:
+    rows: Array  # where the sample's rows lie in the matrix
+    groups: tuple[Group, ...]
+    solved: tuple[Solved, ...]  # the sample's rows, held out
+    weights: Array
+    is_better: bool  # whether the blend clearly beats the factors
 
-    places: Array  # of the given rows in `table`
-    table: Array
-    censoring: Array | None
-    warp: Warp
-    known: Array  # the columns that have enough varied values
-    is_tied: Array
 
-    @classmethod
-    def of(cls, rows: Array, entries: Entries, factors: Model) -> _Sample:
-        columns, measured = describe(sort_lines(entries, COLS)), entries.measured()
-        predicted = factors.predict(rows[measured.rows].astype(np.int32), measured.cols)
-        known = (columns.count >= _FEWEST_VALUES) & (columns.scale > 0)
-        table, censoring = as_table(entries, 0, len(rows), known)
-        warp = Warp.fit(columns, measured.cols, measured.values, predicted).straight_where_exact(table)
-        order = np.argsort(np.nansum(np.abs(warp.of_table(table)), axis=1), kind="stable")
-        censoring = None if censoring is None else censoring[order]
-        return cls(np.argsort(order), table[order], censoring, warp, known, columns.is_tied)
+@record
+class _Plan:
+    matrix: Matrix
+    factors: Model
+    units: Units | None
+    support: Support | None
+    features: Array
+    context: Context
 
-    def fit(self, effort: _Effort, rng: np.random.Generator) -> RowModel:
-        table = self.table
-        warped = self.warp.of_table(table)
-        real = minority_cells(self.warp.standard(table))
-        screen, gap_covariance = fit_screen(warped, self.censoring, self.is_tied, real, effort.screen_steps)
-        finest = min(_MOST_COMPONENTS, math.sqrt(len(table)) / 2)
-        sizes = [math.ceil(finest / times) for times in effort.coarseness]
-        mixtures = fit_mixtures(
-            screen.clean(warped, self.censoring), screen, gap_covariance, sizes, effort.mixture_steps, rng
+    def fitted(self, most_rows: int, rng: np.random.Generator, most_groups: int | None = None) -> _Fitted:
+        positions, entries = sample_rows(self.matrix, most_rows, rng)
+        # In order of their content, so that random choices among the rows ignore their positions.
+        order = np.argsort(np.bincount(entries.rows, np.abs(entries.values)).astype(np.float32), kind="stable")
+        positions, entries = positions[order], replace(entries, rows=np.argsort(order).astype(np.int32)[entries.rows])
+        rows, statistics = Rows.of(entries, self.features[positions]), describe(sort_lines(entries, COLS))
+        measured = entries.measured()
+        predicted = self.factors.predict(positions[measured.rows].astype(np.int32), measured.cols)
+        warp = Warp.fit(statistics, measured.cols, measured.values, predicted)
+        encodings = [
+            self._encoding(cols, rows.table, warp) for cols in self._groups(statistics, len(positions))[:most_groups]
+        ]
+        is_tied = statistics.is_tied | (statistics.levels <= MOST_LEVELS)
+        fits = [
+            Group.fit(each, rows, is_tied[each.cols[: each.n_numbers]], rng, self.matrix.threads) for each in encodings
+        ]
+        groups, solved = tuple(group for group, _ in fits), tuple(found for _, found in fits)
+        return _Fitted(positions, groups, solved, *self._weights(groups, solved, entries, positions, rng))
+
+    def _n_levels(self) -> Array:
+        """Of each column that is modelled as labels, and 0 for a column of numbers."""
+        if self.support is None:
+            return np.zeros(self.matrix.shape[COLS], int)
+        return np.diff(self.support.pointers) * np.isin(self.support.kinds, ["binary", "nominal"])
+
+    def _groups(self, statistics: ColumnStatistics, n_rows: int) -> list[Array]:
+        """The columns that vary, in as few groups as their cost allows. Those that load alike on the factors stay together."""
+        cols = np.flatnonzero((statistics.count >= _FEWEST_VALUES) & (statistics.scale > 0))
+        slots = (self._n_levels()[cols] - 1).clip(1, _MOST_INDICATORS)
+        costs = np.maximum(slots / _MOST_SLOTS, slots * (1 - statistics.count[cols] / n_rows) / _MOST_GAPS)
+        if costs.sum() <= 1:
+            return [cols] * (len(cols) > 0)
+        loadings = np.pad(self.factors.base.linear.col_factors[cols], ((0, 0), (0, 2)))
+        order = np.argsort(np.arctan2(loadings[:, 1], loadings[:, 0]) % np.pi, kind="stable")
+        ends = np.cumsum(costs[order]) / costs.sum() * math.ceil(costs.sum())
+        return [np.sort(part) for part in np.split(cols[order], np.flatnonzero(np.diff(np.ceil(ends - 1e-9))) + 1)]
+
+    def _encoding(self, cols: Array, table: Array, warp: Warp) -> Encoding:
+        is_label = self._n_levels()[cols] > 0
+        numbers, labels = cols[~is_label], cols[is_label]
+        levels: tuple[Array, ...] = ()
+        if self.support is not None and self.units is not None:
+            levels = tuple(
+                self.units.forward(own := self.support.levels_of(col), np.full(len(own), col)) for col in labels
+            )
+        warp = warp.take(numbers).straight_where_exact(table[:, numbers])
+        encoding = Encoding(np.append(numbers, labels), warp, Scale(self.units), levels, ())
+        indicated = []
+        for place, (col, own) in enumerate(zip(labels, levels, strict=True), len(numbers)):
+            counts = np.bincount(encoding.codes(table[~np.isnan(table[:, col]), col], place), minlength=len(own))
+            indicated.append(np.argsort(-counts, kind="stable")[1 : 1 + _MOST_INDICATORS])
+        return replace(encoding, indicated=tuple(indicated))
+
+    def _weights(
+        self,
+        groups: tuple[Group, ...],
+        solved: tuple[Solved, ...],
+        entries: Entries,
+        positions: Array,
+        rng: np.random.Generator,
+    ) -> tuple[Array, bool]:
+        """Each column's weight, drawn to that of all the columns, and whether that clearly gains on the factors."""
+        weights = np.zeros(entries.shape[COLS] + 1)
+        own, deviations, values = np.full((3, *entries.shape), np.nan, np.float32)
+        for group, found in zip(groups, solved, strict=True):
+            cols = group.encoding.cols[: len(group.numbers)]
+            weights[group.encoding.cols], own[:, cols], deviations[:, cols] = 1, found.means, found.deviations
+            values[:, cols] = found.kept[:, : len(cols)]
+        if self.support is not None:
+            entries = entries.take(self.support.labels[entries.cols] == 0)
+        rest, held, rows = one_at_a_time(entries, ~np.isnan(own[0]), rng)
+        if not len(held):
+            return weights, False
+        features = self.context.features[ROWS]
+        unaware = self.factors.fold_in(rest, None if features is None else features[positions[rows]])
+        trust, predicted = 1 - unaware.outlier_probability(held), unaware.predict(held.rows, held.cols)
+        # The columns' factors have seen the cells that they trust. Dividing by 1 - leverage undoes that.
+        leverage = trust * ((self.factors.base.linear.rank + 1) / self.matrix.counts[COLS][held.cols]).clip(max=0.5)
+        predicted -= (held.values - predicted) * leverage / (1 - leverage)
+
+        scale, cells = Scale(self.units), (rows[held.rows], held.cols)
+        misses = np.array([scale.forward(predicted, held.cols), own[cells]]) - scale.forward(held.values, held.cols)
+        # To leave out what only one model calls wrong would hide that model's misses.
+        is_judged = ~np.isnan(values[cells]) | (trust > 0.5)
+        misses, cols = (
+            (misses / np.sqrt(deviations[cells] * np.sqrt(np.mean(np.square(deviations), 0))[held.cols]))[:, is_judged],
+            held.cols[is_judged],
         )
-        return RowModel(self.warp, screen, mixtures)
+        pooled = blend_weights(misses, np.array([0.5, 0.5]))
+        for col in np.unique(cols):
+            weights[col] = blend_weights(misses[:, cols == col], pooled, strength=_POOLING)[1]
+        blend = pooled @ misses
+        # Errors that neither model knows for such would decide a comparison of squares alone.
+        is_worse = Gain.of(np.abs(misses[0]), np.abs(blend)).is_clear() and np.median(
+            np.abs(misses[1])
+        ) > 2 * np.median(np.abs(misses[0]))
+        return weights, Gain.of(blend**2, misses[0] ** 2).is_clear(_WORTHWHILE) and not is_worse
 
 
-def _trial(
-    matrix: Matrix, factors: Model, refit: Refit, context: Context, rng: np.random.Generator
-) -> tuple[float, float]:
-    """The row model's weight, and the factor on its standard deviations, from cells that a quick one has not seen."""
-    holdout = trial(matrix, context, _TRIAL.most_rows(matrix))
-    rest = holdout.train.entries()
-    sample = _Sample.of(cast(Array, holdout.rows), rest, factors)
-    held = holdout.held.take(sample.known[holdout.held.cols])
-    if sample.known.sum() < 2 or not len(held):
-        return 0.0, 1.0
-    model, cells = sample.fit(_TRIAL, rng), (sample.places[held.rows], held.cols)
-    solved = model.solve(sample.table, sample.censoring)
-    means, deviations = solved.means[cells].astype(float), solved.deviations[cells].astype(float)
-    warped = sample.warp.forward(held.values, held.cols)
-    sound = model.screen.outlier_probability(warped, means, deviations**2, held.cols) < 0.5
-    scores = ((warped - means) / deviations)[sound]
-    widening = math.sqrt((scores @ scores + _WIDENING_PRIOR) / (len(scores) + _WIDENING_PRIOR))
-
-    leverage = ((factors.base.linear.rank + 1) / matrix.counts[COLS][held.cols]).clip(max=0.5)
-    if len(rest) + len(held) >= _FEWEST_REFITTED and leverage.mean() > _LEAK:
-        unaware = refit(holdout.train, holdout.context)
-        leverage[:] = 0
-    else:
-        unaware = factors.fold_in(rest, holdout.context.features[ROWS])
-    trust = 1 - unaware.outlier_probability(held)
-    # Column factors that were not refitted have seen the cells that they trust. Dividing by 1 - leverage undoes that.
-    first = (held.values - unaware.predict(held.rows, held.cols)) / (1 - trust * leverage)
-    second = held.values - solved.expected[cells]
-    judged = sound | (trust > 0.5)  # to leave out what only one model calls wrong would hide that model's misses
-    unit = np.median(sample.warp.scale[sample.known])  # one for all: a table's columns are standardised already
-    weight = _best_weight(
-        first[judged] / unit, second[judged] / unit, (len(rest) + len(held)) / sample.known.sum() ** 2
+def _every_row(matrix: Matrix, fitted: _Fitted, features: Array) -> tuple[Solved, ...]:
+    """The held-out predictions of the sample's rows, and new ones for the others and for position -1."""
+    is_new = np.ones(matrix.shape[ROWS], bool)
+    is_new[fitted.rows] = False
+    parts = (
+        matrix.map(ROWS, _solve_shard, fitted.groups, PerLine(is_new), PerLine(features[:-1])) if is_new.any() else []
     )
-    return weight, max(widening, 1.0)  # the quick model is the vaguer one
+    unseen = solve(fitted.groups, Rows(np.full((1, matrix.shape[COLS]), np.nan), None, features[-1:]))
+    order = np.argsort(np.concatenate([fitted.rows, np.flatnonzero(is_new), [len(is_new)]]))
+    return tuple(Solved.join(pieces, order) for pieces in zip(fitted.solved, *filter(None, parts), unseen, strict=True))
 
 
-def _best_weight(first: Array, second: Array, support: float) -> float:
-    """The prior counts wins, which a few gross errors cannot sway. It is lower where the covariance has little
-    `support`, in values for each of its items.
-    """
-    is_alike = np.sum((first - second) ** 2) <= _ALIKE * (first @ first)
-    if is_alike or np.median(np.abs(second)) > _OUTCLASSED * np.median(np.abs(first)):
-        return 0.0
-    wins = np.mean((np.abs(second) < np.abs(first))[first != second])
-    return blend_weight(first, second, float(np.interp(wins, _WINS, (0, support / (1 + support)))))
+def _solve_shard(shard: Shard, groups: tuple[Group, ...], is_new: Array, features: Array) -> tuple[Solved, ...]:
+    entries = shard.entries()
+    entries = replace(entries, rows=entries.rows - np.int32(shard.start), shape=(len(is_new), shard.shape[COLS]))
+    return solve(groups, Rows.of(entries, features).take(is_new)) if is_new.any() else ()

@@ -20,6 +20,7 @@ class Conditionals(NamedTuple):
     distances: Array  # (pairs,): the squared Mahalanobis distance of the row's values
     log_determinants: Array  # (pairs,): of the covariance of the row's values, less that of the whole covariance
     gap_covariances: Array  # (distributions, cols, cols): the weighted sum of the gaps' covariances
+    slopes: Array  # (gaps, padded cols), float32, in order of pair and column: of a gap's mean on the row's values
 
 
 def invert(covariances: Array) -> Array:
@@ -31,7 +32,13 @@ def invert(covariances: Array) -> Array:
 
 
 def condition(
-    table: Array, rows: Array, centres: Array, precisions: Array, which: Array, weights: Array | None = None
+    table: Array,
+    rows: Array,
+    centres: Array,
+    precisions: Array,
+    which: Array,
+    weights: Array | None = None,
+    with_slopes: bool = False,
 ) -> Conditionals:
     """Condition distribution `which[i]` on `table[rows[i]]`, whose gaps are NaN. `precisions` come from `invert`.
 
@@ -41,7 +48,10 @@ def condition(
     if precisions.shape != (len(centres), width, padded(width)) or centres.shape[1] != width:
         raise ValueError("The distributions do not have the table's columns.")
     sums = np.zeros((0 if weights is None else len(centres), width, width))
-    found = Conditionals(np.empty((pairs, width)), np.empty((pairs, width)), np.empty(pairs), np.empty(pairs), sums)
+    slopes = np.empty((np.count_nonzero(np.isnan(table[rows])) if with_slopes else 0, padded(width)), np.float32)
+    found = Conditionals(
+        np.empty((pairs, width)), np.empty((pairs, width)), np.empty(pairs), np.empty(pairs), sums, slopes
+    )
     weights = np.empty(0) if weights is None else weights
     real = (np.require(each, np.float64, ["C", "W"]) for each in (table, centres, precisions, weights))
     indices = (np.require(each, np.int64, ["C", "W"]) for each in (rows, which))
@@ -80,12 +90,14 @@ def _condition(
     distances: Array,
     log_determinants: Array,
     sums: Array,
+    slopes: Array,
 ) -> None:
     # With P the precision, m the gaps and P[m, m] = L L', the first lines of `work` become R = inv(L) [P[m] | I].
     # The precision of the row's values alone is then the left block of [P | 0] - R'R. Line `pull` holds the centred
     # row times that matrix, and line `diagonal` its diagonal; on the right they hold the gaps' shifts and -variances.
     width, half, stride = table.shape[1], precisions.shape[2], work.shape[1]
     pull, diagonal, spare = width * stride, (width + 1) * stride, (width + 2) * stride
+    done = 0
     for pair in range(len(rows)):
         row, centre, out = item(rows, pair) * width, item(which, pair) * width, pair * width
         n_gaps = n_values = 0
@@ -136,6 +148,16 @@ def _condition(
             gap = item(gaps, a)
             put(means, out + gap, item(centres, centre + gap) + item(work, pull + half + a))
             put(variances, out + gap, -item(work, diagonal + half + a))
+            if len(slopes):
+                for block in range(half // LANES):
+                    store(work, spare + block * LANES, splat(work, 0))
+                for t in range(a, n_gaps):
+                    put(steps, t - a, -item(work, t * stride + half + a))
+                    put(starts, t - a, t * stride)
+                _add_lines(work, spare, half, work, starts, steps, n_gaps - a)
+                for j in range(half):
+                    put(slopes, done * half + j, item(work, spare + j))
+                done += 1
             if len(weights):
                 for block in range(a // LANES + 1):
                     store(work, spare + block * LANES, splat(work, 0))
@@ -146,3 +168,49 @@ def _condition(
                 for b in range(a + 1):
                     place = (centre + gap) * width + item(gaps, b)
                     put(sums, place, item(sums, place) + item(work, spare + b))
+
+
+def without_block(
+    filled: Array, gaps: tuple[Array, Array], slopes: Array, pulls: Array, precision: Array, first: int
+) -> Array:
+    """Each row as it is predicted without a block of columns, from `first`, that are observed together.
+
+    `filled` has each gap's mean, and `gaps` lists them as pointers and columns. `pulls` is (rows, block): each value's
+    residual over its variance, or NaN. `precision` has the block's lines.
+    """
+    found, size = filled.copy(), pulls.shape[1]
+    _remove(found, np.ascontiguousarray(pulls), *gaps, slopes, precision, first, np.empty((size, size + 1)))
+    return found
+
+
+@bare_kernel
+def _remove(
+    filled: Array, pulls: Array, pointers: Array, gaps: Array, slopes: Array, precision: Array, first: int, work: Array
+) -> None:
+    # With K the precision of a row's values, `pulls` is K (x - centre) in the block J. The block's residual solves
+    # K[J, J] residual = pulls, where K[J, J] = P[J, J] + P[J, gaps] slopes[gaps, J]. Elimination works on [K | pulls].
+    size, stride = len(work), len(work) + 1
+    for row in range(len(filled)):
+        if math.isnan(pulls[row, 0]):
+            continue
+        for a in range(size):
+            work[a, size] = pulls[row, a]
+            for b in range(size):
+                work[a, b] = precision[a, first + b]
+            for gap in range(pointers[row], pointers[row + 1]):
+                _add(work, a * stride, precision[a, gaps[gap]], slopes, gap * slopes.shape[1] + first, size)
+        for a in range(size):
+            for b in range(size):
+                if a != b:
+                    _add(work, b * stride + a, -work[b, a] / work[a, a], work, a * stride + a, stride - a)
+        for a in range(size):
+            residual = work[a, size] / work[a, a]
+            filled[row, first + a] -= residual
+            for gap in range(pointers[row], pointers[row + 1]):
+                filled[row, gaps[gap]] -= slopes[gap, first + a] * residual
+
+
+@part
+def _add(target: Array, to: int, step: float, source: Array, start: int, length: int) -> None:
+    for at in range(length):
+        put(target, to + at, item(target, to + at) + step * item(source, start + at))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+import math
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,22 @@ from scipy import sparse
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.rows.gaussian import Conditionals, condition, invert
-from rankfill.methods.rows.screen import ROW_TAILS, Screen, Screened, log_t_kernel, row_scale
+from rankfill.methods.rows.screen import ROW_TAILS, Screen, log_t_kernel
 
 _PRIOR_ROWS = 15  # a component's covariance is shrunk to a prior that weighs as much as this many rows
 _WHOLE = 0.1  # that prior is the mixture's pooled covariance, moved this far to the whole table's
 _NEAREST, _NEAR_ENOUGH = 3, 1.0  # a row meets each mixture's nearest components, and any this little further
-_CLUSTER_STEPS = 2  # of k-means. Rough, differing clusters average better than converged ones
+_CLUSTER_STEPS, _STEPS = 2, 4  # of k-means, and of EM. Rough, differing mixtures average better than converged ones
+_COARSENESS = (1, 2, 4) * 2  # one mixture for each, with this many times fewer components than the finest
+_MOST_COMPONENTS, _MOST_ITEMS = 48, 160_000  # of the finest; and in all its covariances, which bounds a row's cost
+HELD_OUT = 2  # the mixtures that do not see a row
+
+
+class Local(NamedTuple):
+    """What the mixtures say of some rows."""
+
+    means: Array  # (mixtures, rows, cols): of each cell, given the rest of its row
+    memberships: Array  # (rows, components), summing to 1 in each mixture
 
 
 class _Pairs(NamedTuple):
@@ -36,49 +47,68 @@ class Mixtures:
     precisions: Array  # (components, cols, padded cols)
     log_heights: Array  # (components,): the log of the share, less half the covariance's log determinant
 
-    def predict(self, table: Array) -> tuple[Array, Array]:
-        """The mean and variance of each cell, given the other cells of its row."""
-        pairs, counts = _nearby(table, self.anchors, self.edges), (~np.isnan(table)).sum(1)
+    def predict(self, table: Array) -> Local:
+        """Components are weighted, for each cell, by the multivariate t density of the row's other values."""
+        # Nearness is judged with the cell itself, so more components are met than in the fit, lest that choose.
+        pairs, seen = _nearby(table, self.anchors, self.edges, 2 * _NEAREST), ~np.isnan(table)
         given = condition(table, pairs.rows, self.centres, self.precisions, pairs.components)
-        shares = self._responsibilities(pairs, given, counts) / (len(self.edges) - 1)
-        average = sparse.csc_array((shares, pairs.rows, np.arange(len(shares) + 1)), (len(table), len(shares)))
-        means = average @ given.means
-        spreads = given.variances * row_scale(given.distances, counts[pairs.rows], ROW_TAILS)[:, None]
-        spreads += (given.means - means[pairs.rows]) ** 2
-        return means, average @ spreads
+        counts = seen.sum(1)
+        memberships, log_odds = self._memberships(pairs, given, counts)
+        variances, seen = given.variances.astype(np.float32), seen[pairs.rows]
+        own = np.square(np.fmax(np.abs(table[pairs.rows] - given.means), 0), dtype=np.float32) / variances
+        distances, freedom = (
+            each.astype(np.float32)[:, None] for each in (given.distances.clip(0), ROW_TAILS + counts[pairs.rows])
+        )
+        without = (freedom - 1) * np.log1p((distances - own).clip(0) / np.float32(ROW_TAILS))
+        odds = (freedom * np.log1p(distances / np.float32(ROW_TAILS)) - without + np.log(variances)) * seen / 2
+        odds = np.exp((odds + log_odds.astype(np.float32)[:, None]).clip(-60, 60))
+        groups = (np.searchsorted(self.edges, pairs.components, "right") - 1) * len(table) + pairs.rows
+        total = sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
+        means = (total @ (odds * given.means)) / (total @ odds)
+        return Local(means.reshape(-1, *table.shape), memberships.T.astype(np.float32))
 
-    def _responsibilities(self, pairs: _Pairs, given: Conditionals, counts: Array) -> Array:
-        """Each pair's posterior probability within its mixture, under the multivariate t density."""
-        odds = np.full((len(self.centres), len(counts)), -np.inf)
-        odds[pairs] = self.log_heights[pairs.components] + log_t_kernel(given, counts[pairs.rows])
-        for start, stop in pairwise(self.edges):
-            mixture = odds[start:stop]
-            np.exp(mixture - mixture.max(0), out=mixture)
-            mixture /= mixture.sum(0)
-        return odds[pairs]
+    def _memberships(self, pairs: _Pairs, given: Conditionals, counts: Array) -> tuple[Array, Array]:
+        """Each row's posterior probabilities within each mixture: (components, rows). Also each pair's logarithm."""
+        log_odds = np.full((len(self.centres), len(counts)), -np.finfo(float).max)
+        log_odds[pairs] = self.log_heights[pairs.components] + log_t_kernel(given, counts[pairs.rows])
+        odds = np.empty_like(log_odds)
+        for mixture in starmap(slice, pairwise(self.edges)):
+            log_odds[mixture] -= log_odds[mixture].max(0)
+            odds[mixture] = np.exp(log_odds[mixture].clip(-700))
+            odds[mixture] /= odds[mixture].sum(0)
+        return odds, log_odds[pairs]
 
 
 def fit_mixtures(
-    rows: Screened, screen: Screen, gap_covariance: Array, sizes: list[int], steps: int, rng: np.random.Generator
-) -> Mixtures:
-    """A mixture of each size, by `steps` steps of EM from rough clusters of the rows as the screen fills them."""
-    gaps, edges = np.isnan(rows.table), np.cumsum([0, *sizes])
-    filled, counts = np.where(gaps, rows.means, rows.table), (~gaps).sum(1)
-    anchors, members = (np.concatenate(part) for part in zip(*(_cluster(filled, n, rng) for n in sizes), strict=True))
-    pairs = _nearby(rows.table, anchors, edges)
+    table: Array, filled: Array, screen: Screen, gap_covariance: Array, rng: np.random.Generator
+) -> tuple[Mixtures, Array] | None:
+    """The mixtures, and which rows each has seen: (mixtures, rows). None if there is room for one component only.
+
+    EM starts from rough clusters of the rows as the screen fills them.
+    """
+    n_rows, n_cols = table.shape
+    finest = min(_MOST_COMPONENTS, math.sqrt(n_rows) / 2, _MOST_ITEMS / max(n_cols, 1) ** 2)
+    if finest < 2 or n_cols < 2:
+        return None
+    sizes = [math.ceil(finest / times) for times in _COARSENESS]
+    bags = rng.permuted(np.tile((np.arange(len(sizes)) >= HELD_OUT)[:, None], n_rows), axis=0)
+    gaps, edges = np.isnan(table), np.cumsum([0, *sizes])
+    clusters = (_cluster(filled, bag, size, rng) for bag, size in zip(bags, sizes, strict=True))
+    anchors, members = map(np.concatenate, zip(*clusters, strict=True))
+    pairs = _nearby(table, anchors, edges, _NEAREST, np.repeat(bags, sizes, 0))
     weights, completed = members[pairs], filled[pairs.rows]
     hidden = np.multiply.outer(np.bincount(pairs.components, weights, len(anchors)), gap_covariance)
     mixtures = Mixtures(edges, anchors, *_components(pairs, weights, completed, hidden, edges, screen))
-    for _ in range(steps):
-        given = condition(rows.table, pairs.rows, mixtures.centres, mixtures.precisions, pairs.components, weights)
+    for _ in range(_STEPS):
+        given = condition(table, pairs.rows, mixtures.centres, mixtures.precisions, pairs.components, weights)
         before = np.bincount(pairs.components, weights, len(anchors))
-        weights = mixtures._responsibilities(pairs, given, counts)
+        weights = mixtures._memberships(pairs, given, (~gaps).sum(1))[0][pairs]
         # The gaps' covariances were summed under the last weights, which saves a second pass.
         growth = np.bincount(pairs.components, weights, len(anchors)) / before.clip(1.0)
         np.copyto(completed, given.means, where=gaps[pairs.rows])
         hidden = given.gap_covariances * growth[:, None, None]
         mixtures = Mixtures(edges, anchors, *_components(pairs, weights, completed, hidden, edges, screen))
-    return mixtures
+    return mixtures, bags
 
 
 def _components(
@@ -89,34 +119,34 @@ def _components(
     centres, scatters = np.empty(hidden.shape[:2]), hidden.copy()
     for component, ends in enumerate(pairwise(np.searchsorted(pairs.components, np.arange(len(hidden) + 1)))):
         share, rows = weights[slice(*ends)], completed[slice(*ends)]
-        centres[component] = (share @ rows + screen.centre) / (sizes[component] + 1)
+        centres[component] = (share @ rows + screen.centre[: hidden.shape[1]]) / (sizes[component] + 1)
         offsets = (rows - centres[component]) * np.sqrt(share)[:, None]
         scatters[component] += offsets.T @ offsets
     prior = np.empty_like(scatters)
     for start, stop in pairwise(edges):
-        within = scatters[start:stop].sum(0) / sizes[start:stop].sum()
-        prior[start:stop] = within + _WHOLE * (screen.covariance - within)
+        within = scatters[start:stop].sum(0) / max(sizes[start:stop].sum(), 1.0)
+        prior[start:stop] = within + _WHOLE * (screen.covariance[: len(within), : len(within)] - within)
     covariances = (scatters + _PRIOR_ROWS * prior) / (sizes + _PRIOR_ROWS)[:, None, None]
     return centres, invert(covariances), np.log1p(sizes) - np.linalg.slogdet(covariances)[1] / 2
 
 
-def _cluster(filled: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _cluster(filled: Array, bag: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """The centres of `size` clusters, and each one's members as 0 and 1: (size, rows)."""
-    centres = filled[rng.choice(len(filled), size, replace=False)]
+    centres = filled[rng.choice(len(filled), size, replace=False, p=(bag + 1e-9) / (bag + 1e-9).sum())]
     for _ in range(_CLUSTER_STEPS):
         nearest = ((centres**2).sum(1) - 2 * filled @ centres.T).argmin(1)
-        members = (nearest == np.arange(size)[:, None]).astype(float)
+        members = ((nearest == np.arange(size)[:, None]) & bag).astype(float)
         centres = members @ filled / members.sum(1, keepdims=True).clip(1.0)
     return centres, members
 
 
-def _nearby(table: Array, anchors: Array, edges: Array) -> _Pairs:
+def _nearby(table: Array, anchors: Array, edges: Array, nearest: int, allowed: Array | bool = True) -> _Pairs:
     """Pair each row with the components near its values. A row with few values is near to many."""
     seen = ~np.isnan(table)
     distances = anchors**2 @ seen.T - 2 * anchors @ np.where(seen, table, 0.0).T
     near = np.ones(distances.shape, bool)
     for start, stop in pairwise(edges):
-        if stop - start > _NEAREST:
-            last = np.partition(distances[start:stop], _NEAREST - 1, axis=0)[_NEAREST - 1]
+        if stop - start > nearest:
+            last = np.partition(distances[start:stop], nearest - 1, axis=0)[nearest - 1]
             near[start:stop] = distances[start:stop] <= last + _NEAR_ENOUGH
-    return _Pairs(*np.nonzero(near))
+    return _Pairs(*np.nonzero(near & allowed))

@@ -1,138 +1,192 @@
-"""The table refiner as a `Model`: local linear models of whole rows, blended with the factors."""
+"""The row view as a `Model`: each cell as the rest of its row predicts it, blended with the factors."""
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from rankfill.data.entries import ROWS, Array, Entries
+from rankfill.data.entries import Array, Entries
 from rankfill.data.records import record
 from rankfill.methods.base import BaseModel, Model
-from rankfill.methods.rows.mixture import Mixtures
-from rankfill.methods.rows.screen import REAL_TAILS, Screen
-from rankfill.methods.transforms.warp import Warp
+from rankfill.methods.rows.encoding import Scale
+from rankfill.methods.rows.group import Group, Rows, Solved
+from rankfill.methods.rows.numbers import Estimate
+from rankfill.methods.rows.screen import REAL_TAILS
 
-_BLOCK = 50_000  # cells solved at once; their temporaries, one set for each nearby component, stay near the cache
-
-
-@record
-class SolvedRows:
-    """Each array is (rows, cols). All but `expected` are warped, in float32."""
-
-    kept: Array  # the values, with NaN for gaps and gross errors
-    means: Array  # of each cell, given the rest of its row
-    deviations: Array
-    expected: Array
-
-    @staticmethod
-    def join(parts: list[SolvedRows]) -> SolvedRows:
-        return SolvedRows(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(SolvedRows)))
+MOST_FEATURES = 64  # of the user's; the factors see them all
+_BLOCK = 100_000  # slots solved at once; their temporaries, one set for each nearby component, stay near the cache
+_LEAST_VARIANCE = 1e-14  # what float32 can tell from none
 
 
 @record
-class RowModel:
-    """The distribution of a row. Its size does not depend on the number of rows."""
+class RowView:
+    """Every table has one more row than the matrix, for position -1, and all but `solved` one more column."""
 
-    warp: Warp
-    screen: Screen
-    mixtures: Mixtures
-    widening: float = 1.0  # of the standard deviations, as held-out cells call for
-
-    def solve(self, table: Array, censoring: Array | None = None) -> SolvedRows:
-        """Screen each row of a table with NaN for gaps, then predict each cell from the others."""
-        step = max(1, _BLOCK // table.shape[1])
-        blocks = [slice(start, start + step) for start in range(0, len(table), step)]
-        return SolvedRows.join([self._solve(table[at], None if censoring is None else censoring[at]) for at in blocks])
-
-    def _solve(self, table: Array, censoring: Array | None) -> SolvedRows:
-        kept = self.screen.clean(self.warp.of_table(table), censoring).table
-        means, variances = self.mixtures.predict(kept)
-        deviations = self.widening * np.sqrt(variances)
-        expected, _ = self.warp.moments(means, deviations)
-        return SolvedRows(kept.astype(np.float32), means.astype(np.float32), deviations.astype(np.float32), expected)
-
-
-@record
-class RefinedTable:
-    """A weighted mean of the row model's prediction and the factors'. It holds the table that it was fitted to."""
-
-    inner: Model  # the factors
-    row_model: RowModel
-    weights: Array  # (cols + 1,): of the row model; 0 in a column that it knows too little of
-    solved: SolvedRows  # with an empty last row, for position -1
+    inner: Model  # the factors, which also serve the columns that have too few values for a group
+    groups: tuple[Group, ...]
+    weights: Array  # of the groups beside the factors, by column
+    features: Array
+    solved: tuple[Solved, ...]  # for each group
 
     @property
     def base(self) -> BaseModel:
         return self.inner.base
 
-    def without_rows(self) -> RefinedTable:
-        return replace(self, solved=SolvedRows(*(part[:0] for part in vars(self.solved).values())))
+    def without_rows(self) -> RowView:
+        solved = tuple(replace(each, kept=each.kept[:0]) for each in self.solved)
+        return replace(self, solved=solved, features=self.features[:0])
 
     def predict(self, rows: Array, cols: Array) -> Array:
-        return _blend(self.inner.predict(rows, cols), self.solved.expected[rows, cols], self.weights[cols])
+        return self._blended(self.inner.predict(rows, cols), self._tables[0][rows, cols], cols)
 
     def predict_rows(self, rows: Array) -> Array:
-        return _blend(self.inner.predict_rows(rows), self.solved.expected[rows], self.weights[:-1])
+        return self._blended(
+            self.inner.predict_rows(rows), self._tables[0][rows, :-1], np.arange(len(self.weights) - 1)
+        )
 
     def variance(self, rows: Array, cols: Array) -> Array:
-        own = self.row_model.warp.moments(*self._warped(rows, cols), cols)[1]
-        return _blend(self.inner.variance(rows, cols), own, self.weights[cols])
+        others = self.inner.variance(rows, cols)
+        return others + self.weights[cols] * (self._tables[1][rows, cols] - others)
 
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
-        lines, places = np.unique(rows, return_inverse=True)
-        scores = self.row_model.screen.draw_scores(self.solved.kept[lines].astype(float), rng)[places, cols]
-        means, deviations = self._warped(rows, cols)
-        drawn = self.row_model.warp.backward(means + deviations * scores, cols)
-        drawn += self.predict(rows, cols) - self.solved.expected[rows, cols]
-        if (unknown := self.weights[cols] == 0).any():
-            drawn[unknown] = self.inner.draw(rows[unknown], cols[unknown], rng)
+        drawn = np.empty(len(rows))
+        alone = self._places[0][cols] < 0
+        drawn[alone] = self.inner.draw(rows[alone], cols[alone], rng) if alone.any() else []
+        for group, solved, cells, places in self._by_group(cols):
+            (lines, at), own = np.unique(rows[cells], return_inverse=True), group.encoding.cols
+            wanted = np.zeros((len(lines), len(own)), bool)
+            wanted[at, places] = True
+            others = self._scale.forward(self.inner.predict_rows(lines)[:, own], own)
+            table = solved.kept[lines].astype(float)
+            drawn[cells] = group.draw(table, self.features[lines], wanted, others, self.weights[own], rng)[at, places]
         return drawn
 
+    def level_probabilities(self, rows: Array, col: int, levels: Array) -> Array | None:
+        cols = np.full(len(rows), col, np.int32)
+        for group, solved, _, places in self._by_group(cols[:1]):
+            place = int(places[0])
+            if place >= len(group.numbers):
+                return _spread_out(group, solved, rows, place - len(group.numbers))
+            estimate = Estimate(self._scale.forward(self.predict(rows, cols), cols), solved.deviations[rows, place])
+            values = self._scale.forward(levels, np.full(len(levels), col))
+            below = group.numbers[place].distribution.shares_below(estimate, values[:-1] / 2 + values[1:] / 2)
+            doubt = 1 / (group.numbers[place].n_values + 1)  # no level is impossible
+            return (1 - doubt) * np.diff(below, prepend=0, append=1) + doubt / len(levels)
+        return None
+
     def outlier_probability(self, entries: Entries) -> Array:
-        cols = entries.cols
-        means, deviations = self._warped(entries.rows, cols)
-        values = self.row_model.warp.forward(entries.values, cols)
-        found = self.row_model.screen.outlier_probability(values, means, deviations**2, cols, REAL_TAILS)
-        unknown = self.weights[cols] == 0
+        found, by_factors = np.zeros(len(entries)), self._places[0][entries.cols] < 0
         if entries.censoring is not None:
-            unknown |= entries.censoring != 0
-        found[unknown] = self.inner.outlier_probability(entries.take(unknown))
+            by_factors |= entries.censoring != 0
+        for group, solved, cells, places in self._by_group(entries.cols):
+            is_number = places < len(group.numbers)
+            found[cells[is_number]] = self._of_numbers(group, entries.take(cells[is_number]), places[is_number])
+            for label, model in enumerate(group.labels):
+                own = cells[places == model.place]
+                codes, rows = group.encoding.codes(entries.values[own], model.place), entries.rows[own]
+                given = (solved.probabilities[label][rows] * (solved.levels[label][rows] == codes[:, None])).sum(1)
+                rest = (1 - solved.probabilities[label][rows].sum(1)).clip(0) * model.shares[codes]
+                found[own] = model.outlier_probability(np.maximum(given, rest), codes)
+        found[by_factors] = self.inner.outlier_probability(entries.take(by_factors))
         return found
 
-    def fold_in(self, entries: Entries, features: Array | None = None) -> RefinedTable:
-        solved = self.row_model.solve(*as_table(entries, 0, entries.shape[ROWS] + 1, self._known))
-        folded = replace(self, inner=self.inner.fold_in(entries, features), solved=solved)
-        return folded if features is None else folded.with_row_features()
+    def fold_in(self, entries: Entries, features: Array | None = None) -> RowView:
+        n_rows, n_cols = entries.shape
+        own = row_features(features, n_rows, self.features.shape[1])
+        solved = solve(self.groups, Rows.of(replace(entries, shape=(n_rows + 1, n_cols)), own))
+        numbers = entries.take(~self._is_nominal[entries.cols])
+        return replace(self, inner=self.inner.fold_in(numbers, features), features=own, solved=solved)
 
-    def with_row_features(self) -> RefinedTable:
-        """A row with no value has only its features to go on, and the factors alone know of those."""
-        cold, expected = np.flatnonzero(np.isnan(self.solved.kept).all(1)), self.solved.expected.copy()
-        expected[cold] = self.inner.predict_rows(cold)
-        return replace(self, solved=replace(self.solved, expected=expected))
+    def _of_numbers(self, group: Group, entries: Entries, places: Array) -> Array:
+        warp, rows, cols = group.encoding.warp, entries.rows, entries.cols
+        means, deviations = self.predict(rows, cols), np.sqrt(self.variance(rows, cols))
+        centres, values = warp.forward(means, places), warp.forward(entries.values, places)
+        variances = np.square(deviations * warp.slope(means, places))
+        return group.joint.screen.outlier_probability(values, centres, variances, places, REAL_TAILS)
+
+    def _blended(self, others: Array, own: Array, cols: Array) -> Array:
+        """In each column's own scale, so that a mean stays one."""
+        weights, others_in_scale = self.weights[cols], self._scale.forward(others, cols)
+        blend = self._scale.backward(others_in_scale + weights * (own - others_in_scale), cols)
+        return np.where(weights > 0, blend, others)
+
+    def _by_group(self, cols: Array) -> Iterator[tuple[Group, Solved, Array, Array]]:
+        """Each group that has some of these cells: which ones, and their columns' places in it."""
+        owners, places = (each[cols] for each in self._places)
+        for index in np.unique(owners[owners >= 0]):
+            cells = np.flatnonzero(owners == index)
+            yield self.groups[index], self.solved[index], cells, places[cells]
+
+    @property
+    def _scale(self) -> Scale:
+        return self.groups[0].encoding.scale
 
     @cached_property
-    def _known(self) -> Array:
-        return self.weights[:-1] > 0
+    def _places(self) -> tuple[Array, Array]:
+        """Each column's group, or -1, and its place there."""
+        owners, places = np.full((2, len(self.weights)), -1)
+        for index, group in enumerate(self.groups):
+            owners[group.encoding.cols], places[group.encoding.cols] = index, np.arange(len(group.encoding.cols))
+        return owners, places
 
-    def _warped(self, rows: Array, cols: Array) -> tuple[Array, Array]:
-        return self.solved.means[rows, cols].astype(float), self.solved.deviations[rows, cols].astype(float)
+    @cached_property
+    def _is_nominal(self) -> Array:
+        found = np.zeros(len(self.weights), bool)
+        for encoding in (group.encoding for group in self.groups):
+            found[encoding.cols[encoding.n_numbers :]] = [len(levels) > 2 for levels in encoding.levels]
+        return found
+
+    @cached_property
+    def _tables(self) -> tuple[Array, Array]:
+        """The groups' means in each column's own scale, and their variances in the solver's.
+
+        Of two levels the mean is taken, and of more the likeliest.
+        """
+        means, variances = np.zeros((2, len(self.solved[0].means), len(self.weights)), np.float32)
+        for group, solved in zip(self.groups, self.solved, strict=True):
+            encoding = group.encoding
+            cols = encoding.cols[: len(group.numbers)]
+            low, high = np.array([model.ends for model in group.numbers]).reshape(-1, 2).T
+            centres = self._scale.backward(solved.means.clip(low, high).astype(float), cols)
+            slopes = (self._scale.forward(centres + 0.01, cols) - self._scale.forward(centres - 0.01, cols)) / 0.02
+            means[:, cols] = np.where(self._scale.can_hold(solved.means, cols), solved.means, low)
+            variances[:, cols] = np.square(solved.deviations / slopes.clip(_LEAST_VARIANCE))
+            for col, levels, best, chances in zip(
+                encoding.cols[len(cols) :], encoding.levels, solved.levels, solved.probabilities, strict=True
+            ):
+                values = self._scale.forward(levels, np.full(len(levels), col))[best]
+                means[:, col] = (values * chances).sum(1) if len(levels) == 2 else values[:, 0]
+                variances[:, col] = chances[:, 0] * (1 - chances[:, 0]) * (levels[1] - levels[0]) ** 2
+        return means, variances.clip(_LEAST_VARIANCE, out=variances)
 
 
-def as_table(entries: Entries, start: int, stop: int, known: Array) -> tuple[Array, Array | None]:
-    """Rows `start` to `stop` and their censoring as arrays. Repeats are averaged; gaps and unknown columns are NaN."""
-    shape = stop - start, len(known)
-    cells = (entries.rows - np.int64(start)) * len(known) + entries.cols
-
-    def total(parts: Array | None) -> Array:
-        return np.bincount(cells, parts, shape[0] * shape[1]).reshape(shape)
-
-    counts = total(None)
-    table = np.divide(total(entries.values), counts, out=np.full(shape, np.nan), where=(counts > 0) & known)
-    return table, None if entries.censoring is None else np.trunc(total(entries.censoring) / counts.clip(1))
+def row_features(features: Array | None, n_rows: int, width: int) -> Array:
+    """The features that the groups see, with a last row for position -1. Zero stands for an average row."""
+    found = np.zeros((n_rows + 1, width))
+    if features is not None:
+        found[: len(features)] = features[:, :width]
+    return found
 
 
-def _blend(first: Array, second: Array, weights: Array) -> Array:
-    first += weights * (second - first)
-    return first
+def solve(groups: Sequence[Group], rows: Rows) -> tuple[Solved, ...]:
+    """Each group's predictions for at least one new row."""
+
+    def in_blocks(group: Group) -> Solved:
+        step = max(1, _BLOCK // len(group.joint.screen.centre))
+        parts = [group.solve(rows.take(slice(start, start + step))) for start in range(0, len(rows.table), step)]
+        return Solved.join(parts, np.arange(len(rows.table)))
+
+    return tuple(map(in_blocks, groups))
+
+
+def _spread_out(group: Group, solved: Solved, rows: Array, label: int) -> Array:
+    """The probabilities of all the levels, from those of the likeliest."""
+    best, chances = solved.levels[label][rows], solved.probabilities[label][rows].astype(float)
+    found = np.tile(group.labels[label].shares, (len(rows), 1))
+    np.put_along_axis(found, best, 0, 1)
+    found *= (1 - chances.sum(1, keepdims=True)).clip(0) / found.sum(1, keepdims=True).clip(1e-30)
+    np.put_along_axis(found, best, chances, 1)
+    return found / found.sum(1, keepdims=True)

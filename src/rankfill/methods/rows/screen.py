@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,25 +13,18 @@ from rankfill.data.records import record
 from rankfill.methods.rows.gaussian import Conditionals, condition, invert
 
 ROW_TAILS = 8.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
-_ROW_FREEDOM = 20.0  # the same when judging one cell; higher, so that two errors in a row do not excuse each other
-_WARY_TAILS = 16.0  # degrees of freedom of an ordinary cell's residual, when choosing which cells to predict from
-REAL_TAILS = 6.0  # the same when calling a cell wrong: real tables have heavy tails, and extremes are no errors
+REAL_TAILS = 6.0  # of an ordinary cell's residual: real tables have heavy tails, and extremes are no errors
+_WARY_TAILS = 40.0  # the same in a table that plainly has errors, when choosing which cells to predict from
+_ROW_FREEDOM = 20.0  # of a row's scale when judging one cell, so that two errors in a row do not excuse each other
 _GROSS_SCALE, _BANDS = 4.0, 32  # gross errors start as Cauchy; the rate in each of its equal bands is then learned
-_FAR_OUT = 3.0  # a value this far out in its column is set aside until its row vouches for it
-_RAREST = 1e-4  # the least share of gross errors that is assumed
+_FAR_OUT, _BLATANT = 3.0, 8.0  # deviations: a value is set aside until its row vouches for it; a residual is no tail
+_RAREST, _COMMON = 1e-4, 0.01  # shares of gross errors: the least that is assumed, and one that calls for full wariness
 _DENSEST = 0.02  # the greatest density of gross errors: else a value that most cells share would pass for one
 _PRIOR_ROWS = 20  # the prior on the covariance weighs as much as this many rows, plus one a column
 _RIDGE = 1e-6  # keeps the covariance of duplicated columns invertible
 _BOUND_ROUNDS = 2  # of moving bounds. Many more would let a row of bounds drift without end
 _ROUNDS = 8  # of screening a row; each sets aside at most one more cell
-
-
-class Screened(NamedTuple):
-    """A table without its gross errors, and each cell's distribution given the rest of its row."""
-
-    table: Array
-    means: Array
-    variances: Array
+_FIRST_STEPS, _STEPS = 3, 5  # of EM: to find how common errors are, and then to fit
 
 
 @record
@@ -42,51 +34,46 @@ class Screen:
     centre: Array
     covariance: Array
     error_rates: Array  # for each band of values, the share of gross errors that would give its density of them
-    slack: Array  # variance added when a cell is judged: 1 in a tied column, whose rare values are no errors
-    evidence: float  # the number of complete rows that the fit is worth
+    slack: Array  # variance added when a cell is judged: 1 in a tied column, and infinite where no value is too large
+    tails: float
 
     @cached_property
-    def _precisions(self) -> Array:
+    def precisions(self) -> Array:
         return invert(self.covariance[None])
 
-    def condition(self, table: Array, weights: Array | None = None) -> Conditionals:
+    def condition(self, table: Array, weights: Array | None = None, with_slopes: bool = False) -> Conditionals:
         """Each cell given the rest of its row."""
         rows = np.arange(len(table))
-        return condition(table, rows, self.centre[None], self._precisions, np.zeros_like(rows), weights)
+        return condition(table, rows, self.centre[None], self.precisions, np.zeros_like(rows), weights, with_slopes)
 
     def outlier_probability(
-        self,
-        values: Array,
-        means: Array,
-        variances: Array,
-        cols: Array | slice = slice(None),
-        tails: float = _WARY_TAILS,
+        self, values: Array, means: Array, variances: Array, cols: Array | slice, tails: float
     ) -> Array:
         """The probability that each value is a gross error, given its distribution if it is not."""
-        variances = variances + self.slack[cols]
+        slack = self.slack[cols]
+        variances = variances + np.minimum(slack, 1)
         peak = math.exp(math.lgamma((tails + 1) / 2) - math.lgamma(tails / 2)) / math.sqrt(tails * math.pi)
         density = peak * (1 + (values - means) ** 2 / (tails * variances)) ** (-(tails + 1) / 2)
         gross = self._gross_density(values)
-        return gross / (gross + density / np.sqrt(variances))
+        return gross / (gross + density / np.sqrt(variances)) * (slack < np.inf)
 
-    def clean(self, table: Array, censoring: Array | None = None) -> Screened:
-        """Move each bound to where its row puts it, if that obeys the bound, and set aside the gross errors."""
-        found = self._without_errors(table)
+    def clean(self, table: Array, censoring: Array | None = None) -> Array:
+        """Move each bound to where its row puts it, if that obeys the bound, and put NaN for the gross errors."""
+        kept = self._without_errors(table)
         for _ in range(0 if censoring is None else _BOUND_ROUNDS):
-            found = self._without_errors(within_bounds(table, censoring, found.means))
-        return found
+            kept = self._without_errors(within_bounds(table, censoring, self.condition(kept).means))
+        return kept
 
-    def _without_errors(self, table: Array) -> Screened:
+    def _without_errors(self, table: Array) -> Array:
         """Extremes that were set aside together cannot vouch for each other, so such rows also start from trust."""
-        found = self._settle(table, _without_far(table))
-        rows = np.flatnonzero((np.isnan(found.table) & ~np.isnan(table)).sum(1) > 1)
+        kept = self._settle(table, _without_far(table, self.slack))
+        rows = np.flatnonzero((np.isnan(kept) & ~np.isnan(table)).sum(1) > 1)
         if len(rows):
             stated = table[rows]
             trusting = self._settle(stated, stated.copy())
-            better = self._log_density(stated, trusting.table) > self._log_density(stated, found.table[rows])
-            for whole, part in zip(found, trusting, strict=True):
-                whole[rows[better]] = part[better]
-        return found
+            better = self._log_density(stated, trusting) > self._log_density(stated, kept[rows])
+            kept[rows[better]] = trusting[better]
+        return kept
 
     def _log_density(self, table: Array, kept: Array) -> Array:
         """Of each row, up to a constant, if the values that are not kept are gross errors."""
@@ -99,70 +86,86 @@ class Screen:
         cauchy = 1 / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
         return np.minimum(self.error_rates[_band(values)] * cauchy, _DENSEST)
 
-    def _settle(self, table: Array, start: Array) -> Screened:
-        """Revise each row, a round at a time, until it stays as it is."""
-        found = Screened(start, np.empty_like(table), np.empty_like(table))
+    def _settle(self, table: Array, kept: Array) -> Array:
+        """Revise each row of `kept`, in place and a round at a time, until it stays as it is."""
         unsettled = np.arange(len(table))
-        for remaining in reversed(range(_ROUNDS)):
-            kept = found.table[unsettled]
-            given = self.condition(kept)
-            found.means[unsettled], found.variances[unsettled] = given.means, _row_scaled(kept, given)
-            revised, _ = self._revise(table[unsettled], kept, given)
-            changed = (np.isnan(revised) != np.isnan(kept)).any(1)
-            if not (remaining and changed.any()):
+        for _ in range(_ROUNDS if (self.slack < np.inf).any() else 0):
+            before = kept[unsettled]
+            kept[unsettled] = revised = self._revise(table[unsettled], before, self.condition(before))[0]
+            unsettled = unsettled[(np.isnan(revised) != np.isnan(before)).any(1)]
+            if not len(unsettled):
                 break
-            unsettled = unsettled[changed]
-            found.table[unsettled] = revised[changed]
-        return found
-
-    def draw_scores(self, table: Array, rng: np.random.Generator) -> Array:
-        """One joint draw of each row's gaps, in standard deviations, under parameters drawn from their posterior."""
-        n_cols, freedom = len(self.centre), self.evidence + len(self.centre) + 2
-        bartlett = np.tril(rng.standard_normal((n_cols, n_cols)), -1)
-        bartlett += np.diag(np.sqrt(rng.chisquare(freedom - np.arange(n_cols))))
-        root = np.linalg.solve(bartlett, np.linalg.cholesky(self.covariance).T) * np.sqrt(freedom)
-        shift = rng.standard_normal(n_cols) @ root / np.sqrt(self.evidence + 1)
-        drawn = replace(self, centre=self.centre + shift, covariance=root.T @ root)
-        # Noise less its own conditional mean has the conditional covariance.
-        noise, given = rng.standard_normal(table.shape) @ root, self.condition(table)
-        return (noise + drawn.condition(table - noise).means - given.means) / np.sqrt(given.variances)
+        return kept
 
     def _revise(self, table: Array, kept: Array, given: Conditionals) -> tuple[Array, Array]:
         """Take back the cells that now look right, and set aside each row's worst: one error taints its whole row."""
-        outlier_probability = np.nan_to_num(self.outlier_probability(table, given.means, _row_scaled(kept, given)))
-        is_suspect, aside = outlier_probability > 0.5, np.isnan(kept)
+        probability = self.outlier_probability(table, given.means, row_scaled(kept, given), slice(None), self.tails)
+        probability = np.nan_to_num(probability)
+        is_suspect, aside = probability > 0.5, np.isnan(kept)
         scores = np.where(is_suspect & ~aside, (table - given.means) ** 2 / given.variances, 0.0)
         aside[np.arange(len(table)), scores.argmax(1)] = True
-        return np.where(is_suspect & aside, np.nan, table), outlier_probability
+        return np.where(is_suspect & aside, np.nan, table), probability
 
 
-def fit_screen(table: Array, censoring: Array | None, is_tied: Array, real: Array, steps: int) -> tuple[Screen, Array]:
-    """EM, with the gross errors revised at each step. Also returns a row's mean covariance of gaps.
+def fit_screen(table: Array, censoring: Array | None, slack: Array, ridges: Array) -> tuple[Screen, Array]:
+    """The screen, and a row's mean covariance of gaps.
 
-    Extremes start as errors, except in the cells that are marked as `real`.
+    Errors fall anywhere, whereas real extremes gather in a few columns. So the share of blatant cells in the typical
+    column says how wary to be. Far cells beyond that share start as real, though drawn in, and may vouch for each other.
     """
-    n_rows, n_cols = table.shape
-    kept, n_values = np.where(real, table, _without_far(table)), np.count_nonzero(~np.isnan(table))
-    start = np.nan_to_num(kept)
-    covariance = (start.T @ start + np.diag(np.isnan(kept).sum(0) + _PRIOR_ROWS)) / (n_rows + _PRIOR_ROWS)
-    screen = Screen(
-        np.zeros(n_cols),
-        covariance,
-        np.full(_BANDS, 0.01),
-        is_tied.astype(float),
-        n_rows * (n_values / table.size) ** 2,
-    )
-    bands = _band(table).ravel()
-    for _ in range(steps):
-        given = screen.condition(kept, np.ones(n_rows))
-        filled = np.where(np.isnan(kept), given.means, kept)
-        kept, outlier_probability = screen._revise(within_bounds(table, censoring, given.means), kept, given)
-        centre = filled.mean(0)
-        filled -= centre
-        covariance = _shrunk(filled.T @ filled + given.gap_covariances[0], n_rows, 1 / np.diag(screen._precisions[0]))
-        rates = np.bincount(bands, outlier_probability.ravel(), _BANDS) * _BANDS / n_values
-        screen = replace(screen, centre=centre, covariance=covariance, error_rates=rates + _RAREST)
-    return screen, given.gap_covariances[0] / n_rows
+    rate, is_far = _error_rate(table, slack)
+    wariness = min(rate / _COMMON, 1.0) ** 2
+    ranks = np.argsort(np.argsort(-np.where(is_far, np.abs(table), -1), axis=0), axis=0) if wariness else 0
+    kept = np.where(slack < np.inf, table.clip(-2 * _FAR_OUT, 2 * _FAR_OUT), table)
+    kept[is_far & (ranks < _FAR_OUT * wariness * rate * len(table))] = np.nan
+    tails = 1 / float(np.interp(wariness, (0, 1), (1 / REAL_TAILS, 1 / _WARY_TAILS)))
+    screen = _first_screen(kept, slack, tails, min(rate, _COMMON))
+    for step in range(_STEPS):
+        before = kept
+        screen, kept, given = _improved(screen, table, censoring, before, ridges, 2 * rate)
+        kept = kept if step else before  # the first covariance is too rough to vouch for anything
+    return screen, given.gap_covariances[0] / len(table)
+
+
+def _error_rate(table: Array, slack: Array) -> tuple[float, Array]:
+    """The share of blatant errors in the median untied column, and the cells that a wary fit sets aside."""
+    cols, is_far = np.flatnonzero(slack < np.inf), np.zeros(table.shape, bool)
+    if not (slack == 0).any():
+        return 0.0, is_far
+    table, slack = table[:, cols], slack[cols]
+    kept = _without_far(table, slack)
+    screen = _first_screen(kept, slack, _WARY_TAILS, _COMMON)
+    for _ in range(_FIRST_STEPS):
+        screen, kept, given = _improved(screen, table, None, kept, np.zeros(len(cols)), 1.0)
+    is_far[:, cols] = np.isnan(kept) & ~np.isnan(table)
+    is_blatant = is_far[:, cols] & ((table - given.means) ** 2 > _BLATANT**2 * given.variances)
+    return float(np.median((is_blatant.sum(0) / (~np.isnan(table)).sum(0))[slack == 0])), is_far
+
+
+def _first_screen(kept: Array, slack: Array, tails: float, rate: float) -> Screen:
+    counts = (~np.isnan(kept)).sum(0).clip(1)
+    centre = np.nansum(kept, 0) / counts
+    offsets = np.nan_to_num(kept - centre)
+    variances = (np.square(offsets).sum(0) + 1) / counts
+    scatter = offsets.T @ offsets + np.diag(variances * (len(kept) - counts + _PRIOR_ROWS))
+    return Screen(centre, scatter / (len(kept) + _PRIOR_ROWS), np.full(_BANDS, rate + _RAREST), slack, tails)
+
+
+def _improved(
+    screen: Screen, table: Array, censoring: Array | None, kept: Array, ridges: Array, most_errors: float
+) -> tuple[Screen, Array, Conditionals]:
+    """One step of EM, with the gross errors revised."""
+    given = screen.condition(kept, np.ones(len(table)))
+    filled = np.where(np.isnan(kept), given.means, kept)
+    kept, probability = screen._revise(within_bounds(table, censoring, given.means), kept, given)
+    centre = filled.mean(0)
+    filled -= centre
+    scatter = filled.T @ filled + given.gap_covariances[0] + np.diag(ridges)
+    covariance = _shrunk(scatter, len(table), 1 / np.diag(screen.precisions[0]))
+    judged = np.count_nonzero(~np.isnan(table[:, screen.slack < np.inf])) + 1
+    rates = np.bincount(_band(table).ravel(), probability.ravel(), _BANDS) * _BANDS / judged
+    rates *= min(1.0, most_errors / (rates.mean() + _RAREST))
+    return replace(screen, centre=centre, covariance=covariance, error_rates=rates + _RAREST), kept, given
 
 
 def log_t_kernel(given: Conditionals, counts: Array) -> Array:
@@ -175,7 +178,7 @@ def row_scale(distances: Array, counts: Array, freedom: float) -> Array:
     return (freedom + distances.clip(0)) / (freedom + counts)
 
 
-def _row_scaled(kept: Array, given: Conditionals) -> Array:
+def row_scaled(kept: Array, given: Conditionals) -> Array:
     """The variances times the row's scale, to which no cell contributes its own residual."""
     seen = ~np.isnan(kept)
     own = np.where(seen, (kept - given.means) ** 2 / given.variances, 0.0)
@@ -188,8 +191,8 @@ def _band(values: Array) -> Array:
     return (place * _BANDS).astype(np.intp).clip(max=_BANDS - 1)
 
 
-def _without_far(table: Array) -> Array:
-    return np.where(np.abs(table) > _FAR_OUT, np.nan, table)
+def _without_far(table: Array, slack: Array) -> Array:
+    return np.where((np.abs(table) > _FAR_OUT) & (slack < np.inf), np.nan, table)
 
 
 def _shrunk(scatter: Array, n_rows: int, unexplained: Array) -> Array:

@@ -14,6 +14,7 @@ from rankfill.execution.shard import sort_lines
 from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.time.seasons import Seasons
 from rankfill.methods.time.series import Series
+from rankfill.methods.time.tabulated import Tabulated
 
 _SHARPNESS = 2  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
 _USUAL = 2.0  # times a column's mean variance at observed cells: what a noisier spell can explain
@@ -42,8 +43,12 @@ class TimeView:
     def base(self) -> BaseModel:
         return self.inner.base
 
+    def level_probabilities(self, rows: Array, col: int, levels: Array) -> Array | None:
+        """Only a column that time says nothing of has them from the inner model."""
+        return None if self._is_timed[col] else self.inner.level_probabilities(rows, col, levels)
+
     def without_rows(self) -> Model:
-        return self.inner.without_rows()
+        return Tabulated.of(self, self._is_timed, self.inner.without_rows())
 
     def predict(self, rows: Array, cols: Array) -> Array:
         return self._moments(rows, cols)[0]
@@ -72,6 +77,10 @@ class TimeView:
     def _informative(self) -> Array:
         """Whether a column's own values say anything about each other."""
         return np.logical_or(self.levels.shares.any(1), self.seasons.courses.any(1))
+
+    @cached_property
+    def _is_timed(self) -> Array:
+        return self._informative | self.residuals.shares.any(1)
 
     def _moments(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         means, variances = self.inner.predict(rows, cols), self.inner.variance(rows, cols)

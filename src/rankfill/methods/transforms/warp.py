@@ -17,7 +17,6 @@ _BEND_PRIOR = 4.0  # the precision of a prior that centres the bend on zero
 _SMALLEST, _SOFTENING = 1e-9, 2.0  # residuals count as at least this, and as about e^-2 of their column's typical one
 _EXACT, _OBEYING = 0.003, 0.7  # a relation is exact if this share of the rows keep it to within so many scales
 _ROWS_A_COLUMN, _TRIMMINGS = 4, 3  # whole rows needed to look for one; rounds of leaving out those that break it
-_NODES, _WEIGHTS = np.sqrt(3.0) * np.array([-1, 0, 1]), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature
 
 
 @record
@@ -27,6 +26,7 @@ class Warp:
     centre: Array
     scale: Array
     bend: Array
+    knot: float = _KNOT
 
     @classmethod
     def fit(cls, columns: ColumnStatistics, cols: Array, values: Array, predicted: Array) -> Warp:
@@ -46,7 +46,9 @@ class Warp:
         sizes = np.log((np.abs(values - predicted) / scale[cols]).clip(_SMALLEST, _KNOT))
         sizes = np.logaddexp(sizes, (total(sizes) / count)[cols] - _SOFTENING)
         bend = -total(levels * sizes) / (total(levels**2) + _BEND_PRIOR)
-        return cls(columns.centre, scale, np.where(columns.is_tied, 0.0, bend.round(1).clip(-_MOST_BEND, _MOST_BEND)))
+        # A tied column's residuals say little. It has one tail, which is drawn in.
+        bend = np.where(columns.is_tied, -np.sign(total(np.sign(values - columns.centre[cols]))), bend)
+        return cls(columns.centre, scale, bend.round(1).clip(-_MOST_BEND, _MOST_BEND))
 
     def straight_where_exact(self, table: Array) -> Warp:
         """No bend in columns that add up, as parts do to a total: it would hide a relation that fixes their gaps."""
@@ -63,7 +65,7 @@ class Warp:
             return ((values - self.centre[cols]) / self.scale[cols]).clip(-FAR, FAR)
 
     def forward(self, values: Array, cols: Array | slice = slice(None)) -> Array:
-        return _bent(self.standard(values, cols), self.bend[cols])
+        return _bent(self.standard(values, cols), self.bend[cols], self.knot)
 
     def of_table(self, table: Array) -> Array:
         """`forward`, rounded to float32 so that ties between rows survive a change of unit."""
@@ -71,16 +73,17 @@ class Warp:
 
     def backward(self, warped: Array, cols: Array | slice = slice(None)) -> Array:
         power, size = 1 + np.sign(warped) * self.bend[cols], np.abs(warped)
-        inner = np.minimum(size, ((1 + _KNOT) ** power - 1) / power)
-        straight = (1 + power * inner) ** (1 / power) - 1 + (size - inner) * (1 + _KNOT) ** (1 - power)
+        inner = np.minimum(size, ((1 + self.knot) ** power - 1) / power)
+        straight = (1 + power * inner) ** (1 / power) - 1 + (size - inner) * (1 + self.knot) ** (1 - power)
         return self.centre[cols] + self.scale[cols] * np.copysign(straight, warped)
 
-    def moments(self, mean: Array, deviation: Array, cols: Array | slice = slice(None)) -> tuple[Array, Array]:
-        """The mean and variance of a value whose warp is normal."""
-        values = self.backward(mean + np.multiply.outer(_NODES, deviation), cols)
-        weights = _WEIGHTS.reshape(-1, *[1] * mean.ndim)
-        expected = (weights * values).sum(0)
-        return expected, (weights * (values - expected) ** 2).sum(0)
+    def slope(self, values: Array, cols: Array | slice = slice(None)) -> Array:
+        """The derivative of `forward`."""
+        standard = self.standard(values, cols)
+        return (1 + np.abs(standard).clip(max=self.knot)) ** (np.sign(standard) * self.bend[cols]) / self.scale[cols]
+
+    def take(self, cols: Array) -> Warp:
+        return Warp(self.centre[cols], self.scale[cols], self.bend[cols], self.knot)
 
 
 def _in_exact_relation(rows: Array) -> Array:
@@ -93,8 +96,8 @@ def _in_exact_relation(rows: Array) -> Array:
     return np.linalg.norm(directions[:, variances < _EXACT**2], axis=1) > _EXACT**0.5
 
 
-def _bent(values: Array, bend: Array) -> Array:
+def _bent(values: Array, bend: Array, knot: float) -> Array:
     power, size = 1 + np.sign(values) * bend, np.abs(values)
-    inner = np.minimum(size, _KNOT)
+    inner = np.minimum(size, knot)
     rise = (1 + inner) ** power
     return np.copysign((rise - 1) / power + (size - inner) * rise / (1 + inner), values)

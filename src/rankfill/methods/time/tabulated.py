@@ -1,4 +1,4 @@
-"""A model's answers as a table. Views that predict from the observations themselves are saved so, without them."""
+"""The time view's answers as a table. It predicts from the observations themselves, and is saved so without them."""
 
 from __future__ import annotations
 
@@ -19,14 +19,12 @@ class Tabulated:
 
     means: Array
     variances: Array
+    is_timed: Array  # by column
     inner: Model  # for new rows
 
     @classmethod
-    def of(cls, model: Model) -> Model:
-        """The model itself, if it holds no observation."""
-        inner, shape = model.without_rows(), model.base.linear.shape
-        if inner is model:
-            return model
+    def of(cls, model: Model, is_timed: Array, inner: Model) -> Tabulated:
+        shape = model.base.linear.shape
         if math.prod(shape) > MAX_DENSE_CELLS:
             raise InputError(
                 f"A saved model of ordered rows holds a prediction for every cell, and {shape[0]:,} x {shape[1]:,} is "
@@ -35,7 +33,7 @@ class Tabulated:
         lines = (np.append(np.arange(length), -1).astype(np.int32) for length in shape)
         rows, cols = np.meshgrid(*lines, indexing="ij")
         answers = (answer(rows.ravel(), cols.ravel()).reshape(rows.shape) for answer in (model.predict, model.variance))
-        return cls(next(answers), next(answers), inner)
+        return cls(next(answers), next(answers), is_timed, inner)
 
     @property
     def base(self) -> BaseModel:
@@ -58,6 +56,10 @@ class Tabulated:
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> Model:
         return self.inner.fold_in(entries, features)
+
+    def level_probabilities(self, rows: Array, col: int, levels: Array) -> Array | None:
+        """Only a column that time says nothing of has them from the inner model."""
+        return None if self.is_timed[col] else self.inner.level_probabilities(rows, col, levels)
 
     def without_rows(self) -> Tabulated:
         return self

@@ -1,0 +1,94 @@
+"""A row as the joint model sees it: warped numbers, an indicator for each common level, and the user's features."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+from rankfill.methods.transforms.units import FAR, Units
+from rankfill.methods.transforms.warp import Warp
+
+INDICATOR = 2.0  # the value of an indicator that is on, with which an even split has unit variance
+
+
+@record
+class Scale:
+    """A column's values in their own scale, standardised: the one in which a fill is a mean.
+
+    The solver's values may be logarithms, or otherwise transformed. Without `units`, they are taken as they are.
+    """
+
+    units: Units | None
+
+    def forward(self, values: Array, cols: Array) -> Array:
+        """From the solver's values."""
+        if self.units is None:
+            return values
+        centre, unit = self._standard(cols)
+        with np.errstate(over="ignore"):
+            return ((self.units.backward(values, cols) - centre) / unit).clip(-FAR, FAR)
+
+    def backward(self, values: Array, cols: Array) -> Array:
+        if self.units is None:
+            return values
+        centre, unit = self._standard(cols)
+        return self.units.forward(centre + unit * values, cols)
+
+    def can_hold(self, values: Array, cols: Array) -> Array:
+        """A logarithm, for one, holds no value of zero or less."""
+        return np.abs(self.forward(self.backward(values.astype(float), cols), cols) - values) < 1e-6 * (
+            1 + np.abs(values)
+        )
+
+    def _standard(self, cols: Array) -> tuple[Array, Array]:
+        return self._centres_and_units[0][cols], self._centres_and_units[1][cols]
+
+    @cached_property
+    def _centres_and_units(self) -> tuple[Array, Array]:
+        assert self.units is not None
+        cols = np.arange(len(self.units.centre))
+        low, centre, high = (self.units.backward(np.full(len(cols), at), cols) for at in (-0.5, 0.0, 0.5))
+        return centre, np.where(high > low, high - low, 1.0)
+
+
+@record
+class Encoding:
+    """A table has the matrix's columns `cols`: first numbers, then labels. Its slots come in that order, then features."""
+
+    cols: Array
+    warp: Warp  # of the numbers
+    scale: Scale
+    levels: tuple[Array, ...]  # of each column of labels, as the solver has them
+    indicated: tuple[Array, ...]  # its levels that have a slot. The commonest has none
+
+    @property
+    def n_numbers(self) -> int:
+        return len(self.cols) - len(self.levels)
+
+    @cached_property
+    def edges(self) -> Array:
+        """Column j has the slots from `edges[j]` to `edges[j + 1]`."""
+        return np.cumsum([0, *[1] * self.n_numbers, *map(len, self.indicated)])
+
+    def codes(self, values: Array, place: int) -> Array:
+        """The position of each label among its column's levels. A gap gets the last."""
+        levels = self.levels[place - self.n_numbers]
+        return np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, values)
+
+    def slots(self, table: Array, features: Array) -> Array:
+        parts = [self.warp.of_table(table[:, : self.n_numbers])]
+        for place, indicated in enumerate(self.indicated, self.n_numbers):
+            values = table[:, place, None]
+            parts.append(np.where(np.isnan(values), np.nan, INDICATOR * (self.codes(values, place) == indicated)))
+        return np.hstack([*parts, features])
+
+    def unwarped(self, warped: Array, place: int) -> Array:
+        """A column of numbers, from its slot to its own scale."""
+        return self.scale.forward(self.warp.backward(warped, slice(place, place + 1)), self.cols[place : place + 1])
+
+    def warped(self, values: Array, place: int) -> Array:
+        """The inverse of `unwarped`."""
+        return self.warp.forward(self.scale.backward(values, self.cols[place : place + 1]), slice(place, place + 1))

@@ -1,0 +1,185 @@
+"""The row model of a group of columns, and what it makes of some rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rankfill.data.entries import Array, Entries
+from rankfill.data.records import record
+from rankfill.execution.threads import run_all
+from rankfill.methods.rows.encoding import Encoding
+from rankfill.methods.rows.joint import Evidence, Joint
+from rankfill.methods.rows.labels import LabelModel
+from rankfill.methods.rows.numbers import Estimate, NumberModel
+
+_LIKELIEST = 16  # levels whose probabilities are kept for each cell; the others share the rest as their column does
+_ONE_BY_ONE, _GROWTH = 6, 1.5  # so many of a row's gaps are drawn singly; then in rounds that grow by this factor
+
+
+@record
+class Solved:
+    """Each cell of some rows, as the rest of its row predicts it."""
+
+    kept: Array  # (rows, cols): the values, with bounds moved, and NaN for gaps and gross errors
+    means: Array  # (rows, numbers), in each column's own scale
+    deviations: Array
+    levels: tuple[Array, ...]  # for each column of labels: each row's likeliest levels, in order
+    probabilities: tuple[Array, ...]  # and theirs
+
+    @classmethod
+    def of(cls, kept: Array, columns: Sequence[Any], n_numbers: int) -> Solved:
+        """From each column's `Estimate`, or its `likeliest` levels."""
+        means, deviations = (
+            np.array([each[part] for each in columns[:n_numbers]], np.float32).reshape(-1, len(kept)).T
+            for part in (0, 1)
+        )
+        return cls(
+            kept.astype(np.float32),
+            means,
+            deviations,
+            *(tuple(each[part] for each in columns[n_numbers:]) for part in (0, 1)),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Solved], order: Array) -> Solved:
+        """The rows of all the parts, in this order."""
+
+        def joined(pieces: Sequence[Any]) -> Any:
+            return (
+                tuple(map(joined, zip(*pieces, strict=True)))
+                if isinstance(pieces[0], tuple)
+                else np.concatenate(pieces)[order]
+            )
+
+        return cls(*joined([tuple(vars(part).values()) for part in parts]))
+
+
+def likeliest(probabilities: Array) -> tuple[Array, Array]:
+    levels = np.argsort(-probabilities, axis=1, kind="stable")[:, :_LIKELIEST]
+    return levels.astype(np.int32 if probabilities.shape[1] > 2**15 else np.int16), np.take_along_axis(
+        probabilities, levels, 1
+    )
+
+
+@record
+class Group:
+    """A joint model of some columns, and a model of each of them given the others."""
+
+    joint: Joint
+    numbers: tuple[NumberModel, ...]
+    labels: tuple[LabelModel, ...]
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.joint.encoding
+
+    @classmethod
+    def fit(
+        cls, encoding: Encoding, rows: Rows, is_tied: Array, rng: np.random.Generator, threads: int
+    ) -> tuple[Group, Solved]:
+        """The model of these rows, and its held-out predictions for them."""
+        slots, censoring = rows.slots(encoding)
+        evidence = Joint.fit(encoding, slots, censoring, is_tied, rng)
+        kept, streams = _kept(rows.table[:, encoding.cols], evidence, censoring), rng.spawn(len(encoding.cols))
+
+        def fit_column(place: int) -> tuple[Any, Any]:
+            if place >= encoding.n_numbers:
+                model, probabilities = LabelModel.fit(evidence, place, kept[:, place], streams[place])
+                return model, likeliest(probabilities)
+            values = encoding.scale.forward(kept[:, place], encoding.cols[place : place + 1])
+            return NumberModel.fit(evidence, place, values.astype(np.float32).astype(float), streams[place])
+
+        models, found = zip(*run_all(fit_column, range(len(encoding.cols)), threads), strict=True)
+        group = cls(evidence.joint, models[: encoding.n_numbers], models[encoding.n_numbers :])
+        return group, Solved.of(kept, found, encoding.n_numbers)
+
+    def solve(self, rows: Rows) -> Solved:
+        """Screen each new row, then predict each cell from the others."""
+        slots, censoring = rows.slots(self.encoding)
+        evidence = self.joint.evidence(self.joint.screen.clean(slots, censoring))
+        found = [
+            *(model.predict(evidence) for model in self.numbers),
+            *(likeliest(model.predict(evidence)) for model in self.labels),
+        ]
+        return Solved.of(_kept(rows.table[:, self.encoding.cols], evidence, censoring), found, len(self.numbers))
+
+    def draw(
+        self, table: Array, features: Array, wanted: Array, others: Array, weights: Array, rng: np.random.Generator
+    ) -> Array:
+        """The table with its `wanted` cells drawn, one after another within a row, each given those before it.
+
+        A number's mean is blended with `others` by its column's weight. Each column's regression errs as one fitted
+        to as few values may, alike in all rows, so that copies differ as much as pooling needs.
+        """
+        encoding, table = self.encoding, np.where(wanted, np.nan, table)
+        models: list[Any] = [*self.numbers, *self.labels]
+        errors = [self.joint.perturbation(each.n_values, len(getattr(each, "shares", [0])), rng) for each in models]
+        turns = np.argsort(np.argsort(np.where(wanted, rng.random(wanted.shape), 2), axis=1), axis=1)
+        rounds = np.where(
+            turns < _ONE_BY_ONE, turns, _ONE_BY_ONE + np.log((turns + 1) / (_ONE_BY_ONE + 1)) // np.log(_GROWTH)
+        )
+        for turn in np.unique(rounds[wanted]):
+            now = wanted & (rounds == turn)
+            active = np.flatnonzero(now.any(1))
+            evidence = self.joint.evidence(encoding.slots(table[active], features[active]), with_slopes=False)
+            design = np.c_[np.ones(len(active)), evidence.filled - self.joint.screen.centre]
+            for place in np.flatnonzero(now.any(0)).tolist():
+                own, model = np.flatnonzero(now[active, place]), models[place]
+                shifts, found = design[own] @ errors[place], model.predict(evidence, own)
+                if place >= len(self.numbers):
+                    table[active[own], place] = encoding.levels[place - len(self.numbers)][
+                        model.draw(found, shifts, rng)
+                    ]
+                    continue
+                means = found.means + (1 - weights[place]) * (others[active[own], place] - found.means)
+                drawn = model.distribution.draw(Estimate(means, found.deviations), shifts[:, 0], rng)
+                table[active[own], place] = encoding.scale.backward(drawn, encoding.cols[place : place + 1])
+        return table
+
+
+@record
+class Rows:
+    """Some rows of the matrix as arrays. Repeats of a cell are averaged, and a gap is NaN."""
+
+    table: Array
+    censoring: Array | None
+    features: Array
+
+    @classmethod
+    def of(cls, entries: Entries, features: Array) -> Rows:
+        """`features` has a line for each row."""
+        shape, cells = entries.shape, entries.cell_numbers()
+
+        def total(parts: Array | None) -> Array:
+            return np.bincount(cells, parts, shape[0] * shape[1]).reshape(shape)
+
+        counts = total(None)
+        table = np.divide(total(entries.values), counts, out=np.full(shape, np.nan), where=counts > 0)
+        return cls(
+            table, None if entries.censoring is None else np.trunc(total(entries.censoring) / counts.clip(1)), features
+        )
+
+    def take(self, rows: Array | slice) -> Rows:
+        return Rows(self.table[rows], None if self.censoring is None else self.censoring[rows], self.features[rows])
+
+    def slots(self, encoding: Encoding) -> tuple[Array, Array | None]:
+        """The slots, and which of them are bounds."""
+        slots = encoding.slots(self.table[:, encoding.cols], self.features)
+        if self.censoring is None:
+            return slots, None
+        return slots, np.pad(
+            self.censoring[:, encoding.cols[: encoding.n_numbers]], ((0, 0), (0, slots.shape[1] - encoding.n_numbers))
+        )
+
+
+def _kept(table: Array, evidence: Evidence, censoring: Array | None) -> Array:
+    """The table as its screened slots have it, but with no rounding of what was measured."""
+    encoding = evidence.joint.encoding
+    numbers, slots = table[:, : encoding.n_numbers], evidence.slots[:, : encoding.n_numbers]
+    if censoring is not None:
+        np.copyto(numbers, encoding.warp.backward(slots), where=censoring[:, : encoding.n_numbers] != 0)
+    numbers[np.isnan(slots)] = np.nan
+    return table

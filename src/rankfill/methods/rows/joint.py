@@ -1,0 +1,120 @@
+"""The joint model of a row: one normal distribution, which also screens it, and mixtures of its numbers."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+from rankfill.methods.rows.encoding import Encoding
+from rankfill.methods.rows.gaussian import Conditionals, without_block
+from rankfill.methods.rows.mixture import HELD_OUT, Mixtures, fit_mixtures
+from rankfill.methods.rows.screen import Screen, fit_screen, row_scaled
+
+_INDICATOR_RIDGE = 5.0  # in rows, for each 30 slots and one more: a rare level should not pull far
+_MOST_LEVERAGE = 0.8
+
+
+@record
+class Evidence:
+    """What the joint model says of each cell of some rows, without that cell."""
+
+    joint: Joint
+    slots: Array  # with NaN for gaps and gross errors
+    given: Conditionals
+    n_fitted: float  # the number of these rows if the model was fitted to them, and otherwise infinity
+    local: Array  # (rows, numbers): the mixtures' means
+    local_noise: Array  # the variance that these have from resting on few mixtures
+    memberships: Array  # (rows, components)
+    is_held: Array  # (rows, components): whether that mixture has not seen the row
+
+    @cached_property
+    def variances(self) -> Array:
+        return row_scaled(self.slots, self.given)
+
+    @cached_property
+    def filled(self) -> Array:
+        return np.where(np.isnan(self.slots), self.given.means, self.slots).astype(np.float32)
+
+    @cached_property
+    def _gaps(self) -> tuple[Array, Array]:
+        gaps = np.isnan(self.slots)
+        return np.append(0, np.cumsum(gaps.sum(1))), np.nonzero(gaps)[1].copy()
+
+    def without(self, place: int, rows: Array | slice) -> tuple[Array, Array]:
+        """These rows with their gaps filled, and one column's means, as if that column had been a gap."""
+        block, given = slice(*self.joint.encoding.edges[place : place + 2]), self.given
+        residuals = self.slots[rows, block] - given.means[rows, block]
+        if np.isnan(residuals).all():
+            return self.filled[rows].copy(), given.means[rows, block]
+        pulls, precision = residuals / given.variances[:, block], self.joint.screen.precisions[0, block]
+        filled = without_block(self.filled, self._gaps, given.slopes, pulls, precision, block.start)
+        # The covariance has seen a fitted row. Left out, its residual would be greater by 1 / (1 - leverage).
+        own = np.nan_to_num(residuals * pulls) if block.stop == block.start + 1 else 0.0
+        leverage = ((1 + (given.distances[:, None] - own).clip(0)) / self.n_fitted).clip(max=_MOST_LEVERAGE)
+        means = given.means[:, block] if block.stop == block.start + 1 else filled[:, block]
+        return filled, means - np.nan_to_num(self.slots[:, block] - means) * leverage / (1 - leverage)
+
+
+@record
+class Joint:
+    """Its size does not depend on the number of rows."""
+
+    encoding: Encoding
+    screen: Screen
+    mixtures: Mixtures | None
+
+    @classmethod
+    def fit(
+        cls, encoding: Encoding, slots: Array, censoring: Array | None, is_tied: Array, rng: np.random.Generator
+    ) -> Evidence:
+        """The model, within its evidence on the rows that it was fitted to."""
+        numbers, others = encoding.n_numbers, slots.shape[1] - encoding.n_numbers
+        slack = np.append(is_tied, np.full(others, np.inf))
+        ridges = np.repeat([0, _INDICATOR_RIDGE * (1 + slots.shape[1] / 30)], [numbers, others])
+        screen, gap_covariance = fit_screen(slots, censoring, slack, ridges)
+        kept = screen.clean(slots, censoring)
+        given = screen.condition(kept, with_slopes=True)
+        own = kept[:, :numbers].copy()
+        filled = np.where(np.isnan(own), given.means[:, :numbers], own)
+        mixtures, bags = fit_mixtures(own, filled, screen, gap_covariance[:numbers, :numbers], rng) or (None, None)
+        return cls(encoding, screen, mixtures)._evidence(kept, given, len(kept), bags)
+
+    def evidence(self, kept: Array, with_slopes: bool = True) -> Evidence:
+        """On new rows, from their screened slots. Without the slopes it serves for their gaps only."""
+        return self._evidence(kept, self.screen.condition(kept, with_slopes=with_slopes), np.inf, None)
+
+    def _evidence(self, kept: Array, given: Conditionals, n_fitted: float, bags: Array | None) -> Evidence:
+        numbers = kept[:, : self.encoding.n_numbers].copy()
+        noise = np.zeros(numbers.shape)
+        if self.mixtures is None:
+            nothing = np.zeros((len(kept), 0), bool)
+            return Evidence(self, kept, given, n_fitted, given.means[:, : numbers.shape[1]], noise, nothing, nothing)
+        each, memberships = self.mixtures.predict(numbers)
+        means, is_held = each.mean(0), np.ones(memberships.shape, bool)
+        if bags is not None:
+            held = (each * ~bags[..., None]).sum(0) / HELD_OUT
+            spread = (np.square(each - held) * ~bags[..., None]).sum(0) / (HELD_OUT - 1)
+            means, noise = np.where(np.isnan(numbers), means, held), spread * (1 / HELD_OUT - 1 / len(bags))
+            is_held = ~np.repeat(bags, np.diff(self.mixtures.edges), 0).T
+        return Evidence(self, kept, given, n_fitted, means, noise, memberships, is_held)
+
+    def related(self, place: int, most: int) -> Array:
+        """The slots of other columns that are the most correlated with this column's."""
+        block, covariance = slice(*self.encoding.edges[place : place + 2]), self.screen.covariance
+        deviations = np.sqrt(np.diag(covariance))
+        strengths = np.abs(covariance[block] / deviations / deviations[block, None]).max(0).astype(np.float32)
+        strengths[block] = -1
+        return np.argsort(-strengths, kind="stable")[: min(most, len(strengths) - (block.stop - block.start))]
+
+    def perturbation(self, n_values: int, outputs: int, rng: np.random.Generator) -> Array:
+        """Coefficients on 1 and the centred slots: the error, in deviations, of a regression on so many values."""
+        shocks = rng.standard_normal((len(self._root) + 1, outputs)) / np.sqrt(n_values)
+        # With as many slots as values, the slopes are shrunk and err no further.
+        return np.vstack([shocks[:1], self._root @ shocks[1:] / np.sqrt(1 + len(self._root) / n_values)])
+
+    @cached_property
+    def _root(self) -> Array:
+        return np.linalg.inv(np.linalg.cholesky(self.screen.covariance)).T

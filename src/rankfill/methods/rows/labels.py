@@ -1,0 +1,142 @@
+"""A column of labels: each level's probability, from the joint model and a forest."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+from rankfill.methods.rows.encoding import INDICATOR
+from rankfill.methods.rows.forest import PAYLOAD, Forest, feature_table, grow
+from rankfill.methods.rows.joint import Evidence
+from rankfill.methods.rows.numbers import FEATURES, LEAF, TREES
+from rankfill.methods.validation import blend_weights
+
+_PRIOR = np.array(
+    [0.25, 0.25, 0.0, 0.5]
+)  # the weights of the normal distribution, mixtures, column's shares and forest
+_POWERS = 2.0 ** np.arange(-0.5, 1.6, 0.25)  # tried on the blend, which a mean of several models makes too flat
+_FLOOR = 0.01  # of a level's share: the least probability that it has before that power
+_SLIP = 0.02  # the prior probability that a label is wrong
+_TILTS = 3  # rounds of matching the mean probabilities to the levels' shares
+
+
+@record
+class LabelModel:
+    """A level's probability is proportional to `tilt * (blend + floor * share) ** power`."""
+
+    place: int
+    n_values: int
+    shares: Array  # of the levels
+    by_component: Array  # (components, levels): their shares in each component of the mixtures
+    related: Array  # the slots that the forest sees
+    forest: Forest
+    weights: Array
+    power: float
+    tilts: Array
+    reliability: float  # the share of the labels contradicted by their rows that are wrong, and not just hard to tell
+
+    @classmethod
+    def fit(cls, evidence: Evidence, place: int, values: Array, rng: np.random.Generator) -> tuple[LabelModel, Array]:
+        """The model of these labels, with NaN for gaps, and its held-out probabilities: (rows, levels)."""
+        encoding, rows = evidence.joint.encoding, np.flatnonzero(~np.isnan(values))
+        codes, n_levels = encoding.codes(values, place), len(encoding.levels[place - encoding.n_numbers])
+        truth = (codes[rows, None] == np.arange(n_levels)).astype(np.float32)
+        shares = (truth.sum(0, dtype=float) + 1 / n_levels) / (len(rows) + 1)
+        by_component = (evidence.memberships * ~evidence.is_held)[rows].T @ truth + shares
+        by_component /= by_component.sum(1, keepdims=True)
+        unfitted: Any = None
+        related = evidence.joint.related(place, FEATURES)
+        model = cls(place, len(rows), shares, by_component, related, unfitted, unfitted, 1.0, np.ones(n_levels), 0.0)
+
+        views, table = model._views(evidence, slice(None))
+        forest, bags = grow(table, rows, np.repeat(codes[:, None], PAYLOAD, 1), n_levels, TREES, LEAF, rng)
+        views.append(forest.predict(table, bags))
+        weights = blend_weights(np.array([(view[rows] - truth).ravel() for view in views]), _PRIOR)
+        blend = _blend(weights, views)
+        model = replace(model, forest=forest, weights=weights)._calibrated(blend[rows], codes[rows])
+
+        found = model._probabilities(blend)
+        held, slips = found[rows], model._slip_probability(found[rows, codes[rows]], codes[rows])
+        skill = max(1 - np.square(held - truth).sum() / np.square(shares - truth).sum(), 0.0)
+        reliability = skill * min(slips.sum() / (np.count_nonzero(held.argmax(1) != codes[rows]) + 1) / 0.8, 1.0)
+        return replace(model, reliability=float(reliability)), found
+
+    def predict(self, evidence: Evidence, rows: Array | slice = slice(None)) -> Array:
+        """For new rows: all of them, or some whose cell is a gap."""
+        views, table = self._views(evidence, rows)
+        is_observed = ~np.isnan(evidence.slots[rows, evidence.joint.encoding.edges[self.place]])
+        views.append(self.forest.predict(table, self.forest.skipping(is_observed)))
+        return self._probabilities(_blend(self.weights, views))
+
+    def draw(self, probabilities: Array, shifts: Array, rng: np.random.Generator) -> Array:
+        """A level for each row. `shifts` are errors of the log probabilities, in deviations of each level's indicator."""
+        spread = np.sqrt(
+            self.shares + np.mean(np.square(shifts), 0)
+        )  # a level that few rows have is not thrown further
+        shifts = shifts / spread
+        odds = np.cumsum(probabilities * np.exp(shifts - np.mean(np.square(shifts), 0) / 2), 1)
+        return (odds < rng.random((len(odds), 1)) * odds[:, -1:]).sum(1)
+
+    def outlier_probability(self, probabilities: Array, codes: Array) -> Array:
+        """That each label is wrong, from the probability that the rest of its row gave it."""
+        return self.reliability * self._slip_probability(probabilities, codes)
+
+    def _slip_probability(self, probabilities: Array, codes: Array) -> Array:
+        """A slip gives each level as often as the column does, so rarity alone is no evidence of one."""
+        slip = _SLIP * self.shares[codes]
+        return slip / (slip + (1 - _SLIP) * probabilities)
+
+    def _views(self, evidence: Evidence, rows: Array | slice) -> tuple[list[Any], Array]:
+        """The probabilities by the normal distribution, the mixtures and the column alone; and the forest's features."""
+        encoding, (filled, means) = evidence.joint.encoding, evidence.without(self.place, rows)
+        indicated, commonest = encoding.indicated[self.place - encoding.n_numbers], np.argmax(self.shares)
+        others = self.shares.astype(np.float32)
+        others[indicated] = 0
+        linear = (1 - means.sum(1, keepdims=True, dtype=np.float32) / INDICATOR) * (others / others.sum())
+        linear[:, indicated] = means / INDICATOR
+        if len(self.shares) > 2:  # regression on indicators flattens several levels against each other
+            linear = np.square(linear.clip(0))
+        linear = linear.clip(1e-9) / linear.clip(1e-9).sum(1, keepdims=True)
+
+        alone, is_gap = np.broadcast_to(self.shares.astype(np.float32), linear.shape), np.isnan(evidence.slots[rows])
+        memberships = evidence.memberships[rows] * (
+            evidence.is_held[rows] | is_gap[:, encoding.edges[self.place], None]
+        )
+        local = (
+            alone
+            if memberships.size == 0
+            else (memberships @ self.by_component / memberships.sum(1, keepdims=True)).astype(np.float32)
+        )
+        # The mixtures have not seen any label, so their fills give none away.
+        np.copyto(
+            filled[:, : encoding.n_numbers],
+            evidence.local[rows],
+            where=is_gap[:, : encoding.n_numbers] & (memberships.size > 0),
+        )
+        shown = indicated if len(self.shares) == 2 else np.append(commonest, indicated)
+        return [linear, local, alone], feature_table(linear[:, shown], local[:, shown], filled[:, self.related])
+
+    def _calibrated(self, blend: Array, codes: Array) -> LabelModel:
+        floored = np.log(blend + np.float32(_FLOOR) * self.shares.astype(np.float32))
+        own = floored[np.arange(len(codes)), codes]
+        likelihoods = [
+            power * own.sum() - np.log(np.exp(np.float32(power) * floored).sum(1)).sum() for power in _POWERS
+        ]
+        model = replace(self, power=float(_POWERS[np.argmax(likelihoods - 2 * np.log2(_POWERS) ** 2)]))
+        for _ in range(_TILTS):
+            model = replace(model, tilts=model.tilts * self.shares / model._probabilities(blend).mean(0))
+        return model
+
+    def _probabilities(self, blend: Any) -> Array:
+        odds = self.tilts.astype(np.float32) * (blend + (_FLOOR * self.shares).astype(np.float32)) ** np.float32(
+            self.power
+        )
+        return odds / odds.sum(1, keepdims=True)
+
+
+def _blend(weights: Array, views: list[Array]) -> Array:
+    return np.tensordot(weights.astype(np.float32), views, 1)

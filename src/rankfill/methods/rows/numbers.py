@@ -1,0 +1,180 @@
+"""A column of numbers: the joint model's mean, corrected by a forest, and the distribution of values about it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+from rankfill.methods.rows.forest import Forest, feature_table, grow
+from rankfill.methods.rows.joint import Evidence
+from rankfill.methods.validation import blend_weights
+
+TREES, LEAF, FEATURES = 60, 2, 46  # of every forest: with the joint model's mean, the features fill three registers
+_NODES, _WEIGHTS = np.sqrt(3.0) * np.array([[-1], [0], [1]]), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature
+_MARGIN = 0.3  # of the range of the values: how far beyond them the joint model may go
+_FIRST_PRIOR = np.array([0.4, 0.6, 0.0])  # the weights of the normal distribution, the mixtures and the column's mean
+_SECOND_PRIOR = np.array([0.35, 0.55, 0.1])  # of their blend, that with the forest's correction, and the forest's mean
+_OVERSHOOT = 1.3  # leaves average over a wide cell, so a forest tends to correct too little
+_SPREAD_SHARES = np.array([0.4, 0.4, 0.2])  # of the variance: as the row's gaps, as its leaves, and as everywhere
+_STEP, _TINY = np.array([[-0.5], [0.5]]), 1e-20
+_KNOTS = 128  # quantiles, at most
+
+
+class Estimate(NamedTuple):
+    """In the column's own scale."""
+
+    means: Array
+    deviations: Array
+
+
+@record
+class Distribution:
+    """A value is `curve(mean + deviation * error)`. The curve gives the draws their column's levels, ties and tails."""
+
+    errors: Array  # evenly spaced quantiles of the standardised held-out residuals
+    inputs: Array  # the curve's knots, rising. Beyond them it has a slope of one
+    outputs: Array
+
+    @classmethod
+    def fit(cls, values: Array, held: Estimate, rng: np.random.Generator) -> Distribution:
+        count = min(_KNOTS, len(values) // 3 + 2)  # so few that they are a summary, and not the column itself
+        errors = np.quantile((values - held.means) / held.deviations, (np.arange(count) + 0.5) / count)
+        errors -= errors.mean()
+        repeats = 1 + 4_000 // len(values)
+        drawn = held.means + held.deviations * rng.permuted(np.resize(errors, repeats * len(values))).reshape(
+            repeats, -1
+        )
+        ordered = np.sort(values)
+        shares, steps = np.linspace(0.5, len(values) - 0.5, count), np.flatnonzero(np.diff(ordered)) + 1.0
+        if len(steps) < count:
+            shares = np.sort(np.concatenate([shares[[0, -1]], steps - 1e-6, steps + 1e-6]))
+        outputs = (
+            ordered[shares.astype(int)]
+            if len(steps) < count
+            else np.interp(shares - 0.5, np.arange(len(values)), ordered)
+        )
+        inputs = np.interp(shares * repeats - 0.5, np.arange(drawn.size), np.sort(drawn, axis=None))
+        return cls(errors, inputs, outputs)
+
+    def draw(self, estimate: Estimate, shifts: Array, rng: np.random.Generator) -> Array:
+        """`shifts` are in deviations."""
+        errors = self.errors[rng.integers(len(self.errors), size=len(shifts))]
+        drawn = estimate.means + estimate.deviations * (errors + shifts)
+        low, high = (
+            self.inputs[end] if self.outputs[end] != self.outputs[near] else far
+            for end, near, far in ((0, 1, -np.inf), (-1, -2, np.inf))
+        )
+        return np.interp(drawn, self.inputs, self.outputs) + drawn - drawn.clip(low, high)
+
+    def shares_below(self, estimate: Estimate, cuts: Array) -> Array:
+        """The probability of a value below each cut: (rows, cuts)."""
+        scores = (np.interp(cuts, self.outputs, self.inputs) - estimate.means[:, None]) / estimate.deviations[:, None]
+        return np.interp(scores, self.errors, (np.arange(len(self.errors)) + 0.5) / len(self.errors), 0, 1)
+
+
+@record
+class NumberModel:
+    """All is in the column's own scale. Residuals are taken relative to the slope of the warp, where they are even."""
+
+    place: int
+    n_values: int
+    ends: tuple[float, float]  # of the values
+    mean: float
+    spreads: Array  # of the normal distribution's and the mixtures' residuals, over the normal distribution's own
+    first_weights: Array
+    related: Array  # the slots that the forest sees
+    forest: Forest
+    second_weights: Array
+    variance_weights: Array
+    distribution: Distribution
+
+    @classmethod
+    def fit(
+        cls, evidence: Evidence, place: int, values: Array, rng: np.random.Generator
+    ) -> tuple[NumberModel, Estimate]:
+        """The model of these values, which are NaN where the slot is, and its held-out estimate of each cell."""
+        seen = ~np.isnan(values)
+        known, (filled, linear) = values[seen], evidence.without(place, slice(None))
+        centres = np.array([linear[:, 0], evidence.local[:, place]])
+        spreads = np.sqrt(
+            np.mean(np.square(evidence.slots[:, place] - centres)[:, seen] / evidence.given.variances[seen, place], 1)
+        )
+        unfitted: Any = None
+        model = cls(
+            place,
+            len(known),
+            (known.min(), known.max()),
+            known.mean(),
+            spreads,
+            unfitted,
+            evidence.joint.related(place, FEATURES),
+            unfitted,
+            unfitted,
+            unfitted,
+            unfitted,
+        )
+
+        views = model._views(evidence, linear, slice(None))
+        # Misses count halfway between their size, which the error of a fill is about, and their size for their level.
+        slopes = model._slopes(evidence, views[0])
+        units = np.sqrt(slopes)[seen]
+        noise = np.array([0, np.sum((evidence.local_noise[:, place] * slopes)[seen]), 0])
+        first_weights = blend_weights((views - values)[:, seen] / units, _FIRST_PRIOR, noise)
+        first = first_weights @ views
+
+        slopes = model._slopes(evidence, first)
+        residuals = (values - first) / slopes
+        # Errors that passed the screen are among the largest residuals, and must not lead the forest.
+        reach = np.quantile(np.abs(residuals[seen]), 1 - min(_MARGIN * evidence.joint.screen.error_rates.mean(), 0.5))
+        residuals = residuals.clip(-reach, reach)
+        values = first + slopes * residuals
+        table = feature_table(first[:, None], filled[:, model.related])
+        forest, bags = grow(table, np.flatnonzero(seen), np.c_[residuals, values, residuals**2], 0, TREES, LEAF, rng)
+        views, variances = _corrected(first, slopes, forest.predict(table, bags), evidence.variances[:, place])
+        second_weights = blend_weights((views - values)[:, seen] / units, _SECOND_PRIOR)
+
+        squares = np.square((second_weights @ views - values) / slopes)[seen]
+        variance_weights = _SPREAD_SHARES / (variances[:, seen].mean(1) + _TINY)
+        variance_weights *= np.mean(squares / (variance_weights @ variances)[seen]) + _TINY
+        held = Estimate(second_weights @ views, slopes * np.sqrt(variance_weights @ variances))
+        distribution = Distribution.fit(known, Estimate(held.means[seen], held.deviations[seen]), rng)
+        fitted = {
+            "first_weights": first_weights,
+            "second_weights": second_weights,
+            "variance_weights": variance_weights,
+        }
+        return replace(model, forest=forest, distribution=distribution, **fitted), held
+
+    def predict(self, evidence: Evidence, rows: Array | slice = slice(None)) -> Estimate:
+        """For new rows: all of them, or some whose cell is a gap."""
+        filled, linear = evidence.without(self.place, rows)
+        first = self.first_weights @ self._views(evidence, linear, rows)
+        skipped = self.forest.skipping(~np.isnan(evidence.slots[rows, self.place]))
+        leaves = self.forest.predict(feature_table(first[:, None], filled[:, self.related]), skipped)
+        slopes = self._slopes(evidence, first)
+        views, variances = _corrected(first, slopes, leaves, evidence.variances[rows, self.place])
+        return Estimate(self.second_weights @ views, slopes * np.sqrt(self.variance_weights @ variances))
+
+    def _views(self, evidence: Evidence, linear: Array, rows: Array | slice) -> Array:
+        """The mean of each cell by the normal distribution, by the mixtures, and by its column alone."""
+        centres = np.array([linear[:, 0], evidence.local[rows, self.place]])
+        deviations = self.spreads[:, None] * np.sqrt(evidence.given.variances[rows, self.place])
+        means = _WEIGHTS @ evidence.joint.encoding.unwarped(centres[:, None] + _NODES * deviations[:, None], self.place)
+        (low, high), margin = self.ends, _MARGIN * (self.ends[1] - self.ends[0])
+        return np.vstack([means.clip(low - margin, high + margin), np.full(len(linear), self.mean)])
+
+    def _slopes(self, evidence: Evidence, means: Array) -> Array:
+        encoding = evidence.joint.encoding
+        low, high = encoding.unwarped(encoding.warped(means.clip(*self.ends), self.place) + _STEP, self.place)
+        return (high - low).clip(_TINY)
+
+
+def _corrected(first: Array, slopes: Array, leaves: Array, joint_variances: Array) -> tuple[Array, Array]:
+    """The estimates that the second weights blend, and the variances that the variance's weights do."""
+    corrections, means, squares = leaves.T
+    views = np.array([first, first + _OVERSHOOT * slopes * corrections, means])
+    return views, np.array([joint_variances, (squares - corrections**2).clip(0), np.ones(len(first))])

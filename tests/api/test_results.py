@@ -122,7 +122,7 @@ def test_only_the_wrong_one_of_a_cells_repeats_is_replaced():
 
 def test_draws_spread_as_widely_as_the_errors():
     table, truth = low_rank(shape=(120, 20), noise=0.5)
-    gaps, fit = np.isnan(table), rankfill.complete(table, rankfill.RobustBayes(refine=False))
+    gaps, fit = np.isnan(table), rankfill.complete(table)
     draws = np.array([copy[gaps] for copy in fit.sample(40)])
     assert rms(draws - fit.filled()[gaps]) == pytest.approx(np.hypot(0.5, rms((fit.filled() - truth)[gaps])), rel=0.1)
 

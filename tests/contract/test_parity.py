@@ -21,18 +21,18 @@ SPELLINGS = {"booleans": (False, True), "text": ("FALSE", "TRUE")}
 def matrix():
     table = low_rank(shape=(40, 4), rank=1)[0].round(3)
     table[:, 3] = np.where(np.isnan(table[:, 3]), np.nan, table[:, 3] > 0)
-    return table
+    return np.c_[table, [2, 0, np.nan, 1] * 10]
 
 
 def frame(dates="dates", spelling="booleans"):
-    *numbers, flags = matrix().T
+    *numbers, flags, _ = matrix().T
     return pd.DataFrame(
         {
             "id": np.arange(40) * 7 % 41,
             "day": DATES[dates](pd.Timestamp("2024-01-05") + pd.to_timedelta(DAYS, "D")),
-            "site": ["weir", "bridge", None, "mouth"] * 10,
             **dict(zip("xyz", numbers, strict=True)),
             "wet": [None if np.isnan(flag) else SPELLINGS[spelling][int(flag)] for flag in flags],
+            "site": ["weir", "bridge", None, "mouth"] * 10,
             "due": ["2024-03-01", None, "2023-01-09", "2025-07-30"] * 10,
         }
     )
@@ -40,7 +40,7 @@ def frame(dates="dates", spelling="booleans"):
 
 @pytest.fixture(scope="module")
 def expected():
-    return rankfill.complete(frame()).predict(*np.ix_(range(40), ["x", "y", "z", "wet"]))
+    return rankfill.complete(frame()).model.predict_rows(np.arange(40)).round(12)
 
 
 @pytest.mark.parametrize("source", TABLE_SOURCES)
@@ -50,9 +50,9 @@ def test_every_source_gives_the_same_columns_times_and_fit(tmp_path, expected, s
     assert data.columns == (
         Column("id", "label"),
         Column("day", "time"),
-        Column("site", "label"),
         *map(Column, "xyz"),
         Column("wet", "value", "binary", (False, True)),
+        Column("site", "value", "nominal", ("bridge", "mouth", "weir")),
         Column("due", "time"),
     )
     np.testing.assert_array_equal(data.times, 86_400 * DAYS)
@@ -65,8 +65,10 @@ def test_every_source_gives_the_same_columns_times_and_fit(tmp_path, expected, s
     again = wrap(rankfill.read(target) if hasattr(filled, "write") else filled)
     assert again.columns == data.columns
     whole = np.where(np.isnan(matrix()), expected, matrix())
-    whole[:, 3] = whole[:, 3] >= 0.5
-    np.testing.assert_allclose(again.observations.toarray(), whole, rtol=0, atol=5e-4 * (source in ("csv", "xlsx")))
+    whole[:, 3:] = whole[:, 3:].round()
+    np.testing.assert_allclose(
+        again.observations.toarray(), whole, rtol=0, atol=1e-11 + 5e-4 * (source in ("csv", "xlsx"))
+    )
 
 
 @pytest.mark.parametrize("source", ["pandas", "pandas objects", "polars", "arrow", "parquet"])
@@ -74,4 +76,6 @@ def test_typed_sources_agree_on_text_and_categories(tmp_path, source):
     table = pd.DataFrame({"titre": ["<10", "40", None, "NA"], "other": ["10", None, "20", "80"]})
     bands = pd.Categorical(["<20", ">40", "<20", None])
     data = wrap(TABLE_SOURCES[source](table if "objects" in source else table.assign(band=bands), tmp_path))
-    np.testing.assert_array_equal(data.observations.toarray().T, [[10, 40, np.nan, np.nan], [10, np.nan, 20, 80]])
+    found = data.observations.toarray().T
+    np.testing.assert_array_equal(found[:2], [[10, 40, np.nan, np.nan], [10, np.nan, 20, 80]])
+    np.testing.assert_array_equal(found[2:], np.reshape([0, 1, 0, np.nan] * ("objects" not in source), (-1, 4)))

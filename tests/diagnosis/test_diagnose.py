@@ -91,7 +91,7 @@ def test_thin_lines_are_named_and_repeats_do_not_thicken_them():
 def test_a_component_that_lives_in_one_row_is_noticed():
     data, _ = low_rank(3)
     data[9] += 30 * np.random.default_rng(0).standard_normal(100)
-    (warning,) = rankfill.diagnose(data, method=rankfill.RobustBayes(refine=False)).warnings
+    (warning,) = rankfill.diagnose(data).warnings
     assert warning.kind in ("concentrated", "misfit")
     assert "1 row (9)" in warning.message
 

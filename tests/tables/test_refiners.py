@@ -95,7 +95,7 @@ def test_rows_fold_in_as_they_were_fitted_whatever_their_batch(tables, curved):
     truth, seen, model = curved
     batch = tables.dense(model.fold_in(tables.entries(seen[:50])))
     np.testing.assert_allclose(tables.dense(model.fold_in(tables.entries(seen[7:8])))[0], batch[7], rtol=1e-6)
-    assert np.abs((batch - tables.dense(model)[:50]) / truth.std(0)).mean() < 0.02
+    assert np.abs((batch - tables.dense(model)[:50]) / truth.std(0))[np.isnan(seen[:50])].mean() < 0.02
 
 
 def test_an_unseen_row_gets_the_columns_means(curved):

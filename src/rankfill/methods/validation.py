@@ -171,7 +171,7 @@ def blend_weights(misses: Array, prior: Array, noise: Array | None = None, stren
 
 
 def one_at_a_time(entries: Entries, is_asked: Array, rng: np.random.Generator) -> tuple[Entries, Entries, Array]:
-    """Copies of rows, each without one of its measured cells in a column that `is_asked`; those cells; and each copy's row.
+    """Copies of rows, each less one measured cell of a column that `is_asked`; those cells; and each copy's row.
 
     Unlike a holdout of scattered cells, it leaves each cell all the others of its row, as a gap has them.
     """

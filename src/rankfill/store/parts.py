@@ -104,7 +104,7 @@ PARTS = {
     "row view": Part(RowView, "groups weights features solved", factors="inner"),
     "group": Part(Group, "joint numbers labels"),
     "solved rows": Part(Solved, "means deviations levels probabilities", _solved),
-    "joint model": Part(Joint, "encoding screen mixtures"),
+    "joint model": Part(Joint, "encoding screen mixtures usual_values"),
     "encoding": Part(Encoding, "cols warp scale levels indicated"),
     "scale": Part(Scale, "units"),
     "number model": Part(

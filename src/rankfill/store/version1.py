@@ -56,7 +56,7 @@ def _posterior(table: Array, notes: Array, width: int, full: bool) -> Any:
 
 @record
 class _Refined(Tabulated):
-    """Release 0.1's table refiner. Its answers were stored, with its rows; new rows get a row view of those, on demand."""
+    """Release 0.1's table refiner, whose answers and rows were stored. New rows get a row view of those rows."""
 
     table: Array
 

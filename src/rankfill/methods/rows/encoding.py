@@ -26,7 +26,7 @@ class Scale:
     def forward(self, values: Array, cols: Array) -> Array:
         """From the solver's values."""
         if self.units is None:
-            return values
+            return values.clip(-FAR, FAR)
         centre, unit = self._standard(cols)
         with np.errstate(over="ignore"):
             return ((self.units.backward(values, cols) - centre) / unit).clip(-FAR, FAR)
@@ -56,7 +56,7 @@ class Scale:
 
 @record
 class Encoding:
-    """A table has the matrix's columns `cols`: first numbers, then labels. Its slots come in that order, then features."""
+    """The matrix's columns `cols`: first numbers, then labels. Their slots come in that order, then the features'."""
 
     cols: Array
     warp: Warp  # of the numbers

@@ -18,7 +18,7 @@ from rankfill.methods.base import Context, Model
 from rankfill.methods.rows.encoding import Encoding, Scale
 from rankfill.methods.rows.group import Group, Rows, Solved
 from rankfill.methods.rows.model import MOST_FEATURES, RowView, row_features, solve
-from rankfill.methods.transforms.units import Units
+from rankfill.methods.transforms.units import FAR, Units
 from rankfill.methods.transforms.warp import Warp
 from rankfill.methods.validation import Gain, blend_weights, one_at_a_time, sample_rows
 
@@ -86,7 +86,9 @@ class _Plan:
     def fitted(self, most_rows: int, rng: np.random.Generator, most_groups: int | None = None) -> _Fitted:
         positions, entries = sample_rows(self.matrix, most_rows, rng)
         # In order of their content, so that random choices among the rows ignore their positions.
-        order = np.argsort(np.bincount(entries.rows, np.abs(entries.values)).astype(np.float32), kind="stable")
+        order = np.argsort(
+            np.bincount(entries.rows, np.abs(entries.values).clip(max=FAR)).astype(np.float32), kind="stable"
+        )
         positions, entries = positions[order], replace(entries, rows=np.argsort(order).astype(np.int32)[entries.rows])
         rows, statistics = Rows.of(entries, self.features[positions]), describe(sort_lines(entries, COLS))
         measured = entries.measured()
@@ -109,7 +111,7 @@ class _Plan:
         return np.diff(self.support.pointers) * np.isin(self.support.kinds, ["binary", "nominal"])
 
     def _groups(self, statistics: ColumnStatistics, n_rows: int) -> list[Array]:
-        """The columns that vary, in as few groups as their cost allows. Those that load alike on the factors stay together."""
+        """The columns that vary, in as few groups as their cost allows. Those with like factors stay together."""
         cols = np.flatnonzero((statistics.count >= _FEWEST_VALUES) & (statistics.scale > 0))
         slots = (self._n_levels()[cols] - 1).clip(1, _MOST_INDICATORS)
         costs = np.maximum(slots / _MOST_SLOTS, slots * (1 - statistics.count[cols] / n_rows) / _MOST_GAPS)

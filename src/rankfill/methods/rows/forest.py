@@ -120,7 +120,7 @@ def _grow(
     tried: Any,
     leaf: int,
     is_label: bool,
-    random: int,
+    seed: int,
     rows: Array,
     spans: Array,
     trials: Array,
@@ -142,9 +142,11 @@ def _grow(
         while node < used:
             start, stop, best, most = spans[0, node], spans[1, node], 0, np.float32(1e-12)
             size = stop - start
+            random = seed + (tree << 48) + (start << 24) + size  # by place, so a change in one branch spares the others
             is_pure = is_label and targets[item(rows, start), 0] == targets[item(rows, stop - 1), 0]
             for _ in range(0 if size < 2 * leaf or is_pure else 2):  # a second try, if no cut of the first will do
-                random = random * 6364136223846793005 + 1442695040888963407
+                for _ in range(3):
+                    random = (random ^ (random >> 29)) * 6364136223846793005 + 1442695040888963407
                 first, second = ((random >> 44) & 0xFFFFF) * size >> 20, ((random >> 24) & 0xFFFFF) * (size - 1) >> 20
                 first, second = item(rows, start + first), item(rows, start + second + (second >= first))
                 at = (random >> 12) & (_RANDOM - 1)
@@ -153,7 +155,8 @@ def _grow(
                     cut = low + load(uniform, at + place) * (high - low)
                     counts, squares = _gains(table, targets, rows, start, stop, is_label, place, cut)
                     rest, least = splat(table, size) - counts, splat(table, leaf)
-                    odds = at_most(load(uniform, at + width + place), splat(table, tried)) + splat(table, 1e-3)
+                    luck = load(uniform, at + width + place)  # it also breaks ties, which rounding would otherwise
+                    odds = at_most(luck, splat(table, tried)) + luck * splat(table, 1e-2)
                     odds = odds * at_most(least, counts) * at_most(least, rest)
                     store(trials, place, cut)
                     store(trials, width + place, odds * squares / (counts * rest + splat(table, 1e-3)))

@@ -13,6 +13,7 @@ from rankfill.execution.threads import run_all
 from rankfill.methods.rows.encoding import Encoding
 from rankfill.methods.rows.joint import Evidence, Joint
 from rankfill.methods.rows.labels import LabelModel
+from rankfill.methods.rows.minority import minority_cells
 from rankfill.methods.rows.numbers import Estimate, NumberModel
 
 _LIKELIEST = 16  # levels whose probabilities are kept for each cell; the others share the rest as their column does
@@ -82,7 +83,8 @@ class Group:
     ) -> tuple[Group, Solved]:
         """The model of these rows, and its held-out predictions for them."""
         slots, censoring = rows.slots(encoding)
-        evidence = Joint.fit(encoding, slots, censoring, is_tied, rng)
+        real = minority_cells(encoding.warp.standard(rows.table[:, encoding.cols[: encoding.n_numbers]]))
+        evidence = Joint.fit(encoding, slots, censoring, is_tied, real, rng)
         kept, streams = _kept(rows.table[:, encoding.cols], evidence, censoring), rng.spawn(len(encoding.cols))
 
         def fit_column(place: int) -> tuple[Any, Any]:

@@ -43,6 +43,15 @@ class Evidence:
         gaps = np.isnan(self.slots)
         return np.append(0, np.cumsum(gaps.sum(1))), np.nonzero(gaps)[1].copy()
 
+    @cached_property
+    def _counts(self) -> Array:
+        return _n_values(self.joint.encoding, self.slots)
+
+    def trust(self, place: int, rows: Array | slice) -> Array:
+        """A forest takes fills for values. It is trusted fully from half the usual number of other values on."""
+        others = self._counts[rows] - ~np.isnan(self.slots[rows, self.joint.encoding.edges[place]])
+        return (2 * others / self.joint.usual_values).clip(max=1).astype(np.float32)
+
     def without(self, place: int, rows: Array | slice) -> tuple[Array, Array]:
         """These rows with their gaps filled, and one column's means, as if that column had been a gap."""
         block, given = slice(*self.joint.encoding.edges[place : place + 2]), self.given
@@ -65,22 +74,31 @@ class Joint:
     encoding: Encoding
     screen: Screen
     mixtures: Mixtures | None
+    usual_values: float  # in a row
 
     @classmethod
     def fit(
-        cls, encoding: Encoding, slots: Array, censoring: Array | None, is_tied: Array, rng: np.random.Generator
+        cls,
+        encoding: Encoding,
+        slots: Array,
+        censoring: Array | None,
+        is_tied: Array,
+        real: Array,
+        rng: np.random.Generator,
     ) -> Evidence:
         """The model, within its evidence on the rows that it was fitted to."""
         numbers, others = encoding.n_numbers, slots.shape[1] - encoding.n_numbers
         slack = np.append(is_tied, np.full(others, np.inf))
         ridges = np.repeat([0, _INDICATOR_RIDGE * (1 + slots.shape[1] / 30)], [numbers, others])
-        screen, gap_covariance = fit_screen(slots, censoring, slack, ridges)
+        screen, gap_covariance = fit_screen(slots, censoring, slack, ridges, np.pad(real, ((0, 0), (0, others))))
         kept = screen.clean(slots, censoring)
         given = screen.condition(kept, with_slopes=True)
         own = kept[:, :numbers].copy()
         filled = np.where(np.isnan(own), given.means[:, :numbers], own)
         mixtures, bags = fit_mixtures(own, filled, screen, gap_covariance[:numbers, :numbers], rng) or (None, None)
-        return cls(encoding, screen, mixtures)._evidence(kept, given, len(kept), bags)
+        return cls(encoding, screen, mixtures, float(_n_values(encoding, kept).mean()))._evidence(
+            kept, given, len(kept), bags
+        )
 
     def evidence(self, kept: Array, with_slopes: bool = True) -> Evidence:
         """On new rows, from their screened slots. Without the slopes it serves for their gaps only."""
@@ -118,3 +136,7 @@ class Joint:
     @cached_property
     def _root(self) -> Array:
         return np.linalg.inv(np.linalg.cholesky(self.screen.covariance)).T
+
+
+def _n_values(encoding: Encoding, slots: Array) -> Array:
+    return np.count_nonzero(~np.isnan(slots[:, encoding.edges[:-1]]), axis=1) + (slots.shape[1] > encoding.edges[-1])

@@ -54,7 +54,7 @@ class LabelModel:
 
         views, table = model._views(evidence, slice(None))
         forest, bags = grow(table, rows, np.repeat(codes[:, None], PAYLOAD, 1), n_levels, TREES, LEAF, rng)
-        views.append(forest.predict(table, bags))
+        views.append(_trusted(forest.predict(table, bags), views[1], evidence.trust(place, slice(None))))
         weights = blend_weights(np.array([(view[rows] - truth).ravel() for view in views]), _PRIOR)
         blend = _blend(weights, views)
         model = replace(model, forest=forest, weights=weights)._calibrated(blend[rows], codes[rows])
@@ -62,18 +62,19 @@ class LabelModel:
         found = model._probabilities(blend)
         held, slips = found[rows], model._slip_probability(found[rows, codes[rows]], codes[rows])
         skill = max(1 - np.square(held - truth).sum() / np.square(shares - truth).sum(), 0.0)
-        reliability = skill * min(slips.sum() / (np.count_nonzero(held.argmax(1) != codes[rows]) + 1) / 0.8, 1.0)
+        reliability = skill * min(slips.sum() / (np.count_nonzero(held.argmax(1) != codes[rows]) + 1), 1.0)
         return replace(model, reliability=float(reliability)), found
 
     def predict(self, evidence: Evidence, rows: Array | slice = slice(None)) -> Array:
         """For new rows: all of them, or some whose cell is a gap."""
         views, table = self._views(evidence, rows)
         is_observed = ~np.isnan(evidence.slots[rows, evidence.joint.encoding.edges[self.place]])
-        views.append(self.forest.predict(table, self.forest.skipping(is_observed)))
+        found = self.forest.predict(table, self.forest.skipping(is_observed))
+        views.append(_trusted(found, views[1], evidence.trust(self.place, rows)))
         return self._probabilities(_blend(self.weights, views))
 
     def draw(self, probabilities: Array, shifts: Array, rng: np.random.Generator) -> Array:
-        """A level for each row. `shifts` are errors of the log probabilities, in deviations of each level's indicator."""
+        """A level for each row. `shifts` are the errors of the probabilities, in deviations of each indicator."""
         spread = np.sqrt(
             self.shares + np.mean(np.square(shifts), 0)
         )  # a level that few rows have is not thrown further
@@ -91,7 +92,7 @@ class LabelModel:
         return slip / (slip + (1 - _SLIP) * probabilities)
 
     def _views(self, evidence: Evidence, rows: Array | slice) -> tuple[list[Any], Array]:
-        """The probabilities by the normal distribution, the mixtures and the column alone; and the forest's features."""
+        """The probabilities by the normal distribution, the mixtures and the column; and the forest's features."""
         encoding, (filled, means) = evidence.joint.encoding, evidence.without(self.place, rows)
         indicated, commonest = encoding.indicated[self.place - encoding.n_numbers], np.argmax(self.shares)
         others = self.shares.astype(np.float32)
@@ -136,6 +137,10 @@ class LabelModel:
             self.power
         )
         return odds / odds.sum(1, keepdims=True)
+
+
+def _trusted(forest: Array, local: Array, trust: Array) -> Array:
+    return local + trust[:, None] * (forest - local)
 
 
 def _blend(weights: Array, views: list[Array]) -> Array:

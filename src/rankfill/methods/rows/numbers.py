@@ -15,7 +15,8 @@ from rankfill.methods.validation import blend_weights
 
 TREES, LEAF, FEATURES = 60, 2, 46  # of every forest: with the joint model's mean, the features fill three registers
 _NODES, _WEIGHTS = np.sqrt(3.0) * np.array([[-1], [0], [1]]), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature
-_MARGIN = 0.3  # of the range of the values: how far beyond them the joint model may go
+_PASSED = 0.3  # errors that pass the screen, for each that it finds
+_MARGIN = 1.0  # of the range of the values: how far beyond them the joint model may go
 _FIRST_PRIOR = np.array([0.4, 0.6, 0.0])  # the weights of the normal distribution, the mixtures and the column's mean
 _SECOND_PRIOR = np.array([0.35, 0.55, 0.1])  # of their blend, that with the forest's correction, and the forest's mean
 _OVERSHOOT = 1.3  # leaves average over a wide cell, so a forest tends to correct too little
@@ -129,12 +130,12 @@ class NumberModel:
         slopes = model._slopes(evidence, first)
         residuals = (values - first) / slopes
         # Errors that passed the screen are among the largest residuals, and must not lead the forest.
-        reach = np.quantile(np.abs(residuals[seen]), 1 - min(_MARGIN * evidence.joint.screen.error_rates.mean(), 0.5))
+        reach = np.quantile(np.abs(residuals[seen]), 1 - min(_PASSED * evidence.joint.screen.error_rates.mean(), 0.5))
         residuals = residuals.clip(-reach, reach)
         values = first + slopes * residuals
         table = feature_table(first[:, None], filled[:, model.related])
         forest, bags = grow(table, np.flatnonzero(seen), np.c_[residuals, values, residuals**2], 0, TREES, LEAF, rng)
-        views, variances = _corrected(first, slopes, forest.predict(table, bags), evidence.variances[:, place])
+        views, variances = _corrected(first, slopes, forest.predict(table, bags), evidence, place, slice(None))
         second_weights = blend_weights((views - values)[:, seen] / units, _SECOND_PRIOR)
 
         squares = np.square((second_weights @ views - values) / slopes)[seen]
@@ -156,7 +157,7 @@ class NumberModel:
         skipped = self.forest.skipping(~np.isnan(evidence.slots[rows, self.place]))
         leaves = self.forest.predict(feature_table(first[:, None], filled[:, self.related]), skipped)
         slopes = self._slopes(evidence, first)
-        views, variances = _corrected(first, slopes, leaves, evidence.variances[rows, self.place])
+        views, variances = _corrected(first, slopes, leaves, evidence, self.place, rows)
         return Estimate(self.second_weights @ views, slopes * np.sqrt(self.variance_weights @ variances))
 
     def _views(self, evidence: Evidence, linear: Array, rows: Array | slice) -> Array:
@@ -173,8 +174,12 @@ class NumberModel:
         return (high - low).clip(_TINY)
 
 
-def _corrected(first: Array, slopes: Array, leaves: Array, joint_variances: Array) -> tuple[Array, Array]:
+def _corrected(
+    first: Array, slopes: Array, leaves: Array, evidence: Evidence, place: int, rows: Array | slice
+) -> tuple[Array, Array]:
     """The estimates that the second weights blend, and the variances that the variance's weights do."""
     corrections, means, squares = leaves.T
-    views = np.array([first, first + _OVERSHOOT * slopes * corrections, means])
-    return views, np.array([joint_variances, (squares - corrections**2).clip(0), np.ones(len(first))])
+    views = first + evidence.trust(place, rows) * np.array(
+        [0 * first, _OVERSHOOT * slopes * corrections, means - first]
+    )
+    return views, np.array([evidence.variances[rows, place], (squares - corrections**2).clip(0), np.ones(len(first))])

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rankfill.data.entries import Array, within_bounds
+from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.rows.gaussian import Conditionals, condition, invert
 
@@ -58,10 +58,10 @@ class Screen:
         return gross / (gross + density / np.sqrt(variances)) * (slack < np.inf)
 
     def clean(self, table: Array, censoring: Array | None = None) -> Array:
-        """Move each bound to where its row puts it, if that obeys the bound, and put NaN for the gross errors."""
+        """Move each bound to its mean given its row, and put NaN for the gross errors."""
         kept = self._without_errors(table)
         for _ in range(0 if censoring is None else _BOUND_ROUNDS):
-            kept = self._without_errors(within_bounds(table, censoring, self.condition(kept).means))
+            kept = self._without_errors(_beyond_bounds(table, censoring, self.condition(kept)))
         return kept
 
     def _without_errors(self, table: Array) -> Array:
@@ -107,16 +107,17 @@ class Screen:
         return np.where(is_suspect & aside, np.nan, table), probability
 
 
-def fit_screen(table: Array, censoring: Array | None, slack: Array, ridges: Array) -> tuple[Screen, Array]:
+def fit_screen(table: Array, censoring: Array | None, slack: Array, ridges: Array, real: Array) -> tuple[Screen, Array]:
     """The screen, and a row's mean covariance of gaps.
 
     Errors fall anywhere, whereas real extremes gather in a few columns. So the share of blatant cells in the typical
-    column says how wary to be. Far cells beyond that share start as real, though drawn in, and may vouch for each other.
+    column says how wary to be. Far cells beyond that share start as real, though drawn in, and vouch for each other.
+    Those that are `real` start as they are.
     """
-    rate, is_far = _error_rate(table, slack)
+    rate, is_far = _error_rate(table, slack, real)
     wariness = min(rate / _COMMON, 1.0) ** 2
     ranks = np.argsort(np.argsort(-np.where(is_far, np.abs(table), -1), axis=0), axis=0) if wariness else 0
-    kept = np.where(slack < np.inf, table.clip(-2 * _FAR_OUT, 2 * _FAR_OUT), table)
+    kept = np.where(real | (slack == np.inf), table, table.clip(-2 * _FAR_OUT, 2 * _FAR_OUT))
     kept[is_far & (ranks < _FAR_OUT * wariness * rate * len(table))] = np.nan
     tails = 1 / float(np.interp(wariness, (0, 1), (1 / REAL_TAILS, 1 / _WARY_TAILS)))
     screen = _first_screen(kept, slack, tails, min(rate, _COMMON))
@@ -127,13 +128,13 @@ def fit_screen(table: Array, censoring: Array | None, slack: Array, ridges: Arra
     return screen, given.gap_covariances[0] / len(table)
 
 
-def _error_rate(table: Array, slack: Array) -> tuple[float, Array]:
+def _error_rate(table: Array, slack: Array, real: Array) -> tuple[float, Array]:
     """The share of blatant errors in the median untied column, and the cells that a wary fit sets aside."""
     cols, is_far = np.flatnonzero(slack < np.inf), np.zeros(table.shape, bool)
     if not (slack == 0).any():
         return 0.0, is_far
     table, slack = table[:, cols], slack[cols]
-    kept = _without_far(table, slack)
+    kept = np.where(real[:, cols], table, _without_far(table, slack))
     screen = _first_screen(kept, slack, _WARY_TAILS, _COMMON)
     for _ in range(_FIRST_STEPS):
         screen, kept, given = _improved(screen, table, None, kept, np.zeros(len(cols)), 1.0)
@@ -157,7 +158,7 @@ def _improved(
     """One step of EM, with the gross errors revised."""
     given = screen.condition(kept, np.ones(len(table)))
     filled = np.where(np.isnan(kept), given.means, kept)
-    kept, probability = screen._revise(within_bounds(table, censoring, given.means), kept, given)
+    kept, probability = screen._revise(_beyond_bounds(table, censoring, given), kept, given)
     centre = filled.mean(0)
     filled -= centre
     scatter = filled.T @ filled + given.gap_covariances[0] + np.diag(ridges)
@@ -183,6 +184,18 @@ def row_scaled(kept: Array, given: Conditionals) -> Array:
     seen = ~np.isnan(kept)
     own = np.where(seen, (kept - given.means) ** 2 / given.variances, 0.0)
     return given.variances * row_scale(given.distances[:, None] - own, seen.sum(1, keepdims=True) - seen, _ROW_FREEDOM)
+
+
+def _beyond_bounds(stated: Array, censoring: Array | None, given: Conditionals) -> Array:
+    """The stated values, with each bound replaced by the mean of the normal distribution beyond it."""
+    from scipy.special import erfcx
+
+    if censoring is None:
+        return stated
+    deviations = np.sqrt(given.variances)
+    scores = (censoring * (stated - given.means) / deviations).clip(-_BLATANT)
+    moved = given.means + censoring * deviations * math.sqrt(2 / math.pi) / erfcx(scores / math.sqrt(2))
+    return np.where(censoring == 0, stated, moved)
 
 
 def _band(values: Array) -> Array:

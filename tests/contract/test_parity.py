@@ -53,7 +53,7 @@ def test_every_source_gives_the_same_columns_times_and_fit(tmp_path, expected, s
         *map(Column, "xyz"),
         Column("wet", "value", "binary", (False, True)),
         Column("site", "value", "nominal", ("bridge", "mouth", "weir")),
-        Column("due", "time"),
+        Column("due", "time", gaps=10),
     )
     np.testing.assert_array_equal(data.times, 86_400 * DAYS)
     np.testing.assert_array_equal(data.observations.toarray(), matrix())

@@ -70,7 +70,7 @@ def test_an_extreme_that_its_row_vouches_for_is_kept(tables):
         < 0.5
         < outlier_probability[(entries.rows == 1) & (entries.cols == 0)]
     )
-    assert tables.dense(fit.model)[0, 3] == pytest.approx(9, rel=0.15)
+    assert 1.5 * np.nanmax(table[:, 3]) < tables.dense(fit.model)[0, 3] < 10
 
 
 def test_variances_and_draws_are_honest(tables, curved):

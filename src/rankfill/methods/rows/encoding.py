@@ -18,40 +18,37 @@ INDICATOR = 2.0  # the value of an indicator that is on, with which an even spli
 class Scale:
     """A column's values in their own scale, standardised: the one in which a fill is a mean.
 
-    The solver's values may be logarithms, or otherwise transformed. Without `units`, they are taken as they are.
+    The solver's values may be bent or logarithms. Without `units`, they are taken as they are.
     """
 
     units: Units | None
+    centre: Array
+    unit: Array
+
+    @classmethod
+    def of(cls, units: Units | None, warp: Warp) -> Scale:
+        centre, unit = np.append(warp.centre, 0.0), np.append(warp.scale, 1.0)
+        if units is None:
+            return cls(None, centre, unit)
+        low, centre, high = (units.backward(np.full(len(unit), at), np.arange(len(unit))) for at in (-0.5, 0.0, 0.5))
+        return cls(units, centre, np.where(high > low, high - low, 1.0))
 
     def forward(self, values: Array, cols: Array) -> Array:
         """From the solver's values."""
-        if self.units is None:
-            return values.clip(-FAR, FAR)
-        centre, unit = self._standard(cols)
+        values = values if self.units is None else self.units.backward(values, cols)
         with np.errstate(over="ignore"):
-            return ((self.units.backward(values, cols) - centre) / unit).clip(-FAR, FAR)
+            return ((values - self.centre[cols]) / self.unit[cols]).clip(-FAR, FAR)
 
     def backward(self, values: Array, cols: Array) -> Array:
+        values = self.centre[cols] + self.unit[cols] * values
+        return values if self.units is None else self.units.forward(values, cols)
+
+    def stretch(self, values: Array, cols: Array) -> Array:
+        """The derivative of `backward`, where it gives these values."""
         if self.units is None:
-            return values
-        centre, unit = self._standard(cols)
-        return self.units.forward(centre + unit * values, cols)
-
-    def can_hold(self, values: Array, cols: Array) -> Array:
-        """A logarithm, for one, holds no value of zero or less."""
-        return np.abs(self.forward(self.backward(values.astype(float), cols), cols) - values) < 1e-6 * (
-            1 + np.abs(values)
-        )
-
-    def _standard(self, cols: Array) -> tuple[Array, Array]:
-        return self._centres_and_units[0][cols], self._centres_and_units[1][cols]
-
-    @cached_property
-    def _centres_and_units(self) -> tuple[Array, Array]:
-        assert self.units is not None
-        cols = np.arange(len(self.units.centre))
-        low, centre, high = (self.units.backward(np.full(len(cols), at), cols) for at in (-0.5, 0.0, 0.5))
-        return centre, np.where(high > low, high - low, 1.0)
+            return self.unit[cols]
+        slopes = self.units.slope(values, cols)
+        return np.divide(self.unit[cols], slopes, out=np.zeros(len(slopes)), where=slopes > 0)
 
 
 @record

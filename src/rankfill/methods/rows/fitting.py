@@ -16,9 +16,9 @@ from rankfill.execution.shard import Shard, sort_lines
 from rankfill.execution.statistics import describe
 from rankfill.methods.base import Context, Model
 from rankfill.methods.rows.encoding import Encoding, Scale
-from rankfill.methods.rows.group import Group, Rows, Solved
-from rankfill.methods.rows.model import MOST_FEATURES, RowView, row_features, solve
-from rankfill.methods.transforms.units import FAR, Units
+from rankfill.methods.rows.group import Group, Predictions, Rows
+from rankfill.methods.rows.model import LEAST_DEVIATION, MOST_FEATURES, RowView, row_features, solve
+from rankfill.methods.transforms.units import Units
 from rankfill.methods.transforms.warp import Warp
 from rankfill.methods.validation import Gain, blend_weights, one_at_a_time, sample_rows
 
@@ -69,7 +69,7 @@ def fit_rows(
 class _Fitted:
     rows: Array  # where the sample's rows lie in the matrix
     groups: tuple[Group, ...]
-    solved: tuple[Solved, ...]  # the sample's rows, held out
+    solved: tuple[Predictions, ...]  # the sample's rows, held out
     weights: Array
     is_better: bool  # whether the blend clearly beats the factors
 
@@ -86,17 +86,15 @@ class _Plan:
     def fitted(self, most_rows: int, rng: np.random.Generator, most_groups: int | None = None) -> _Fitted:
         positions, entries = sample_rows(self.matrix, most_rows, rng)
         # In order of their content, so that random choices among the rows ignore their positions.
-        order = np.argsort(
-            np.bincount(entries.rows, np.abs(entries.values).clip(max=FAR)).astype(np.float32), kind="stable"
-        )
+        sizes = np.bincount(entries.rows, np.abs(entries.values) / np.abs(entries.values).max(initial=1e-300))
+        order = np.argsort(sizes.astype(np.float32), kind="stable")
         positions, entries = positions[order], replace(entries, rows=np.argsort(order).astype(np.int32)[entries.rows])
         rows, statistics = Rows.of(entries, self.features[positions]), describe(sort_lines(entries, COLS))
         measured = entries.measured()
         predicted = self.factors.predict(positions[measured.rows].astype(np.int32), measured.cols)
         warp = Warp.fit(statistics, measured.cols, measured.values, predicted)
-        encodings = [
-            self._encoding(cols, rows.table, warp) for cols in self._groups(statistics, len(positions))[:most_groups]
-        ]
+        scale, parts = Scale.of(self.units, warp), self._groups(statistics, len(positions))[:most_groups]
+        encodings = [self._encoding(cols, rows.table, warp, scale) for cols in parts]
         is_tied = statistics.is_tied | (statistics.levels <= MOST_LEVELS)
         fits = [
             Group.fit(each, rows, is_tied[each.cols[: each.n_numbers]], rng, self.matrix.threads) for each in encodings
@@ -122,7 +120,7 @@ class _Plan:
         ends = np.cumsum(costs[order]) / costs.sum() * math.ceil(costs.sum())
         return [np.sort(part) for part in np.split(cols[order], np.flatnonzero(np.diff(np.ceil(ends - 1e-9))) + 1)]
 
-    def _encoding(self, cols: Array, table: Array, warp: Warp) -> Encoding:
+    def _encoding(self, cols: Array, table: Array, warp: Warp, scale: Scale) -> Encoding:
         is_label = self._n_levels()[cols] > 0
         numbers, labels = cols[~is_label], cols[is_label]
         levels: tuple[Array, ...] = ()
@@ -131,7 +129,7 @@ class _Plan:
                 self.units.forward(own := self.support.levels_of(col), np.full(len(own), col)) for col in labels
             )
         warp = warp.take(numbers).straight_where_exact(table[:, numbers])
-        encoding = Encoding(np.append(numbers, labels), warp, Scale(self.units), levels, ())
+        encoding = Encoding(np.append(numbers, labels), warp, scale, levels, ())
         indicated = []
         for place, (col, own) in enumerate(zip(labels, levels, strict=True), len(numbers)):
             counts = np.bincount(encoding.codes(table[~np.isnan(table[:, col]), col], place), minlength=len(own))
@@ -141,18 +139,19 @@ class _Plan:
     def _weights(
         self,
         groups: tuple[Group, ...],
-        solved: tuple[Solved, ...],
+        solved: tuple[Predictions, ...],
         entries: Entries,
         positions: Array,
         rng: np.random.Generator,
     ) -> tuple[Array, bool]:
         """Each column's weight, drawn to that of all the columns, and whether that clearly gains on the factors."""
         weights = np.zeros(entries.shape[COLS] + 1)
-        own, deviations, values = np.full((3, *entries.shape), np.nan, np.float32)
+        own, deviations = np.full((2, *entries.shape), np.nan, np.float32)
+        is_kept = np.zeros(entries.shape, bool)
         for group, found in zip(groups, solved, strict=True):
             cols = group.encoding.cols[: len(group.numbers)]
             weights[group.encoding.cols], own[:, cols], deviations[:, cols] = 1, found.means, found.deviations
-            values[:, cols] = found.kept[:, : len(cols)]
+            is_kept[:, cols] = ~np.isnan(found.kept[:, : len(cols)])
         if self.support is not None:
             entries = entries.take(self.support.labels[entries.cols] == 0)
         rest, held, rows = one_at_a_time(entries, ~np.isnan(own[0]), rng)
@@ -165,26 +164,24 @@ class _Plan:
         leverage = trust * ((self.factors.base.linear.rank + 1) / self.matrix.counts[COLS][held.cols]).clip(max=0.5)
         predicted -= (held.values - predicted) * leverage / (1 - leverage)
 
-        scale, cells = Scale(self.units), (rows[held.rows], held.cols)
+        scale, cells = groups[0].encoding.scale, (rows[held.rows], held.cols)
         misses = np.array([scale.forward(predicted, held.cols), own[cells]]) - scale.forward(held.values, held.cols)
         # To leave out what only one model calls wrong would hide that model's misses.
-        is_judged = ~np.isnan(values[cells]) | (trust > 0.5)
-        misses, cols = (
-            (misses / np.sqrt(deviations[cells] * np.sqrt(np.mean(np.square(deviations), 0))[held.cols]))[:, is_judged],
-            held.cols[is_judged],
-        )
+        is_judged = is_kept[cells] | (trust > 0.5)
+        deviations = deviations.astype(float).clip(LEAST_DEVIATION)
+        misses /= np.sqrt(deviations[cells] * np.sqrt(np.mean(np.square(deviations), 0))[held.cols])
+        misses, cols = misses[:, is_judged], held.cols[is_judged]
         pooled = blend_weights(misses, np.array([0.5, 0.5]))
         for col in np.unique(cols):
             weights[col] = blend_weights(misses[:, cols == col], pooled, strength=_POOLING)[1]
         blend = pooled @ misses
         # Errors that neither model knows for such would decide a comparison of squares alone.
-        is_worse = Gain.of(np.abs(misses[0]), np.abs(blend)).is_clear() and np.median(
-            np.abs(misses[1])
-        ) > 2 * np.median(np.abs(misses[0]))
+        factors, alone = np.abs(misses)
+        is_worse = Gain.of(factors, np.abs(blend)).is_clear() and np.median(alone) > 2 * np.median(factors)
         return weights, Gain.of(blend**2, misses[0] ** 2).is_clear(_WORTHWHILE) and not is_worse
 
 
-def _every_row(matrix: Matrix, fitted: _Fitted, features: Array) -> tuple[Solved, ...]:
+def _every_row(matrix: Matrix, fitted: _Fitted, features: Array) -> tuple[Predictions, ...]:
     """The held-out predictions of the sample's rows, and new ones for the others and for position -1."""
     is_new = np.ones(matrix.shape[ROWS], bool)
     is_new[fitted.rows] = False
@@ -193,10 +190,12 @@ def _every_row(matrix: Matrix, fitted: _Fitted, features: Array) -> tuple[Solved
     )
     unseen = solve(fitted.groups, Rows(np.full((1, matrix.shape[COLS]), np.nan), None, features[-1:]))
     order = np.argsort(np.concatenate([fitted.rows, np.flatnonzero(is_new), [len(is_new)]]))
-    return tuple(Solved.join(pieces, order) for pieces in zip(fitted.solved, *filter(None, parts), unseen, strict=True))
+    return tuple(
+        Predictions.join(pieces, order) for pieces in zip(fitted.solved, *filter(None, parts), unseen, strict=True)
+    )
 
 
-def _solve_shard(shard: Shard, groups: tuple[Group, ...], is_new: Array, features: Array) -> tuple[Solved, ...]:
+def _solve_shard(shard: Shard, groups: tuple[Group, ...], is_new: Array, features: Array) -> tuple[Predictions, ...]:
     entries = shard.entries()
     entries = replace(entries, rows=entries.rows - np.int32(shard.start), shape=(len(is_new), shard.shape[COLS]))
     return solve(groups, Rows.of(entries, features).take(is_new)) if is_new.any() else ()

@@ -11,7 +11,7 @@ from rankfill.data.entries import Array, Entries
 from rankfill.data.records import record
 from rankfill.execution.threads import run_all
 from rankfill.methods.rows.encoding import Encoding
-from rankfill.methods.rows.joint import Evidence, Joint
+from rankfill.methods.rows.joint import Conditioned, Joint
 from rankfill.methods.rows.labels import LabelModel
 from rankfill.methods.rows.minority import minority_cells
 from rankfill.methods.rows.numbers import Estimate, NumberModel
@@ -21,7 +21,7 @@ _ONE_BY_ONE, _GROWTH = 6, 1.5  # so many of a row's gaps are drawn singly; then 
 
 
 @record
-class Solved:
+class Predictions:
     """Each cell of some rows, as the rest of its row predicts it."""
 
     kept: Array  # (rows, cols): the values, with bounds moved, and NaN for gaps and gross errors
@@ -31,21 +31,17 @@ class Solved:
     probabilities: tuple[Array, ...]  # and theirs
 
     @classmethod
-    def of(cls, kept: Array, columns: Sequence[Any], n_numbers: int) -> Solved:
+    def of(cls, kept: Array, columns: Sequence[Any], n_numbers: int) -> Predictions:
         """From each column's `Estimate`, or its `likeliest` levels."""
         means, deviations = (
             np.array([each[part] for each in columns[:n_numbers]], np.float32).reshape(-1, len(kept)).T
             for part in (0, 1)
         )
-        return cls(
-            kept.astype(np.float32),
-            means,
-            deviations,
-            *(tuple(each[part] for each in columns[n_numbers:]) for part in (0, 1)),
-        )
+        levels, probabilities = (tuple(each[part] for each in columns[n_numbers:]) for part in (0, 1))
+        return cls(kept, means, deviations, levels, probabilities)
 
     @classmethod
-    def join(cls, parts: Sequence[Solved], order: Array) -> Solved:
+    def join(cls, parts: Sequence[Predictions], order: Array) -> Predictions:
         """The rows of all the parts, in this order."""
 
         def joined(pieces: Sequence[Any]) -> Any:
@@ -80,7 +76,7 @@ class Group:
     @classmethod
     def fit(
         cls, encoding: Encoding, rows: Rows, is_tied: Array, rng: np.random.Generator, threads: int
-    ) -> tuple[Group, Solved]:
+    ) -> tuple[Group, Predictions]:
         """The model of these rows, and its held-out predictions for them."""
         slots, censoring = rows.slots(encoding)
         real = minority_cells(encoding.warp.standard(rows.table[:, encoding.cols[: encoding.n_numbers]]))
@@ -96,9 +92,9 @@ class Group:
 
         models, found = zip(*run_all(fit_column, range(len(encoding.cols)), threads), strict=True)
         group = cls(evidence.joint, models[: encoding.n_numbers], models[encoding.n_numbers :])
-        return group, Solved.of(kept, found, encoding.n_numbers)
+        return group, Predictions.of(kept, found, encoding.n_numbers)
 
-    def solve(self, rows: Rows) -> Solved:
+    def solve(self, rows: Rows) -> Predictions:
         """Screen each new row, then predict each cell from the others."""
         slots, censoring = rows.slots(self.encoding)
         evidence = self.joint.evidence(self.joint.screen.clean(slots, censoring))
@@ -106,7 +102,7 @@ class Group:
             *(model.predict(evidence) for model in self.numbers),
             *(likeliest(model.predict(evidence)) for model in self.labels),
         ]
-        return Solved.of(_kept(rows.table[:, self.encoding.cols], evidence, censoring), found, len(self.numbers))
+        return Predictions.of(_kept(rows.table[:, self.encoding.cols], evidence, censoring), found, len(self.numbers))
 
     def draw(
         self, table: Array, features: Array, wanted: Array, others: Array, weights: Array, rng: np.random.Generator
@@ -177,7 +173,7 @@ class Rows:
         )
 
 
-def _kept(table: Array, evidence: Evidence, censoring: Array | None) -> Array:
+def _kept(table: Array, evidence: Conditioned, censoring: Array | None) -> Array:
     """The table as its screened slots have it, but with no rounding of what was measured."""
     encoding = evidence.joint.encoding
     numbers, slots = table[:, : encoding.n_numbers], evidence.slots[:, : encoding.n_numbers]

@@ -18,7 +18,7 @@ _MOST_LEVERAGE = 0.8
 
 
 @record
-class Evidence:
+class Conditioned:
     """What the joint model says of each cell of some rows, without that cell."""
 
     joint: Joint
@@ -85,7 +85,7 @@ class Joint:
         is_tied: Array,
         real: Array,
         rng: np.random.Generator,
-    ) -> Evidence:
+    ) -> Conditioned:
         """The model, within its evidence on the rows that it was fitted to."""
         numbers, others = encoding.n_numbers, slots.shape[1] - encoding.n_numbers
         slack = np.append(is_tied, np.full(others, np.inf))
@@ -100,16 +100,16 @@ class Joint:
             kept, given, len(kept), bags
         )
 
-    def evidence(self, kept: Array, with_slopes: bool = True) -> Evidence:
+    def evidence(self, kept: Array, with_slopes: bool = True) -> Conditioned:
         """On new rows, from their screened slots. Without the slopes it serves for their gaps only."""
         return self._evidence(kept, self.screen.condition(kept, with_slopes=with_slopes), np.inf, None)
 
-    def _evidence(self, kept: Array, given: Conditionals, n_fitted: float, bags: Array | None) -> Evidence:
+    def _evidence(self, kept: Array, given: Conditionals, n_fitted: float, bags: Array | None) -> Conditioned:
         numbers = kept[:, : self.encoding.n_numbers].copy()
         noise = np.zeros(numbers.shape)
         if self.mixtures is None:
             nothing = np.zeros((len(kept), 0), bool)
-            return Evidence(self, kept, given, n_fitted, given.means[:, : numbers.shape[1]], noise, nothing, nothing)
+            return Conditioned(self, kept, given, n_fitted, given.means[:, : numbers.shape[1]], noise, nothing, nothing)
         each, memberships = self.mixtures.predict(numbers)
         means, is_held = each.mean(0), np.ones(memberships.shape, bool)
         if bags is not None:
@@ -117,7 +117,7 @@ class Joint:
             spread = (np.square(each - held) * ~bags[..., None]).sum(0) / (HELD_OUT - 1)
             means, noise = np.where(np.isnan(numbers), means, held), spread * (1 / HELD_OUT - 1 / len(bags))
             is_held = ~np.repeat(bags, np.diff(self.mixtures.edges), 0).T
-        return Evidence(self, kept, given, n_fitted, means, noise, memberships, is_held)
+        return Conditioned(self, kept, given, n_fitted, means, noise, memberships, is_held)
 
     def related(self, place: int, most: int) -> Array:
         """The slots of other columns that are the most correlated with this column's."""

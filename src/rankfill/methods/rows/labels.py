@@ -11,7 +11,7 @@ from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.rows.encoding import INDICATOR
 from rankfill.methods.rows.forest import PAYLOAD, Forest, feature_table, grow
-from rankfill.methods.rows.joint import Evidence
+from rankfill.methods.rows.joint import Conditioned
 from rankfill.methods.rows.numbers import FEATURES, LEAF, TREES
 from rankfill.methods.validation import blend_weights
 
@@ -37,10 +37,12 @@ class LabelModel:
     weights: Array
     power: float
     tilts: Array
-    reliability: float  # the share of the labels contradicted by their rows that are wrong, and not just hard to tell
+    reliability: float  # of the labels that their rows contradict, the share that is wrong and not just hard to tell
 
     @classmethod
-    def fit(cls, evidence: Evidence, place: int, values: Array, rng: np.random.Generator) -> tuple[LabelModel, Array]:
+    def fit(
+        cls, evidence: Conditioned, place: int, values: Array, rng: np.random.Generator
+    ) -> tuple[LabelModel, Array]:
         """The model of these labels, with NaN for gaps, and its held-out probabilities: (rows, levels)."""
         encoding, rows = evidence.joint.encoding, np.flatnonzero(~np.isnan(values))
         codes, n_levels = encoding.codes(values, place), len(encoding.levels[place - encoding.n_numbers])
@@ -65,7 +67,7 @@ class LabelModel:
         reliability = skill * min(slips.sum() / (np.count_nonzero(held.argmax(1) != codes[rows]) + 1), 1.0)
         return replace(model, reliability=float(reliability)), found
 
-    def predict(self, evidence: Evidence, rows: Array | slice = slice(None)) -> Array:
+    def predict(self, evidence: Conditioned, rows: Array | slice = slice(None)) -> Array:
         """For new rows: all of them, or some whose cell is a gap."""
         views, table = self._views(evidence, rows)
         is_observed = ~np.isnan(evidence.slots[rows, evidence.joint.encoding.edges[self.place]])
@@ -91,7 +93,7 @@ class LabelModel:
         slip = _SLIP * self.shares[codes]
         return slip / (slip + (1 - _SLIP) * probabilities)
 
-    def _views(self, evidence: Evidence, rows: Array | slice) -> tuple[list[Any], Array]:
+    def _views(self, evidence: Conditioned, rows: Array | slice) -> tuple[list[Any], Array]:
         """The probabilities by the normal distribution, the mixtures and the column; and the forest's features."""
         encoding, (filled, means) = evidence.joint.encoding, evidence.without(self.place, rows)
         indicated, commonest = encoding.indicated[self.place - encoding.n_numbers], np.argmax(self.shares)

@@ -12,13 +12,13 @@ from rankfill.data.entries import Array, Entries
 from rankfill.data.records import record
 from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.rows.encoding import Scale
-from rankfill.methods.rows.group import Group, Rows, Solved
+from rankfill.methods.rows.group import Group, Predictions, Rows
 from rankfill.methods.rows.numbers import Estimate
 from rankfill.methods.rows.screen import REAL_TAILS
 
 MOST_FEATURES = 64  # of the user's; the factors see them all
 _BLOCK = 100_000  # slots solved at once; their temporaries, one set for each nearby component, stay near the cache
-_LEAST_VARIANCE = 1e-14  # what float32 can tell from none
+LEAST_DEVIATION = 1e-7  # what float32 can tell from none
 
 
 @record
@@ -29,7 +29,7 @@ class RowView:
     groups: tuple[Group, ...]
     weights: Array  # of the groups beside the factors, by column
     features: Array
-    solved: tuple[Solved, ...]  # for each group
+    solved: tuple[Predictions, ...]  # for each group
 
     @property
     def base(self) -> BaseModel:
@@ -48,8 +48,10 @@ class RowView:
         )
 
     def variance(self, rows: Array, cols: Array) -> Array:
-        others = self.inner.variance(rows, cols)
-        return others + self.weights[cols] * (self._tables[1][rows, cols] - others)
+        others, deviations = self.inner.variance(rows, cols), self._tables[1][rows, cols]
+        with np.errstate(over="ignore"):
+            own = np.square(deviations * self._scale.stretch(self.predict(rows, cols), cols))
+            return (1 - self.weights[cols]) * np.where(self.weights[cols] < 1, others, 0) + self.weights[cols] * own
 
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
         drawn = np.empty(len(rows))
@@ -60,7 +62,7 @@ class RowView:
             wanted = np.zeros((len(lines), len(own)), bool)
             wanted[at, places] = True
             others = self._scale.forward(self.inner.predict_rows(lines)[:, own], own)
-            table = solved.kept[lines].astype(float)
+            table = solved.kept[lines]
             drawn[cells] = group.draw(table, self.features[lines], wanted, others, self.weights[own], rng)[at, places]
         return drawn
 
@@ -113,7 +115,7 @@ class RowView:
         blend = self._scale.backward(others_in_scale + weights * (own - others_in_scale), cols)
         return np.where(weights > 0, blend, others)
 
-    def _by_group(self, cols: Array) -> Iterator[tuple[Group, Solved, Array, Array]]:
+    def _by_group(self, cols: Array) -> Iterator[tuple[Group, Predictions, Array, Array]]:
         """Each group that has some of these cells: which ones, and their columns' places in it."""
         owners, places = (each[cols] for each in self._places)
         for index in np.unique(owners[owners >= 0]):
@@ -141,26 +143,18 @@ class RowView:
 
     @cached_property
     def _tables(self) -> tuple[Array, Array]:
-        """The groups' means in each column's own scale, and their variances in the solver's.
-
-        Of two levels the mean is taken, and of more the likeliest.
-        """
-        means, variances = np.zeros((2, len(self.solved[0].means), len(self.weights)), np.float32)
+        """The groups' means and deviations, in each column's own scale. Of more than two levels, the likeliest."""
+        means, deviations = np.zeros((2, len(self.solved[0].means), len(self.weights)), np.float32)
         for group, solved in zip(self.groups, self.solved, strict=True):
-            encoding = group.encoding
-            cols = encoding.cols[: len(group.numbers)]
-            low, high = np.array([model.ends for model in group.numbers]).reshape(-1, 2).T
-            centres = self._scale.backward(solved.means.clip(low, high).astype(float), cols)
-            slopes = (self._scale.forward(centres + 0.01, cols) - self._scale.forward(centres - 0.01, cols)) / 0.02
-            means[:, cols] = np.where(self._scale.can_hold(solved.means, cols), solved.means, low)
-            variances[:, cols] = np.square(solved.deviations / slopes.clip(_LEAST_VARIANCE))
+            cols, label_cols = np.split(group.encoding.cols, [len(group.numbers)])
+            means[:, cols], deviations[:, cols] = solved.means, solved.deviations
             for col, levels, best, chances in zip(
-                encoding.cols[len(cols) :], encoding.levels, solved.levels, solved.probabilities, strict=True
+                label_cols, group.encoding.levels, solved.levels, solved.probabilities, strict=True
             ):
-                values = self._scale.forward(levels, np.full(len(levels), col))[best]
-                means[:, col] = (values * chances).sum(1) if len(levels) == 2 else values[:, 0]
-                variances[:, col] = chances[:, 0] * (1 - chances[:, 0]) * (levels[1] - levels[0]) ** 2
-        return means, variances.clip(_LEAST_VARIANCE, out=variances)
+                values = self._scale.forward(levels, np.full(len(levels), col))
+                means[:, col] = (values[best] * chances).sum(1) if len(levels) == 2 else values[best[:, 0]]
+                deviations[:, col] = np.sqrt(chances[:, 0] * (1 - chances[:, 0])) * (values[1] - values[0])
+        return means, deviations.clip(LEAST_DEVIATION, out=deviations)
 
 
 def row_features(features: Array | None, n_rows: int, width: int) -> Array:
@@ -171,18 +165,18 @@ def row_features(features: Array | None, n_rows: int, width: int) -> Array:
     return found
 
 
-def solve(groups: Sequence[Group], rows: Rows) -> tuple[Solved, ...]:
+def solve(groups: Sequence[Group], rows: Rows) -> tuple[Predictions, ...]:
     """Each group's predictions for at least one new row."""
 
-    def in_blocks(group: Group) -> Solved:
+    def in_blocks(group: Group) -> Predictions:
         step = max(1, _BLOCK // len(group.joint.screen.centre))
         parts = [group.solve(rows.take(slice(start, start + step))) for start in range(0, len(rows.table), step)]
-        return Solved.join(parts, np.arange(len(rows.table)))
+        return Predictions.join(parts, np.arange(len(rows.table)))
 
     return tuple(map(in_blocks, groups))
 
 
-def _spread_out(group: Group, solved: Solved, rows: Array, label: int) -> Array:
+def _spread_out(group: Group, solved: Predictions, rows: Array, label: int) -> Array:
     """The probabilities of all the levels, from those of the likeliest."""
     best, chances = solved.levels[label][rows], solved.probabilities[label][rows].astype(float)
     found = np.tile(group.labels[label].shares, (len(rows), 1))

@@ -10,7 +10,7 @@ import numpy as np
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.rows.forest import Forest, feature_table, grow
-from rankfill.methods.rows.joint import Evidence
+from rankfill.methods.rows.joint import Conditioned
 from rankfill.methods.validation import blend_weights
 
 TREES, LEAF, FEATURES = 60, 2, 46  # of every forest: with the joint model's mean, the features fill three registers
@@ -95,7 +95,7 @@ class NumberModel:
 
     @classmethod
     def fit(
-        cls, evidence: Evidence, place: int, values: Array, rng: np.random.Generator
+        cls, evidence: Conditioned, place: int, values: Array, rng: np.random.Generator
     ) -> tuple[NumberModel, Estimate]:
         """The model of these values, which are NaN where the slot is, and its held-out estimate of each cell."""
         seen = ~np.isnan(values)
@@ -150,7 +150,7 @@ class NumberModel:
         }
         return replace(model, forest=forest, distribution=distribution, **fitted), held
 
-    def predict(self, evidence: Evidence, rows: Array | slice = slice(None)) -> Estimate:
+    def predict(self, evidence: Conditioned, rows: Array | slice = slice(None)) -> Estimate:
         """For new rows: all of them, or some whose cell is a gap."""
         filled, linear = evidence.without(self.place, rows)
         first = self.first_weights @ self._views(evidence, linear, rows)
@@ -160,7 +160,7 @@ class NumberModel:
         views, variances = _corrected(first, slopes, leaves, evidence, self.place, rows)
         return Estimate(self.second_weights @ views, slopes * np.sqrt(self.variance_weights @ variances))
 
-    def _views(self, evidence: Evidence, linear: Array, rows: Array | slice) -> Array:
+    def _views(self, evidence: Conditioned, linear: Array, rows: Array | slice) -> Array:
         """The mean of each cell by the normal distribution, by the mixtures, and by its column alone."""
         centres = np.array([linear[:, 0], evidence.local[rows, self.place]])
         deviations = self.spreads[:, None] * np.sqrt(evidence.given.variances[rows, self.place])
@@ -168,14 +168,14 @@ class NumberModel:
         (low, high), margin = self.ends, _MARGIN * (self.ends[1] - self.ends[0])
         return np.vstack([means.clip(low - margin, high + margin), np.full(len(linear), self.mean)])
 
-    def _slopes(self, evidence: Evidence, means: Array) -> Array:
+    def _slopes(self, evidence: Conditioned, means: Array) -> Array:
         encoding = evidence.joint.encoding
         low, high = encoding.unwarped(encoding.warped(means.clip(*self.ends), self.place) + _STEP, self.place)
         return (high - low).clip(_TINY)
 
 
 def _corrected(
-    first: Array, slopes: Array, leaves: Array, evidence: Evidence, place: int, rows: Array | slice
+    first: Array, slopes: Array, leaves: Array, evidence: Conditioned, place: int, rows: Array | slice
 ) -> tuple[Array, Array]:
     """The estimates that the second weights blend, and the variances that the variance's weights do."""
     corrections, means, squares = leaves.T

@@ -24,7 +24,7 @@ class Conditioned:
     joint: Joint
     slots: Array  # with NaN for gaps and gross errors
     given: Conditionals
-    n_fitted: float  # the number of these rows if the model was fitted to them, and otherwise infinity
+    is_fitted: bool  # whether the model was fitted to these rows
     local: Array  # (rows, numbers): the mixtures' means
     local_noise: Array  # the variance that these have from resting on few mixtures
     memberships: Array  # (rows, components)
@@ -62,7 +62,8 @@ class Conditioned:
         filled = without_block(self.filled, self._gaps, given.slopes, pulls, precision, block.start)
         # The covariance has seen a fitted row. Left out, its residual would be greater by 1 / (1 - leverage).
         own = np.nan_to_num(residuals * pulls) if block.stop == block.start + 1 else 0.0
-        leverage = ((1 + (given.distances[:, None] - own).clip(0)) / self.n_fitted).clip(max=_MOST_LEVERAGE)
+        n_values = np.count_nonzero(~np.isnan(residuals[:, 0])) if self.is_fitted else np.inf
+        leverage = ((1 + (given.distances[:, None] - own).clip(0)) / n_values).clip(max=_MOST_LEVERAGE)
         means = given.means[:, block] if block.stop == block.start + 1 else filled[:, block]
         return filled, means - np.nan_to_num(self.slots[:, block] - means) * leverage / (1 - leverage)
 
@@ -96,20 +97,21 @@ class Joint:
         own = kept[:, :numbers].copy()
         filled = np.where(np.isnan(own), given.means[:, :numbers], own)
         mixtures, bags = fit_mixtures(own, filled, screen, gap_covariance[:numbers, :numbers], rng) or (None, None)
-        return cls(encoding, screen, mixtures, float(_n_values(encoding, kept).mean()))._evidence(
-            kept, given, len(kept), bags
-        )
+        joint = cls(encoding, screen, mixtures, float(_n_values(encoding, kept).mean()))
+        return joint._evidence(kept, given, True, bags)
 
     def evidence(self, kept: Array, with_slopes: bool = True) -> Conditioned:
         """On new rows, from their screened slots. Without the slopes it serves for their gaps only."""
-        return self._evidence(kept, self.screen.condition(kept, with_slopes=with_slopes), np.inf, None)
+        return self._evidence(kept, self.screen.condition(kept, with_slopes=with_slopes), False, None)
 
-    def _evidence(self, kept: Array, given: Conditionals, n_fitted: float, bags: Array | None) -> Conditioned:
+    def _evidence(self, kept: Array, given: Conditionals, is_fitted: bool, bags: Array | None) -> Conditioned:
         numbers = kept[:, : self.encoding.n_numbers].copy()
         noise = np.zeros(numbers.shape)
         if self.mixtures is None:
             nothing = np.zeros((len(kept), 0), bool)
-            return Conditioned(self, kept, given, n_fitted, given.means[:, : numbers.shape[1]], noise, nothing, nothing)
+            return Conditioned(
+                self, kept, given, is_fitted, given.means[:, : numbers.shape[1]], noise, nothing, nothing
+            )
         each, memberships = self.mixtures.predict(numbers)
         means, is_held = each.mean(0), np.ones(memberships.shape, bool)
         if bags is not None:
@@ -117,7 +119,7 @@ class Joint:
             spread = (np.square(each - held) * ~bags[..., None]).sum(0) / (HELD_OUT - 1)
             means, noise = np.where(np.isnan(numbers), means, held), spread * (1 / HELD_OUT - 1 / len(bags))
             is_held = ~np.repeat(bags, np.diff(self.mixtures.edges), 0).T
-        return Conditioned(self, kept, given, n_fitted, means, noise, memberships, is_held)
+        return Conditioned(self, kept, given, is_fitted, means, noise, memberships, is_held)
 
     def related(self, place: int, most: int) -> Array:
         """The slots of other columns that are the most correlated with this column's."""

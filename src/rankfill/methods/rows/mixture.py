@@ -12,7 +12,7 @@ from scipy import sparse
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.rows.gaussian import Conditionals, condition, invert
-from rankfill.methods.rows.screen import ROW_TAILS, Screen, log_t_kernel
+from rankfill.methods.rows.screen import ROW_TAILS, Screen, log_t_kernel, shrunk
 
 _PRIOR_ROWS = 15  # a component's covariance is shrunk to a prior that weighs as much as this many rows
 _WHOLE = 0.1  # that prior is the mixture's pooled covariance, moved this far to the whole table's
@@ -122,10 +122,12 @@ def _components(
         centres[component] = (share @ rows + screen.centre[: hidden.shape[1]]) / (sizes[component] + 1)
         offsets = (rows - centres[component]) * np.sqrt(share)[:, None]
         scatters[component] += offsets.T @ offsets
-    prior = np.empty_like(scatters)
+    prior, unexplained = np.empty_like(scatters), 1 / np.diag(screen.precisions[0])[: hidden.shape[1]]
     for start, stop in pairwise(edges):
-        within = scatters[start:stop].sum(0) / max(sizes[start:stop].sum(), 1.0)
-        prior[start:stop] = within + _WHOLE * (screen.covariance[: len(within), : len(within)] - within)
+        # From the mixture's own rows: in a wide table, any trace of a held-out row would give it away.
+        own, total = sizes[start:stop], max(sizes[start:stop].sum(), 1.0)
+        within, apart = scatters[start:stop].sum(0) / total, centres[start:stop] - own @ centres[start:stop] / total
+        prior[start:stop] = shrunk(within * total + _WHOLE * apart.T * own @ apart, total, unexplained)
     covariances = (scatters + _PRIOR_ROWS * prior) / (sizes + _PRIOR_ROWS)[:, None, None]
     return centres, invert(covariances), np.log1p(sizes) - np.linalg.slogdet(covariances)[1] / 2
 

@@ -22,6 +22,7 @@ _SECOND_PRIOR = np.array([0.35, 0.55, 0.1])  # of their blend, that with the for
 _OVERSHOOT = 1.3  # leaves average over a wide cell, so a forest tends to correct too little
 _SPREAD_SHARES = np.array([0.4, 0.4, 0.2])  # of the variance: as the row's gaps, as its leaves, and as everywhere
 _STEP, _TINY = np.array([[-0.5], [0.5]]), 1e-20
+_FREEDOM = 2.0  # in effect, of the column's mean and the four weights, which are bounded and have a prior
 _KNOTS = 128  # quantiles, at most
 
 
@@ -105,19 +106,8 @@ class NumberModel:
             np.mean(np.square(evidence.slots[:, place] - centres)[:, seen] / evidence.given.variances[seen, place], 1)
         )
         unfitted: Any = None
-        model = cls(
-            place,
-            len(known),
-            (known.min(), known.max()),
-            known.mean(),
-            spreads,
-            unfitted,
-            evidence.joint.related(place, FEATURES),
-            unfitted,
-            unfitted,
-            unfitted,
-            unfitted,
-        )
+        described = place, len(known), (known.min(), known.max()), known.mean(), spreads
+        model = cls(*described, unfitted, evidence.joint.related(place, FEATURES), *[unfitted] * 4)
 
         views = model._views(evidence, linear, slice(None))
         # Misses count halfway between their size, which the error of a fill is about, and their size for their level.
@@ -138,17 +128,16 @@ class NumberModel:
         views, variances = _corrected(first, slopes, forest.predict(table, bags), evidence, place, slice(None))
         second_weights = blend_weights((views - values)[:, seen] / units, _SECOND_PRIOR)
 
-        squares = np.square((second_weights @ views - values) / slopes)[seen]
+        # The weights have seen these cells. Left out, a residual would be greater by 1 / (1 - leverage).
+        means = second_weights @ views
+        means -= np.nan_to_num(values - means) * _FREEDOM / len(known)
+        squares = np.square((means - values) / slopes)[seen]
         variance_weights = _SPREAD_SHARES / (variances[:, seen].mean(1) + _TINY)
         variance_weights *= np.mean(squares / (variance_weights @ variances)[seen]) + _TINY
-        held = Estimate(second_weights @ views, slopes * np.sqrt(variance_weights @ variances))
+        held = Estimate(means, slopes * np.sqrt(variance_weights @ variances))
         distribution = Distribution.fit(known, Estimate(held.means[seen], held.deviations[seen]), rng)
-        fitted = {
-            "first_weights": first_weights,
-            "second_weights": second_weights,
-            "variance_weights": variance_weights,
-        }
-        return replace(model, forest=forest, distribution=distribution, **fitted), held
+        model = replace(model, first_weights=first_weights, forest=forest, second_weights=second_weights)
+        return replace(model, variance_weights=variance_weights, distribution=distribution), held
 
     def predict(self, evidence: Conditioned, rows: Array | slice = slice(None)) -> Estimate:
         """For new rows: all of them, or some whose cell is a gap."""

@@ -162,7 +162,7 @@ def _improved(
     centre = filled.mean(0)
     filled -= centre
     scatter = filled.T @ filled + given.gap_covariances[0] + np.diag(ridges)
-    covariance = _shrunk(scatter, len(table), 1 / np.diag(screen.precisions[0]))
+    covariance = shrunk(scatter, len(table), 1 / np.diag(screen.precisions[0]))
     judged = np.count_nonzero(~np.isnan(table[:, screen.slack < np.inf])) + 1
     rates = np.bincount(_band(table).ravel(), probability.ravel(), _BANDS) * _BANDS / judged
     rates *= min(1.0, most_errors / (rates.mean() + _RAREST))
@@ -208,7 +208,7 @@ def _without_far(table: Array, slack: Array) -> Array:
     return np.where((np.abs(table) > _FAR_OUT) & (slack < np.inf), np.nan, table)
 
 
-def _shrunk(scatter: Array, n_rows: int, unexplained: Array) -> Array:
+def shrunk(scatter: Array, n_rows: float, unexplained: Array) -> Array:
     """Add to each column a share of the variance that the others leave unexplained. Exact relations stay sharp."""
     prior_rows = _PRIOR_ROWS + len(scatter)
     return scatter / n_rows + np.diag(prior_rows / (n_rows + prior_rows) * unexplained + _RIDGE)

@@ -29,7 +29,7 @@ from rankfill.methods.published.losses import Loss
 from rankfill.methods.published.point_model import PointModel
 from rankfill.methods.rows.encoding import Encoding, Scale
 from rankfill.methods.rows.forest import Forest
-from rankfill.methods.rows.group import Group, Predictions
+from rankfill.methods.rows.group import Answers, Group
 from rankfill.methods.rows.joint import Joint
 from rankfill.methods.rows.labels import LabelModel
 from rankfill.methods.rows.mixture import Mixtures
@@ -63,8 +63,8 @@ def _posterior(means: Array, spread: Array, scalars: Array) -> Posterior:
     return Posterior.of(means, spread, scalars, means.dtype)
 
 
-def _solved(**fields: Any) -> Predictions:
-    return Predictions(np.empty((0, 0), np.float32), **fields)
+def _solved(**fields: Any) -> Answers:
+    return Answers(np.empty((0, 0), np.float32), **fields)
 
 
 PARTS = {
@@ -103,10 +103,10 @@ PARTS = {
     "pattern features": Part(PatternFeatures, "basis cushion", standardiser="given"),
     "row view": Part(RowView, "groups weights features solved", factors="inner"),
     "group": Part(Group, "joint numbers labels"),
-    "solved rows": Part(Predictions, "means deviations levels probabilities", _solved),
+    "solved rows": Part(Answers, "means deviations levels probabilities", _solved),
     "joint model": Part(Joint, "encoding screen mixtures usual_values"),
     "encoding": Part(Encoding, "cols warp scale levels indicated"),
-    "scale": Part(Scale, "units"),
+    "scale": Part(Scale, "units centre unit"),
     "number model": Part(
         NumberModel,
         "place n_values ends mean spreads first_weights related forest second_weights variance_weights distribution",

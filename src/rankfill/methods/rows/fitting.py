@@ -16,7 +16,7 @@ from rankfill.execution.shard import Shard, sort_lines
 from rankfill.execution.statistics import describe
 from rankfill.methods.base import Context, Model
 from rankfill.methods.rows.encoding import Encoding, Scale
-from rankfill.methods.rows.group import Group, Predictions, Rows
+from rankfill.methods.rows.group import Answers, Group, Rows
 from rankfill.methods.rows.model import LEAST_DEVIATION, MOST_FEATURES, RowView, row_features, solve
 from rankfill.methods.transforms.units import Units
 from rankfill.methods.transforms.warp import Warp
@@ -28,7 +28,8 @@ _MOST_INDICATORS = 31  # of one column. Rarer levels are told by the forests, an
 _SPARSEST = 0.05, 0.3  # the share of cells observed that whole rows need: in a table, and on a shared scale
 _FEWEST_VALUES = 3  # in a column
 _POOLING = 100.0  # cells, that the weight of all the columns is worth to each
-_WORTHWHILE = 0.01  # of the typical squared miss: a smaller gain does not pay for the time
+_WILD = 10.0  # typical squared misses, from which a cell counts for less than its square
+_WORTHWHILE = 0.03  # of the typical squared miss: a smaller gain does not pay for the time
 
 
 def fit_rows(
@@ -69,7 +70,7 @@ def fit_rows(
 class _Fitted:
     rows: Array  # where the sample's rows lie in the matrix
     groups: tuple[Group, ...]
-    solved: tuple[Predictions, ...]  # the sample's rows, held out
+    solved: tuple[Answers, ...]  # the sample's rows, held out
     weights: Array
     is_better: bool  # whether the blend clearly beats the factors
 
@@ -139,7 +140,7 @@ class _Plan:
     def _weights(
         self,
         groups: tuple[Group, ...],
-        solved: tuple[Predictions, ...],
+        solved: tuple[Answers, ...],
         entries: Entries,
         positions: Array,
         rng: np.random.Generator,
@@ -168,20 +169,21 @@ class _Plan:
         misses = np.array([scale.forward(predicted, held.cols), own[cells]]) - scale.forward(held.values, held.cols)
         # To leave out what only one model calls wrong would hide that model's misses.
         is_judged = is_kept[cells] | (trust > 0.5)
+        is_judged |= ~is_judged.any()
         deviations = deviations.astype(float).clip(LEAST_DEVIATION)
         misses /= np.sqrt(deviations[cells] * np.sqrt(np.mean(np.square(deviations), 0))[held.cols])
         misses, cols = misses[:, is_judged], held.cols[is_judged]
-        pooled = blend_weights(misses, np.array([0.5, 0.5]))
+        # Errors that neither model knows for such, or one wild row, would decide a plain sum of squares.
+        sizes = np.square(misses).mean(0)
+        capped = misses / np.sqrt(1 + sizes / (_WILD * np.quantile(sizes, 0.75) + 1e-30))
+        pooled = blend_weights(capped, np.array([0.5, 0.5]))
         for col in np.unique(cols):
-            weights[col] = blend_weights(misses[:, cols == col], pooled, strength=_POOLING)[1]
-        blend = pooled @ misses
-        # Errors that neither model knows for such would decide a comparison of squares alone.
-        factors, alone = np.abs(misses)
-        is_worse = Gain.of(factors, np.abs(blend)).is_clear() and np.median(alone) > 2 * np.median(factors)
-        return weights, Gain.of(blend**2, misses[0] ** 2).is_clear(_WORTHWHILE) and not is_worse
+            weights[col] = blend_weights(capped[:, cols == col], pooled, strength=_POOLING)[1]
+        squares = np.square([pooled @ misses, misses[0]])
+        return weights, Gain.of(*np.log1p(squares / (_WILD * np.median(squares) + 1e-30))).is_clear(_WORTHWHILE)
 
 
-def _every_row(matrix: Matrix, fitted: _Fitted, features: Array) -> tuple[Predictions, ...]:
+def _every_row(matrix: Matrix, fitted: _Fitted, features: Array) -> tuple[Answers, ...]:
     """The held-out predictions of the sample's rows, and new ones for the others and for position -1."""
     is_new = np.ones(matrix.shape[ROWS], bool)
     is_new[fitted.rows] = False
@@ -191,11 +193,11 @@ def _every_row(matrix: Matrix, fitted: _Fitted, features: Array) -> tuple[Predic
     unseen = solve(fitted.groups, Rows(np.full((1, matrix.shape[COLS]), np.nan), None, features[-1:]))
     order = np.argsort(np.concatenate([fitted.rows, np.flatnonzero(is_new), [len(is_new)]]))
     return tuple(
-        Predictions.join(pieces, order) for pieces in zip(fitted.solved, *filter(None, parts), unseen, strict=True)
+        Answers.join(pieces, order) for pieces in zip(fitted.solved, *filter(None, parts), unseen, strict=True)
     )
 
 
-def _solve_shard(shard: Shard, groups: tuple[Group, ...], is_new: Array, features: Array) -> tuple[Predictions, ...]:
+def _solve_shard(shard: Shard, groups: tuple[Group, ...], is_new: Array, features: Array) -> tuple[Answers, ...]:
     entries = shard.entries()
     entries = replace(entries, rows=entries.rows - np.int32(shard.start), shape=(len(is_new), shard.shape[COLS]))
     return solve(groups, Rows.of(entries, features).take(is_new)) if is_new.any() else ()

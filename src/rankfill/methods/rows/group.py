@@ -21,7 +21,7 @@ _ONE_BY_ONE, _GROWTH = 6, 1.5  # so many of a row's gaps are drawn singly; then 
 
 
 @record
-class Predictions:
+class Answers:
     """Each cell of some rows, as the rest of its row predicts it."""
 
     kept: Array  # (rows, cols): the values, with bounds moved, and NaN for gaps and gross errors
@@ -31,7 +31,7 @@ class Predictions:
     probabilities: tuple[Array, ...]  # and theirs
 
     @classmethod
-    def of(cls, kept: Array, columns: Sequence[Any], n_numbers: int) -> Predictions:
+    def of(cls, kept: Array, columns: Sequence[Any], n_numbers: int) -> Answers:
         """From each column's `Estimate`, or its `likeliest` levels."""
         means, deviations = (
             np.array([each[part] for each in columns[:n_numbers]], np.float32).reshape(-1, len(kept)).T
@@ -41,7 +41,7 @@ class Predictions:
         return cls(kept, means, deviations, levels, probabilities)
 
     @classmethod
-    def join(cls, parts: Sequence[Predictions], order: Array) -> Predictions:
+    def join(cls, parts: Sequence[Answers], order: Array) -> Answers:
         """The rows of all the parts, in this order."""
 
         def joined(pieces: Sequence[Any]) -> Any:
@@ -76,7 +76,7 @@ class Group:
     @classmethod
     def fit(
         cls, encoding: Encoding, rows: Rows, is_tied: Array, rng: np.random.Generator, threads: int
-    ) -> tuple[Group, Predictions]:
+    ) -> tuple[Group, Answers]:
         """The model of these rows, and its held-out predictions for them."""
         slots, censoring = rows.slots(encoding)
         real = minority_cells(encoding.warp.standard(rows.table[:, encoding.cols[: encoding.n_numbers]]))
@@ -92,9 +92,9 @@ class Group:
 
         models, found = zip(*run_all(fit_column, range(len(encoding.cols)), threads), strict=True)
         group = cls(evidence.joint, models[: encoding.n_numbers], models[encoding.n_numbers :])
-        return group, Predictions.of(kept, found, encoding.n_numbers)
+        return group, Answers.of(kept, found, encoding.n_numbers)
 
-    def solve(self, rows: Rows) -> Predictions:
+    def solve(self, rows: Rows) -> Answers:
         """Screen each new row, then predict each cell from the others."""
         slots, censoring = rows.slots(self.encoding)
         evidence = self.joint.evidence(self.joint.screen.clean(slots, censoring))
@@ -102,7 +102,7 @@ class Group:
             *(model.predict(evidence) for model in self.numbers),
             *(likeliest(model.predict(evidence)) for model in self.labels),
         ]
-        return Predictions.of(_kept(rows.table[:, self.encoding.cols], evidence, censoring), found, len(self.numbers))
+        return Answers.of(_kept(rows.table[:, self.encoding.cols], evidence, censoring), found, len(self.numbers))
 
     def draw(
         self, table: Array, features: Array, wanted: Array, others: Array, weights: Array, rng: np.random.Generator

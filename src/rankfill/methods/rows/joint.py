@@ -109,9 +109,8 @@ class Joint:
         noise = np.zeros(numbers.shape)
         if self.mixtures is None:
             nothing = np.zeros((len(kept), 0), bool)
-            return Conditioned(
-                self, kept, given, is_fitted, given.means[:, : numbers.shape[1]], noise, nothing, nothing
-            )
+            means = given.means[:, : numbers.shape[1]]
+            return Conditioned(self, kept, given, is_fitted, means, noise, nothing, nothing)
         each, memberships = self.mixtures.predict(numbers)
         means, is_held = each.mean(0), np.ones(memberships.shape, bool)
         if bags is not None:

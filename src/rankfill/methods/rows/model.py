@@ -12,7 +12,7 @@ from rankfill.data.entries import Array, Entries
 from rankfill.data.records import record
 from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.rows.encoding import Scale
-from rankfill.methods.rows.group import Group, Predictions, Rows
+from rankfill.methods.rows.group import Answers, Group, Rows
 from rankfill.methods.rows.numbers import Estimate
 from rankfill.methods.rows.screen import REAL_TAILS
 
@@ -29,7 +29,7 @@ class RowView:
     groups: tuple[Group, ...]
     weights: Array  # of the groups beside the factors, by column
     features: Array
-    solved: tuple[Predictions, ...]  # for each group
+    solved: tuple[Answers, ...]  # for each group
 
     @property
     def base(self) -> BaseModel:
@@ -115,7 +115,7 @@ class RowView:
         blend = self._scale.backward(others_in_scale + weights * (own - others_in_scale), cols)
         return np.where(weights > 0, blend, others)
 
-    def _by_group(self, cols: Array) -> Iterator[tuple[Group, Predictions, Array, Array]]:
+    def _by_group(self, cols: Array) -> Iterator[tuple[Group, Answers, Array, Array]]:
         """Each group that has some of these cells: which ones, and their columns' places in it."""
         owners, places = (each[cols] for each in self._places)
         for index in np.unique(owners[owners >= 0]):
@@ -165,18 +165,18 @@ def row_features(features: Array | None, n_rows: int, width: int) -> Array:
     return found
 
 
-def solve(groups: Sequence[Group], rows: Rows) -> tuple[Predictions, ...]:
+def solve(groups: Sequence[Group], rows: Rows) -> tuple[Answers, ...]:
     """Each group's predictions for at least one new row."""
 
-    def in_blocks(group: Group) -> Predictions:
+    def in_blocks(group: Group) -> Answers:
         step = max(1, _BLOCK // len(group.joint.screen.centre))
         parts = [group.solve(rows.take(slice(start, start + step))) for start in range(0, len(rows.table), step)]
-        return Predictions.join(parts, np.arange(len(rows.table)))
+        return Answers.join(parts, np.arange(len(rows.table)))
 
     return tuple(map(in_blocks, groups))
 
 
-def _spread_out(group: Group, solved: Predictions, rows: Array, label: int) -> Array:
+def _spread_out(group: Group, solved: Answers, rows: Array, label: int) -> Array:
     """The probabilities of all the levels, from those of the likeliest."""
     best, chances = solved.levels[label][rows], solved.probabilities[label][rows].astype(float)
     found = np.tile(group.labels[label].shares, (len(rows), 1))

@@ -154,6 +154,18 @@ def test_periods_are_no_numbers_where_pandas_was_never_imported(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path / "in.parquet"], text=True) == "('m',)\n"
 
 
+def test_a_real_fit_keeps_decimals_and_ordered_categories(tmp_path):
+    rng = np.random.default_rng(0)
+    prices = [None, *(decimal.Decimal(f"{value:.2f}") for value in rng.uniform(1, 9, HEIGHT - 1))]
+    grades = pd.Categorical.from_codes([*rng.integers(3, size=HEIGHT - 1), -1], ["S", "M", "L"], ordered=True)
+    pd.DataFrame({"price": prices, "size": grades, "x": measured(rng)}).to_parquet(tmp_path / "in.parquet")
+    rankfill.complete(rankfill.read(tmp_path / "in.parquet")).filled().write(tmp_path / "out.parquet")
+    assert pq.read_schema(tmp_path / "out.parquet").equals(pq.read_schema(tmp_path / "in.parquet"))
+    result = pd.read_parquet(tmp_path / "out.parquet")
+    assert result.notna().all(axis=None)
+    assert (result["size"].dtype, list(result["price"][1:])) == (grades.dtype, prices[1:])
+
+
 def test_polars_integers_of_128_bits():
     columns = {"n": [5, None, 9], "key": [2**100, 2**100 + 1, 2**100 + 2]}
     frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.Int128))

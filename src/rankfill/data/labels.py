@@ -272,7 +272,8 @@ def _like(index: Any, labels: Array) -> Any:
         with suppress(Exception):  # for a time that comes twice or never, pandas 2 raises pytz's own errors
             is_period = isinstance(index, pd.PeriodIndex)
             return pd.PeriodIndex(labels, freq=index.freq) if is_period else pd.DatetimeIndex(labels, tz=index.tz)
-        return pd.Index(labels.astype(str), dtype=object)  # to be refused: a time that is in doubt names no label
+        # What is in doubt names no label. Left as text, pandas would try to read it again.
+        return pd.Index([object() if isinstance(own, str | np.datetime64) else own for own in labels], dtype=object)
     return _as_index(labels)
 
 

@@ -109,7 +109,8 @@ PARTS = {
     "scale": Part(Scale, "units centre unit"),
     "number model": Part(
         NumberModel,
-        "place n_values ends mean spreads first_weights related forest second_weights variance_weights distribution",
+        "place n_values ends mean spreads first_weights related forest second_weights variance_weights usual "
+        "distribution",
     ),
     "distribution": Part(Distribution, "errors inputs outputs"),
     "label model": Part(

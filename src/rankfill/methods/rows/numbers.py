@@ -92,6 +92,7 @@ class NumberModel:
     forest: Forest
     second_weights: Array
     variance_weights: Array
+    usual: float  # the normal distribution's variance, at an observed cell
     distribution: Distribution
 
     @classmethod
@@ -106,8 +107,9 @@ class NumberModel:
             np.mean(np.square(evidence.slots[:, place] - centres)[:, seen] / evidence.given.variances[seen, place], 1)
         )
         unfitted: Any = None
+        usual = float(evidence.given.variances[seen, place].mean())
         described = place, len(known), (known.min(), known.max()), known.mean(), spreads
-        model = cls(*described, unfitted, evidence.joint.related(place, FEATURES), *[unfitted] * 4)
+        model = cls(*described, unfitted, evidence.joint.related(place, FEATURES), *[unfitted] * 3, usual, unfitted)
 
         views = model._views(evidence, linear, slice(None))
         # Misses count halfway between their size, which the error of a fill is about, and their size for their level.
@@ -134,7 +136,7 @@ class NumberModel:
         squares = np.square((means - values) / slopes)[seen]
         variance_weights = _SPREAD_SHARES / (variances[:, seen].mean(1) + _TINY)
         variance_weights *= np.mean(squares / (variance_weights @ variances)[seen]) + _TINY
-        held = Estimate(means, slopes * np.sqrt(variance_weights @ variances))
+        held = Estimate(means, slopes * model._deviations(variance_weights @ variances, evidence, slice(None)))
         distribution = Distribution.fit(known, Estimate(held.means[seen], held.deviations[seen]), rng)
         model = replace(model, first_weights=first_weights, forest=forest, second_weights=second_weights)
         return replace(model, variance_weights=variance_weights, distribution=distribution), held
@@ -147,7 +149,15 @@ class NumberModel:
         leaves = self.forest.predict(feature_table(first[:, None], filled[:, self.related]), skipped)
         slopes = self._slopes(evidence, first)
         views, variances = _corrected(first, slopes, leaves, evidence, self.place, rows)
-        return Estimate(self.second_weights @ views, slopes * np.sqrt(self.variance_weights @ variances))
+        deviations = self._deviations(self.variance_weights @ variances, evidence, rows)
+        return Estimate(self.second_weights @ views, slopes * deviations)
+
+    def _deviations(self, variances: Array, evidence: Conditioned, rows: Array | slice) -> Array:
+        """The variances suit a row with the usual gaps. As it says less, they rise to that of the column alone."""
+        alone = evidence.joint.screen.covariance[self.place, self.place]
+        lost = (evidence.given.variances[rows, self.place] - self.usual) / max(alone - self.usual, _TINY)
+        lost = np.maximum(lost, 1 - evidence.trust(self.place, rows)).clip(max=1)
+        return np.sqrt(variances + lost * (alone - variances).clip(0))
 
     def _views(self, evidence: Conditioned, linear: Array, rows: Array | slice) -> Array:
         """The mean of each cell by the normal distribution, by the mixtures, and by its column alone."""

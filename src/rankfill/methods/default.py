@@ -61,7 +61,7 @@ class RobustBayes:
         if schema is None or self.scale != "auto":
             is_table = None if self.scale == "auto" else self.scale == "columns"
             schema = read_schema(matrix, schema.columns if schema else (), is_table)
-        preparation = prepare(matrix, schema, self.log, self.scale == "auto", context, quick_fit)
+        preparation = prepare(matrix, schema, self.log, self.scale == "auto", context, _quickly)
         return _Prepared(self, preparation).fit(matrix, context)
 
 
@@ -85,7 +85,7 @@ class _Prepared:
         views = []
         if settings.refine and (rows := fit_rows(inner, model, preparation.units, support, context)):
             model, views = rows, ["table"]
-        if context.times is not None and (ordered := refine_order(numbers, model, context.times)):
+        if context.times is not None and (ordered := refine_order(numbers, model, context.times, preparation.units)):
             model, views = ordered, [*views, "ordered rows"]
         limits = preparation.limits_beside(factors, inner, context.seed)
         limits = limits if context.bounds is None else context.bounds.over(limits)
@@ -97,6 +97,12 @@ class _Prepared:
         most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
         settled = replace(self, settings=replace(settings, max_rank=most))
         return Fit(Pipeline(model, preparation.units, limits, preparation.support), converged, sweeps, details, settled)
+
+
+def _quickly(matrix: Matrix, context: Context, preparation: Preparation) -> Model:
+    """Units are tried with the order of the rows, which may change what suits them."""
+    model = quick_fit(matrix, context, preparation.is_table)
+    return model if context.times is None else refine_order(matrix, model, context.times, preparation.units) or model
 
 
 def _without_labels(matrix: Matrix, support: Support | None) -> Matrix:

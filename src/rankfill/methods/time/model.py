@@ -15,6 +15,7 @@ from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.time.seasons import Seasons
 from rankfill.methods.time.series import Series
 from rankfill.methods.time.tabulated import Tabulated
+from rankfill.methods.transforms.units import Units
 
 _SHARPNESS = 2  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
 _USUAL = 2.0  # times a column's mean variance at observed cells: what a noisier spell can explain
@@ -99,18 +100,22 @@ class TimeView:
         return means, variances
 
 
-def _trusted(entries: Entries, inner: Model) -> tuple[Array, Array]:
+def _trusted(entries: Entries, inner: Model, units: Units | None) -> tuple[Array, Array]:
     """Which of these entries, in order of column and row, may inform their neighbours, and which are real excursions.
 
     A value that its row cannot explain is still trusted if it is no spike, and either lies near its column's range or
     is part of an excursion: a run that climbs out of that range by degrees, where a burst of errors jumps out.
+    Sizes are in the user's unit, since a logarithm brings every error near.
     """
-    cols, values, sound = entries.cols, entries.values, inner.outlier_probability(entries) < 0.5
+    cols, sound = entries.cols, inner.outlier_probability(entries) < 0.5
+    values, predicted = entries.values, inner.predict(entries.rows, cols)
+    if units is not None:
+        values, predicted = (units.backward(each, cols) / 4 for each in (values, predicted))  # sums must not overflow
     least, greatest = np.full(entries.shape[COLS], np.inf), np.full(entries.shape[COLS], -np.inf)
     np.minimum.at(least, cols[sound], values[sound])
     np.maximum.at(greatest, cols[sound], values[sound])
     is_near = (values > (2 * least - greatest)[cols]) & (values < (2 * greatest - least)[cols])
-    misses = np.abs(values - inner.predict(entries.rows, cols))
+    misses = np.abs(values - predicted)
     is_smooth = np.abs(values - np.convolve(values, [0.5, 0, 0.5])[1:-1]) < _SPIKE * misses
 
     is_far = ~sound & ~is_near
@@ -124,11 +129,11 @@ def _trusted(entries: Entries, inner: Model) -> tuple[Array, Array]:
     return sound | (is_smooth & is_near) | is_excursion, is_excursion
 
 
-def refine_order(matrix: Matrix, inner: Model, times: Array) -> TimeView | None:
+def refine_order(matrix: Matrix, inner: Model, times: Array, units: Units | None) -> TimeView | None:
     """The refined model, or None if no column is correlated in time. Gross errors inform no neighbour."""
     times = _in_steps(times)
     by_column = sort_lines(matrix.entries(), COLS, matrix.threads)
-    trusted, is_excursion = _trusted(by_column.entries(), inner)
+    trusted, is_excursion = _trusted(by_column.entries(), inner, units)
     by_column, wildest = by_column.keep(trusted), np.where(is_excursion[trusted], np.inf, _WILDEST)
     entries = by_column.entries()
     deviations = np.sqrt(inner.variance(entries.rows, entries.cols).clip(_TINY))

@@ -52,7 +52,7 @@ class Preparation:
         return self.limits and not_overruled(self.limits, self.units, model, inner, seed)
 
 
-QuickFit = Callable[[Matrix, Context, bool], Model]  # a short fit, with noise by column or without
+QuickFit = Callable[[Matrix, Context, Preparation], Model]  # a short fit, of a matrix in those units
 
 
 def prepare(
@@ -74,7 +74,7 @@ def prepare(
     steps = schema.statistics.step[holdout.held.cols] if schema.is_table else schema.statistics.step.min()
     challenger, holder = (
         Scores.of(
-            fit(each.of_matrix(holdout.train), holdout.context, each.is_table),
+            fit(each.of_matrix(holdout.train), holdout.context, each),
             each.units or straight,
             holdout.held,
             steps,

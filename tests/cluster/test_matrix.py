@@ -127,7 +127,7 @@ def test_copies_of_a_shared_value_spread_as_a_tree():
         def submit(self, worker, task, sources):
             return [(sources[0][1], worker)]
 
-    links = Recording(None, {}, True).share("value", "abcdefg").values()
+    links = Recording(None, None, {}, True).share("value", "abcdefg").values()
     assert " ".join(f"{source}>{target}" for source, target in links) == "client>a client>b a>c a>d b>e b>f c>g"
 
 

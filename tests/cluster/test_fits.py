@@ -141,3 +141,14 @@ def test_a_bad_request_leaves_no_folder(client, observations, tmp_path, rows, co
             rankfill.complete(observations, METHODS[1]), tmp_path / "asked.parquet", tmp_path / "out", client
         )
     assert [path.name for path in tmp_path.iterdir()] == ["asked.parquet"]
+
+
+def test_a_table_of_mixed_kinds_gives_the_local_fit(client):
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((2, SHAPE[0]))
+    side = np.array(["left", "mid", "right"])[np.digitize(x, [-1, 1])]
+    table = pd.DataFrame({"x": x, "y": y, "z": x * y, "side": side})
+    table = table.mask(rng.random(table.shape) < 0.15)
+    fit = rankfill.complete(table, client=client)
+    assert fit.details["refiner"] == "table"
+    pd.testing.assert_frame_equal(fit.filled(), rankfill.complete(table).filled(), atol=1e-6)

@@ -139,3 +139,11 @@ def test_a_shared_scale_is_refined_in_any_unit(tables, unit):
     method = rankfill.RobustBayes(scale="shared")
     errors = [tables.error(rankfill.complete(seen * u, method=method).filled() / u, seen, truth) for u in (1, unit)]
     assert errors[1] == pytest.approx(errors[0], rel=0.1)
+
+
+def test_a_draw_past_the_range_of_a_bent_column_does_not_throw_the_rest_of_its_row():
+    rng = np.random.default_rng(0)
+    size, *noise = rng.standard_normal((5, 400))
+    table = np.column_stack([size + 0.5 * noise[0], *(np.exp(size + each) for each in noise[1:])])
+    copies = rankfill.complete(np.where(rng.random(table.shape) < 0.4, np.nan, table)).sample(30, seed=0)
+    assert max(np.abs(copy[:, 0]).max() for copy in copies) < 8

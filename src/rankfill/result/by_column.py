@@ -75,11 +75,13 @@ def unpredicted(model: Pipeline, dataset: Dataset) -> Array:
     seen = dataset.container.empty if dataset.container else None
     with serial_blas():
         predicted = model.predict_rows(rows)[:, cols]
+        left = model.variance(np.repeat(rows, len(cols)), np.tile(cols.astype(np.int32), len(rows)))
     if seen is not None and seen.shape == dataset.matrix.shape:
         predicted[~seen[np.ix_(rows, cols)]] = np.nan
     spread = np.ma.masked_invalid(predicted).std(0).filled(np.inf)
     own = dataset.schema.statistics.scale[cols]
-    return cols[(spread < np.sqrt(_FLAT) * own) & (own > 0)]
+    noise = np.sqrt(np.median(left.reshape(predicted.shape), axis=0))
+    return cols[(spread < np.sqrt(_FLAT) * np.fmax(own, noise)) & (own > 0)]
 
 
 def limits_of(model: Pipeline) -> tuple[Array, Array]:

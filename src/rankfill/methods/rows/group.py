@@ -112,7 +112,7 @@ class Group:
         A number's mean is blended with `others` by its column's weight. Each column's regression errs as one fitted
         to as few values may, alike in all rows, so that copies differ as much as pooling needs.
         """
-        encoding, table = self.encoding, np.where(wanted, np.nan, table)
+        encoding, table, drawn = self.encoding, np.where(wanted, np.nan, table), table.copy()
         models: list[Any] = [*self.numbers, *self.labels]
         errors = [self.joint.perturbation(each.n_values, len(getattr(each, "shares", [0])), rng) for each in models]
         turns = np.argsort(np.argsort(np.where(wanted, rng.random(wanted.shape), 2), axis=1), axis=1)
@@ -127,15 +127,17 @@ class Group:
             for place in np.flatnonzero(now.any(0)).tolist():
                 own, model = np.flatnonzero(now[active, place]), models[place]
                 shifts, found = design[own] @ errors[place], model.predict(evidence, own)
+                cells, col = (active[own], place), encoding.cols[place : place + 1]
                 if place >= len(self.numbers):
-                    table[active[own], place] = encoding.levels[place - len(self.numbers)][
-                        model.draw(found, shifts, rng)
-                    ]
+                    levels = encoding.levels[place - len(self.numbers)]
+                    drawn[cells] = table[cells] = levels[model.draw(found, shifts, rng)]
                     continue
-                means = found.means + (1 - weights[place]) * (others[active[own], place] - found.means)
-                drawn = model.distribution.draw(Estimate(means, found.deviations), shifts[:, 0], rng)
-                table[active[own], place] = encoding.scale.backward(drawn, encoding.cols[place : place + 1])
-        return table
+                means = found.means + (1 - weights[place]) * (others[cells] - found.means)
+                values = model.distribution.draw(Estimate(means, found.deviations), shifts[:, 0], rng)
+                drawn[cells] = encoding.scale.backward(values, col)
+                # Just past its column's range, a value can be far out in the logarithms, and would throw the next draws.
+                table[cells] = encoding.scale.backward(values.clip(*model.ends), col)
+        return drawn
 
 
 @record

@@ -135,7 +135,7 @@ class Group:
                 means = found.means + (1 - weights[place]) * (others[cells] - found.means)
                 values = model.distribution.draw(Estimate(means, found.deviations), shifts[:, 0], rng)
                 drawn[cells] = encoding.scale.backward(values, col)
-                # Just past its column's range, a value can be far out in the logarithms, and would throw the next draws.
+                # Just past its column's range, a value can be far out in its logarithms, and throw the next draws.
                 table[cells] = encoding.scale.backward(values.clip(*model.ends), col)
         return drawn
 

@@ -110,11 +110,11 @@ PARTS = {
     "number model": Part(
         NumberModel,
         "place n_values ends mean spreads first_weights related forest second_weights variance_weights usual "
-        "distribution",
+        "distribution trend",
     ),
     "distribution": Part(Distribution, "errors inputs outputs"),
     "label model": Part(
-        LabelModel, "place n_values shares by_component related forest weights power tilts reliability"
+        LabelModel, "place n_values shares by_component related forest weights power tilts reliability trend"
     ),
     "forest": Part(Forest, "roots features cuts children leaves labels"),
     "warp": Part(Warp, "centre scale bend knot"),

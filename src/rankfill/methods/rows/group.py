@@ -104,13 +104,11 @@ class Group:
         ]
         return Answers.of(_kept(rows.table[:, self.encoding.cols], evidence, censoring), found, len(self.numbers))
 
-    def draw(
-        self, table: Array, features: Array, wanted: Array, others: Array, weights: Array, rng: np.random.Generator
-    ) -> Array:
+    def draw(self, table: Array, features: Array, wanted: Array, moves: Array, rng: np.random.Generator) -> Array:
         """The table with its `wanted` cells drawn, one after another within a row, each given those before it.
 
-        A number's mean is blended with `others` by its column's weight. Each column's regression errs as one fitted
-        to as few values may, alike in all rows, so that copies differ as much as pooling needs.
+        `moves` is what other views add to each number's mean. Each column's regression errs as one fitted to as few
+        values may, alike in all rows, so that copies differ as much as pooling needs.
         """
         encoding, table, drawn = self.encoding, np.where(wanted, np.nan, table), table.copy()
         models: list[Any] = [*self.numbers, *self.labels]
@@ -123,17 +121,18 @@ class Group:
             now = wanted & (rounds == turn)
             active = np.flatnonzero(now.any(1))
             evidence = self.joint.evidence(encoding.slots(table[active], features[active]), with_slopes=False)
-            design = np.c_[np.ones(len(active)), evidence.filled - self.joint.screen.centre]
+            design = self.joint.design(evidence.filled)
             for place in np.flatnonzero(now.any(0)).tolist():
                 own, model = np.flatnonzero(now[active, place]), models[place]
                 shifts, found = design[own] @ errors[place], model.predict(evidence, own)
+                trends = design[own] @ model.trend
                 cells, col = (active[own], place), encoding.cols[place : place + 1]
                 if place >= len(self.numbers):
                     levels = encoding.levels[place - len(self.numbers)]
-                    drawn[cells] = table[cells] = levels[model.draw(found, shifts, rng)]
+                    drawn[cells] = table[cells] = levels[model.draw(found, trends, shifts, rng)]
                     continue
-                means = found.means + (1 - weights[place]) * (others[cells] - found.means)
-                values = model.distribution.draw(Estimate(means, found.deviations), shifts[:, 0], rng)
+                estimate = Estimate(found.means + moves[cells], found.deviations)
+                values = model.distribution.draw(estimate, (trends + shifts)[:, 0], rng)
                 drawn[cells] = encoding.scale.backward(values, col)
                 # Just past its column's range, a value can be far out in its logarithms, and throw the next draws.
                 table[cells] = encoding.scale.backward(values.clip(*model.ends), col)

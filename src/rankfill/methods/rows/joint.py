@@ -128,8 +128,24 @@ class Joint:
         strengths[block] = -1
         return np.argsort(-strengths, kind="stable")[: min(most, len(strengths) - (block.stop - block.start))]
 
+    def design(self, filled: Array) -> Array:
+        """1, and the centred slots."""
+        return np.c_[np.ones(len(filled)), filled - self.screen.centre].astype(np.float32)
+
+    def trend(self, filled: Array, residuals: Array, weights: Array) -> Array:
+        """Coefficients on the design: what a linear regression still finds in held-out residuals, a column each.
+
+        A model that predicts well shrinks every effect. Draws put that back, or pooled estimates would be biased.
+        """
+        design, slots = self.design(filled), filled.shape[1]
+        gram = (design.T * weights.astype(np.float32) @ design).astype(float)
+        ridge = weights.mean() * (1 + slots**2 / len(filled))
+        gram[0, 0] += ridge
+        gram[1:, 1:] += ridge * self.screen.covariance
+        return np.linalg.solve(gram, design.T @ residuals).astype(np.float32)
+
     def perturbation(self, n_values: int, outputs: int, rng: np.random.Generator) -> Array:
-        """Coefficients on 1 and the centred slots: the error, in deviations, of a regression on so many values."""
+        """Coefficients on the design: the error, in deviations, of a regression on so many values."""
         shocks = rng.standard_normal((len(self._root) + 1, outputs)) / np.sqrt(n_values)
         # With as many slots as values, the slopes are shrunk and err no further.
         return np.vstack([shocks[:1], self._root @ shocks[1:] / np.sqrt(1 + len(self._root) / n_values)])

@@ -12,15 +12,15 @@ from rankfill.data.records import record
 from rankfill.methods.rows.encoding import INDICATOR
 from rankfill.methods.rows.forest import PAYLOAD, Forest, feature_table, grow
 from rankfill.methods.rows.joint import Conditioned
-from rankfill.methods.rows.numbers import FEATURES, LEAF, TREES
+from rankfill.methods.rows.numbers import FEATURES, LEAF
 from rankfill.methods.validation import blend_weights
 
-_PRIOR = np.array(
-    [0.25, 0.25, 0.0, 0.5]
-)  # the weights of the normal distribution, mixtures, column's shares and forest
+_TREES = 100
+_PRIOR = np.array([0.25, 0.15, 0.0, 0.6])  # the weights of the normal distribution, mixtures, shares and forest
 _POWERS = 2.0 ** np.arange(-0.5, 1.6, 0.25)  # tried on the blend, which a mean of several models makes too flat
 _FLOOR = 0.01  # of a level's share: the least probability that it has before that power
 _SLIP = 0.02  # the prior probability that a label is wrong
+_MOST_TREND = 2.0  # in log odds: a single step of Newton's method holds no further
 _TILTS = 3  # rounds of matching the mean probabilities to the levels' shares
 
 
@@ -38,6 +38,7 @@ class LabelModel:
     power: float
     tilts: Array
     reliability: float  # of the labels that their rows contradict, the share that is wrong and not just hard to tell
+    trend: Array  # of the held-out residuals, in log odds
 
     @classmethod
     def fit(
@@ -52,10 +53,11 @@ class LabelModel:
         by_component /= by_component.sum(1, keepdims=True)
         unfitted: Any = None
         related = evidence.joint.related(place, FEATURES)
-        model = cls(place, len(rows), shares, by_component, related, unfitted, unfitted, 1.0, np.ones(n_levels), 0.0)
+        model = cls(place, len(rows), shares, by_component, related, *[unfitted] * 2, 1.0, 0 * shares + 1, 0, unfitted)
 
-        views, table = model._views(evidence, slice(None))
-        forest, bags = grow(table, rows, np.repeat(codes[:, None], PAYLOAD, 1), n_levels, TREES, LEAF, rng)
+        filled, means = evidence.without(place, slice(None))
+        views, table = model._views(evidence, filled.copy(), means, slice(None))
+        forest, bags = grow(table, rows, np.repeat(codes[:, None], PAYLOAD, 1), n_levels, _TREES, LEAF, rng)
         views.append(_trusted(forest.predict(table, bags), views[1], evidence.trust(place, slice(None))))
         weights = blend_weights(np.array([(view[rows] - truth).ravel() for view in views]), _PRIOR)
         blend = _blend(weights, views)
@@ -65,22 +67,24 @@ class LabelModel:
         held, slips = found[rows], model._slip_probability(found[rows, codes[rows]], codes[rows])
         skill = max(1 - np.square(held - truth).sum() / np.square(shares - truth).sum(), 0.0)
         reliability = skill * min(slips.sum() / (np.count_nonzero(held.argmax(1) != codes[rows]) + 1), 1.0)
-        return replace(model, reliability=float(reliability)), found
+        # One step of Newton's method, in which the levels share their rows' weights. A rare level takes less of it.
+        variances, counts = held * (1 - held) + np.float32(1e-6), truth.sum(0)
+        steps = (1 - 1 / n_levels) * variances.sum() / variances.sum(0) * counts / (counts + filled.shape[1] / 4)
+        trend = evidence.joint.trend(filled[rows], (truth - held) * steps, variances.sum(1))
+        return replace(model, reliability=float(reliability), trend=trend), found
 
     def predict(self, evidence: Conditioned, rows: Array | slice = slice(None)) -> Array:
         """For new rows: all of them, or some whose cell is a gap."""
-        views, table = self._views(evidence, rows)
+        views, table = self._views(evidence, *evidence.without(self.place, rows), rows)
         is_observed = ~np.isnan(evidence.slots[rows, evidence.joint.encoding.edges[self.place]])
         found = self.forest.predict(table, self.forest.skipping(is_observed))
         views.append(_trusted(found, views[1], evidence.trust(self.place, rows)))
         return self._probabilities(_blend(self.weights, views))
 
-    def draw(self, probabilities: Array, shifts: Array, rng: np.random.Generator) -> Array:
+    def draw(self, probabilities: Array, trends: Array, shifts: Array, rng: np.random.Generator) -> Array:
         """A level for each row. `shifts` are the errors of the probabilities, in deviations of each indicator."""
-        spread = np.sqrt(
-            self.shares + np.mean(np.square(shifts), 0)
-        )  # a level that few rows have is not thrown further
-        shifts = shifts / spread
+        shifts = shifts / np.sqrt(self.shares + np.mean(np.square(shifts), 0))  # a rare level is not thrown further
+        probabilities = probabilities * np.exp(trends.clip(-_MOST_TREND, _MOST_TREND))
         odds = np.cumsum(probabilities * np.exp(shifts - np.mean(np.square(shifts), 0) / 2), 1)
         return (odds < rng.random((len(odds), 1)) * odds[:, -1:]).sum(1)
 
@@ -93,9 +97,11 @@ class LabelModel:
         slip = _SLIP * self.shares[codes]
         return slip / (slip + (1 - _SLIP) * probabilities)
 
-    def _views(self, evidence: Conditioned, rows: Array | slice) -> tuple[list[Any], Array]:
+    def _views(
+        self, evidence: Conditioned, filled: Array, means: Array, rows: Array | slice
+    ) -> tuple[list[Any], Array]:
         """The probabilities by the normal distribution, the mixtures and the column; and the forest's features."""
-        encoding, (filled, means) = evidence.joint.encoding, evidence.without(self.place, rows)
+        encoding = evidence.joint.encoding
         indicated, commonest = encoding.indicated[self.place - encoding.n_numbers], np.argmax(self.shares)
         others = self.shares.astype(np.float32)
         others[indicated] = 0
@@ -109,19 +115,13 @@ class LabelModel:
         memberships = evidence.memberships[rows] * (
             evidence.is_held[rows] | is_gap[:, encoding.edges[self.place], None]
         )
-        local = (
-            alone
-            if memberships.size == 0
-            else (memberships @ self.by_component / memberships.sum(1, keepdims=True)).astype(np.float32)
-        )
-        # The mixtures have not seen any label, so their fills give none away.
-        np.copyto(
-            filled[:, : encoding.n_numbers],
-            evidence.local[rows],
-            where=is_gap[:, : encoding.n_numbers] & (memberships.size > 0),
-        )
+        local = alone
+        if memberships.size:
+            local = (memberships @ self.by_component / memberships.sum(1, keepdims=True)).astype(np.float32)
+            # The mixtures have not seen any label, so their fills give none away.
+            np.copyto(filled[:, : encoding.n_numbers], evidence.local[rows], where=is_gap[:, : encoding.n_numbers])
         shown = indicated if len(self.shares) == 2 else np.append(commonest, indicated)
-        return [linear, local, alone], feature_table(linear[:, shown], local[:, shown], filled[:, self.related])
+        return [linear, local, alone], feature_table(linear[:, shown], filled[:, self.related])
 
     def _calibrated(self, blend: Array, codes: Array) -> LabelModel:
         floored = np.log(blend + np.float32(_FLOOR) * self.shares.astype(np.float32))
@@ -135,9 +135,8 @@ class LabelModel:
         return model
 
     def _probabilities(self, blend: Any) -> Array:
-        odds = self.tilts.astype(np.float32) * (blend + (_FLOOR * self.shares).astype(np.float32)) ** np.float32(
-            self.power
-        )
+        floors, tilts = (_FLOOR * self.shares).astype(np.float32), self.tilts.astype(np.float32)
+        odds = tilts * (blend + floors) ** np.float32(self.power)
         return odds / odds.sum(1, keepdims=True)
 
 

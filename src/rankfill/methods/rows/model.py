@@ -61,9 +61,10 @@ class RowView:
             (lines, at), own = np.unique(rows[cells], return_inverse=True), group.encoding.cols
             wanted = np.zeros((len(lines), len(own)), bool)
             wanted[at, places] = True
-            others = self._scale.forward(self.inner.predict_rows(lines)[:, own], own)
-            table = solved.kept[lines]
-            drawn[cells] = group.draw(table, self.features[lines], wanted, others, self.weights[own], rng)[at, places]
+            numbers = own[: len(group.numbers)]
+            others = self._scale.forward(self.inner.predict_rows(lines)[:, numbers], numbers)
+            moves = (1 - self.weights[numbers]) * (others - solved.means[lines])
+            drawn[cells] = group.draw(solved.kept[lines], self.features[lines], wanted, moves, rng)[at, places]
         return drawn
 
     def level_probabilities(self, rows: Array, col: int, levels: Array) -> Array | None:

@@ -94,6 +94,7 @@ class NumberModel:
     variance_weights: Array
     usual: float  # the normal distribution's variance, at an observed cell
     distribution: Distribution
+    trend: Array  # of the held-out residuals, in deviations
 
     @classmethod
     def fit(
@@ -109,7 +110,9 @@ class NumberModel:
         unfitted: Any = None
         usual = float(evidence.given.variances[seen, place].mean())
         described = place, len(known), (known.min(), known.max()), known.mean(), spreads
-        model = cls(*described, unfitted, evidence.joint.related(place, FEATURES), *[unfitted] * 3, usual, unfitted)
+        model = cls(
+            *described, unfitted, evidence.joint.related(place, FEATURES), *[unfitted] * 3, usual, *[unfitted] * 2
+        )
 
         views = model._views(evidence, linear, slice(None))
         # Misses count halfway between their size, which the error of a fill is about, and their size for their level.
@@ -138,8 +141,10 @@ class NumberModel:
         variance_weights *= np.mean(squares / (variance_weights @ variances)[seen]) + _TINY
         held = Estimate(means, slopes * model._deviations(variance_weights @ variances, evidence, slice(None)))
         distribution = Distribution.fit(known, Estimate(held.means[seen], held.deviations[seen]), rng)
+        scores = ((known - held.means[seen]) / held.deviations[seen]).clip(*distribution.errors[[0, -1]])
+        trend = evidence.joint.trend(filled[seen], (scores - scores.mean())[:, None], np.ones(len(known)))
         model = replace(model, first_weights=first_weights, forest=forest, second_weights=second_weights)
-        return replace(model, variance_weights=variance_weights, distribution=distribution), held
+        return replace(model, variance_weights=variance_weights, distribution=distribution, trend=trend), held
 
     def predict(self, evidence: Conditioned, rows: Array | slice = slice(None)) -> Estimate:
         """For new rows: all of them, or some whose cell is a gap."""

@@ -70,7 +70,7 @@ def test_an_extreme_that_its_row_vouches_for_is_kept(tables):
         < 0.5
         < outlier_probability[(entries.rows == 1) & (entries.cols == 0)]
     )
-    assert 1.5 * np.nanmax(table[:, 3]) < tables.dense(fit.model)[0, 3] < 10
+    assert tables.dense(fit.model)[0, 3] == pytest.approx(9, rel=0.2)
 
 
 def test_variances_and_draws_are_honest(tables, curved):
@@ -81,7 +81,7 @@ def test_variances_and_draws_are_honest(tables, curved):
     draws = np.array([model.draw(held.rows, held.cols, rng) for _ in range(60)])
     scores = (draws - model.predict(held.rows, held.cols)) / np.sqrt(model.variance(held.rows, held.cols))
     assert abs(scores.mean()) < 0.03
-    assert 0.9 < scores.std() < 1.2
+    assert 0.85 < scores.std() < 1.15
 
 
 def test_draws_keep_the_correlation_of_a_rows_gaps(tables, curved):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rankfill.result.fitted import Fitted
 
 _ROWS_TRIED = 2000  # in which a mostly empty column is predicted, to see whether anything tells them apart
+_BY_CHANCE = 2.0  # over a column's count: the share of its variance that a fit to so few values explains by chance
 _FLAT = 0.1  # predictions with less than this share of their column's variance are little more than its average
 
 
@@ -81,7 +82,8 @@ def unpredicted(model: Pipeline, dataset: Dataset) -> Array:
     spread = np.ma.masked_invalid(predicted).std(0).filled(np.inf)
     own = dataset.schema.statistics.scale[cols]
     noise = np.sqrt(np.median(left.reshape(predicted.shape), axis=0))
-    return cols[(spread < np.sqrt(_FLAT) * np.fmax(own, noise)) & (own > 0)]
+    flat = _FLAT + _BY_CHANCE / counts[cols]
+    return cols[(spread < np.sqrt(flat) * np.fmax(own, noise)) & (own > 0)]
 
 
 def limits_of(model: Pipeline) -> tuple[Array, Array]:

@@ -45,6 +45,7 @@ class HeldOut:
     predicted: Array
     scores: Array  # the residuals, in standard deviations of the model that is calibrated
     traits: Array  # (cells, 6): of each one's row and column in that fit
+    weights: Array  # how many of the real gaps each stands for, relative to the others
     share: float
     repeat: int
 
@@ -124,7 +125,8 @@ def _held_out(fit: Fit, matrix: Matrix, context: Context, share: float, repeat: 
     factor, is_usable = _compared(refit, fit.model, holdout.held)
     held = holdout.held.take(is_usable)
     traits, scores = _traits(_uncalibrated(refit, holdout.train), held.rows, held.cols), refit.standard_scores(held)
-    return HeldOut(held, refit.predict(held.rows, held.cols), factor * scores, traits, share, repeat)
+    weights = np.ones(len(held)) if holdout.weights is None else holdout.weights[is_usable]
+    return HeldOut(held, refit.predict(held.rows, held.cols), factor * scores, traits, weights, share, repeat)
 
 
 def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:
@@ -169,10 +171,13 @@ def _learned(calibration: Calibration, parts: tuple[HeldOut, ...]) -> Calibratio
     if not any(np.isfinite(part.scores).any() for part in parts):
         return calibration
     scores, traits = np.concatenate([part.scores for part in parts]), np.vstack([part.traits for part in parts])
-    scores, traits = scores[~np.isnan(scores)], traits[~np.isnan(scores)]  # a label has none
+    stakes = np.concatenate([part.weights for part in parts])
+    scores, traits, stakes = (each[~np.isnan(scores)] for each in (scores, traits, stakes))  # a label has none
     weights = _width_weights(np.abs(scores), traits) if len(scores) >= _FEW else calibration.weights
-    ordered = np.sort(scores / np.exp(traits @ weights))
-    quantiles = ordered[np.rint(np.linspace(0, len(ordered) - 1, min(len(ordered), _KEPT))).astype(int)]
+    order = np.argsort(relative := scores / np.exp(traits @ weights))
+    ranks = np.cumsum(stakes[order]) - stakes[order] / 2
+    places = np.interp(np.linspace(ranks[0], ranks[-1], min(len(order), _KEPT)), ranks, np.arange(len(order)))
+    quantiles = relative[order[np.rint(places).astype(int)]]
     reach = np.array([traits.min(0), traits.max(0)])
     return replace(calibration, weights=weights, reach=reach, quantiles=quantiles, count=len(scores))
 

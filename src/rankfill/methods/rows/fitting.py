@@ -17,7 +17,7 @@ from rankfill.execution.statistics import describe
 from rankfill.methods.base import Context, Model
 from rankfill.methods.rows.encoding import Encoding, Scale
 from rankfill.methods.rows.group import Answers, Group, Rows
-from rankfill.methods.rows.model import LEAST_DEVIATION, MOST_FEATURES, RowView, row_features, solve
+from rankfill.methods.rows.model import LEAST_DEVIATION, MOST_FEATURES, RowView, pulls, row_features, solve
 from rankfill.methods.transforms.units import Units
 from rankfill.methods.transforms.warp import Warp
 from rankfill.methods.validation import Gain, blend_weights, one_at_a_time, sample_rows
@@ -29,6 +29,7 @@ _SPARSEST = 0.05, 0.3  # the share of cells observed that whole rows need: in a 
 _FEWEST_VALUES = 3  # in a column
 _POOLING = 100.0  # cells, that the weight of all the columns is worth to each
 _WILD = 10.0  # typical squared misses, from which a cell counts for less than its square
+_RESCUED = 0.8  # the pull of a row that the factors plainly cannot fit, and that is worth the time by itself
 _WORTHWHILE = 0.03  # of the typical squared miss: a smaller gain does not pay for the time
 
 
@@ -63,7 +64,7 @@ def fit_rows(
     fitted = plan.fitted(_FITTED_CELLS // min(width, _MOST_GAPS), rng)
     if not fitted.groups or not (is_needed or fitted.is_better):
         return None
-    return RowView(factors, fitted.groups, fitted.weights, features, _every_row(matrix, fitted, features))
+    return RowView.of(factors, fitted.groups, fitted.weights, features, _every_row(matrix, fitted, features))
 
 
 @record
@@ -72,7 +73,7 @@ class _Fitted:
     groups: tuple[Group, ...]
     solved: tuple[Answers, ...]  # the sample's rows, held out
     weights: Array
-    is_better: bool  # whether the blend clearly beats the factors
+    is_better: bool  # whether the blend clearly beats the factors, on the whole or in some row
 
 
 @record
@@ -101,7 +102,9 @@ class _Plan:
             Group.fit(each, rows, is_tied[each.cols[: each.n_numbers]], rng, self.matrix.threads) for each in encodings
         ]
         groups, solved = tuple(group for group, _ in fits), tuple(found for _, found in fits)
-        return _Fitted(positions, groups, solved, *self._weights(groups, solved, entries, positions, rng))
+        weights, is_better = self._weights(groups, solved, entries, positions, rng)
+        is_better |= bool(pulls(self.factors, positions, groups, solved).max(initial=0) > _RESCUED)
+        return _Fitted(positions, groups, solved, weights, is_better)
 
     def _n_levels(self) -> Array:
         """Of each column that is modelled as labels, and 0 for a column of numbers."""

@@ -18,6 +18,7 @@ from rankfill.methods.rows.screen import REAL_TAILS
 
 MOST_FEATURES = 64  # of the user's; the factors see them all
 _BLOCK = 100_000  # slots solved at once; their temporaries, one set for each nearby component, stay near the cache
+_BY_CHANCE, _PRIOR_CELLS = 3.0, 2.0  # a ratio of two models' squares in a row that says nothing; cells added to each
 LEAST_DEVIATION = 1e-7  # what float32 can tell from none
 
 
@@ -30,6 +31,14 @@ class RowView:
     weights: Array  # of the groups beside the factors, by column
     features: Array
     solved: tuple[Answers, ...]  # for each group
+    pulls: Array  # by row: the share of the factors' weight that goes to the groups too
+
+    @classmethod
+    def of(
+        cls, inner: Model, groups: tuple[Group, ...], weights: Array, features: Array, solved: tuple[Answers, ...]
+    ) -> RowView:
+        rows = np.r_[: len(features) - 1, -1]
+        return cls(inner, groups, weights, features, solved, pulls(inner, rows, groups, solved))
 
     @property
     def base(self) -> BaseModel:
@@ -40,18 +49,18 @@ class RowView:
         return replace(self, solved=solved, features=self.features[:0])
 
     def predict(self, rows: Array, cols: Array) -> Array:
-        return self._blended(self.inner.predict(rows, cols), self._tables[0][rows, cols], cols)
+        return self._blended(self.inner.predict(rows, cols), self._tables[0][rows, cols], rows, cols)
 
     def predict_rows(self, rows: Array) -> Array:
-        return self._blended(
-            self.inner.predict_rows(rows), self._tables[0][rows, :-1], np.arange(len(self.weights) - 1)
-        )
+        cols = np.arange(len(self.weights) - 1)
+        return self._blended(self.inner.predict_rows(rows), self._tables[0][rows, :-1], rows[:, None], cols)
 
     def variance(self, rows: Array, cols: Array) -> Array:
         others, deviations = self.inner.variance(rows, cols), self._tables[1][rows, cols]
         with np.errstate(over="ignore"):
             own = np.square(deviations * self._scale.stretch(self.predict(rows, cols), cols))
-            return (1 - self.weights[cols]) * np.where(self.weights[cols] < 1, others, 0) + self.weights[cols] * own
+            weights = self._weights(rows, cols)
+            return (1 - weights) * np.where(weights < 1, others, 0) + weights * own
 
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
         drawn = np.empty(len(rows))
@@ -63,7 +72,7 @@ class RowView:
             wanted[at, places] = True
             numbers = own[: len(group.numbers)]
             others = self._scale.forward(self.inner.predict_rows(lines)[:, numbers], numbers)
-            moves = (1 - self.weights[numbers]) * (others - solved.means[lines])
+            moves = (1 - self._weights(lines[:, None], numbers)) * (others - solved.means[lines])
             drawn[cells] = group.draw(solved.kept[lines], self.features[lines], wanted, moves, rng)[at, places]
         return drawn
 
@@ -101,7 +110,7 @@ class RowView:
         own = row_features(features, n_rows, self.features.shape[1])
         solved = solve(self.groups, Rows.of(replace(entries, shape=(n_rows + 1, n_cols)), own))
         numbers = entries.take(~self._is_nominal[entries.cols])
-        return replace(self, inner=self.inner.fold_in(numbers, features), features=own, solved=solved)
+        return RowView.of(self.inner.fold_in(numbers, features), self.groups, self.weights, own, solved)
 
     def _of_numbers(self, group: Group, entries: Entries, places: Array) -> Array:
         warp, rows, cols = group.encoding.warp, entries.rows, entries.cols
@@ -110,9 +119,13 @@ class RowView:
         variances = np.square(deviations * warp.slope(means, places))
         return group.joint.screen.outlier_probability(values, centres, variances, places, REAL_TAILS)
 
-    def _blended(self, others: Array, own: Array, cols: Array) -> Array:
+    def _weights(self, rows: Array, cols: Array) -> Array:
+        weights = self.weights[cols]
+        return weights + (1 - weights) * (self._places[0][cols] >= 0) * self.pulls[rows]
+
+    def _blended(self, others: Array, own: Array, rows: Array, cols: Array) -> Array:
         """In each column's own scale, so that a mean stays one."""
-        weights, others_in_scale = self.weights[cols], self._scale.forward(others, cols)
+        weights, others_in_scale = self._weights(rows, cols), self._scale.forward(others, cols)
         blend = self._scale.backward(others_in_scale + weights * (own - others_in_scale), cols)
         return np.where(weights > 0, blend, others)
 
@@ -156,6 +169,22 @@ class RowView:
                 means[:, col] = (values[best] * chances).sum(1) if len(levels) == 2 else values[best[:, 0]]
                 deviations[:, col] = np.sqrt(chances[:, 0] * (1 - chances[:, 0])) * (values[1] - values[0])
         return means, deviations.clip(LEAST_DEVIATION, out=deviations)
+
+
+def pulls(inner: Model, rows: Array, groups: Sequence[Group], solved: Sequence[Answers]) -> Array:
+    """Near 1 where the factors miss a row's own values by far more than the groups do, as they do a real extreme's."""
+    theirs, ours = np.zeros((2, len(rows)))
+    for start in range(0, len(rows), _BLOCK // 100):
+        block = slice(start, start + _BLOCK // 100)
+        predicted = inner.predict_rows(rows[block].astype(np.int32))
+        for group, found in zip(groups, solved, strict=True):
+            scale, cols = group.encoding.scale, group.encoding.cols[: len(group.numbers)]
+            values = scale.forward(found.kept[block, : len(cols)], cols)
+            others = scale.forward(predicted[:, cols], cols)
+            variances = np.square(found.deviations[block].astype(float).clip(LEAST_DEVIATION))
+            theirs[block] += np.nansum((values - others) ** 2 / variances, 1)
+            ours[block] += np.nansum((values - found.means[block]) ** 2 / variances, 1)
+    return (1 - _BY_CHANCE * (ours + _PRIOR_CELLS) / (theirs + _PRIOR_CELLS)).clip(0).astype(np.float32)
 
 
 def row_features(features: Array | None, n_rows: int, width: int) -> Array:

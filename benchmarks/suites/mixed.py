@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from subprocess import CalledProcessError
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def accuracy(bench: Bench) -> None:
     for name, theirs in peers.items():
         ratios = (ours[_MEASURES] + _FLOORS) / (theirs[_MEASURES] + _FLOORS)
         bench.detail(ratios.assign(seconds=ours.seconds))
-        seconds = f"{ours.seconds.sum():.1f} / " + f"{theirs.seconds.sum(skipna=False):.0f}".replace("nan", "not run")
+        seconds = f"{ours.seconds.sum():.1f} / " + f"{theirs.seconds.sum(skipna=False):.0f}".replace("nan", "not timed")
         for measure, found in ratios.items():
             lost = found[found > 1].sort_values(ascending=False)
             wins = f"{len(lost)} of {found.count()}"
@@ -54,7 +55,11 @@ def _scores(bench: Bench, fill: Callable[[pd.DataFrame], Filled]) -> pd.DataFram
     for name, table, given in cases(bench):
         if not found:
             fill(given)  # load the compiled code
-        filled, seconds = fill(given)
+        try:
+            filled, seconds = fill(given)
+        except CalledProcessError:  # a peer in R gave up, and is compared on the other tables
+            found[name] = np.nan, np.nan, 0.0
+            continue
         found[name] = *score(filled, given, table), seconds
     return pd.DataFrame(found, [*_MEASURES, "seconds"]).T
 

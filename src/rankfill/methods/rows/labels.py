@@ -53,7 +53,8 @@ class LabelModel:
         by_component /= by_component.sum(1, keepdims=True)
         unfitted: Any = None
         related = evidence.joint.related(place, FEATURES)
-        model = cls(place, len(rows), shares, by_component, related, *[unfitted] * 2, 1.0, 0 * shares + 1, 0, unfitted)
+        described = place, len(rows), shares, by_component, related
+        model = cls(*described, unfitted, unfitted, 1.0, np.ones(n_levels), 0.0, unfitted)
 
         filled, means = evidence.without(place, slice(None))
         views, table = model._views(evidence, filled.copy(), means, slice(None))

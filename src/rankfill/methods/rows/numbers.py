@@ -110,9 +110,8 @@ class NumberModel:
         unfitted: Any = None
         usual = float(evidence.given.variances[seen, place].mean())
         described = place, len(known), (known.min(), known.max()), known.mean(), spreads
-        model = cls(
-            *described, unfitted, evidence.joint.related(place, FEATURES), *[unfitted] * 3, usual, *[unfitted] * 2
-        )
+        related = evidence.joint.related(place, FEATURES)
+        model = cls(*described, unfitted, related, unfitted, unfitted, unfitted, usual, unfitted, unfitted)
 
         views = model._views(evidence, linear, slice(None))
         # Misses count halfway between their size, which the error of a fill is about, and their size for their level.

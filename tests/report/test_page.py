@@ -68,7 +68,7 @@ def test_a_wrong_cell_in_a_row_whose_label_repeats_can_be_found(report):
 def test_noise_is_not_praised(report):
     rng = np.random.default_rng(0)
     noise = np.where(rng.random((100, 80)) < 0.3, np.nan, rng.standard_normal((100, 80)))
-    assert re.search("The fills are (no better|worse) than a simple guess", report(rankfill.complete(noise)).text)
+    assert "The fills are no better than a simple guess" in report(rankfill.complete(noise)).text
 
 
 def test_a_fit_that_stopped_short_says_so_in_the_verdict(report):

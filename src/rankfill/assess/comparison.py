@@ -65,8 +65,8 @@ def within_reach(all_misses: Iterable[Array]) -> Array:
     return np.min(list(all_misses), axis=0) <= _WILD
 
 
-def compare(own: Array, baselines: Mapping[str, Array], weights: Array, are_labels: bool) -> Comparison:
-    """Judge a method's absolute errors against the baselines', cell by cell.
+def compare(own: Array, baselines: Mapping[str, Array], weights: Array, are_labels: bool, among: int = 1) -> Comparison:
+    """Judge a method's absolute errors against the baselines', cell by cell, in one of `among` such comparisons.
 
     On 0/1 numbers only RMSE rewards a good probability, and under heavy tails only MAE is sure. So either can show a
     gain, but MAE cannot hide a loss of RMSE: a few wild fills make a fit bad.
@@ -74,7 +74,7 @@ def compare(own: Array, baselines: Mapping[str, Array], weights: Array, are_labe
     used = weights > 0
     if used.sum() < FEWEST or weights.sum() ** 2 < FEWEST / 2 * (weights @ weights):
         return Comparison("unknown", next(iter(baselines)), WRONG if are_labels else "MAE", 0.0)
-    given = own[used], {name: errors[used] for name, errors in baselines.items()}, weights[used]
+    given = own[used], {name: errors[used] for name, errors in baselines.items()}, weights[used], among
     if are_labels:
         return _compare_by(WRONG, 1, *given)
     mae, rmse = _compare_by("MAE", 1, *given), _compare_by("RMSE", 2, *given)
@@ -87,7 +87,9 @@ def compare(own: Array, baselines: Mapping[str, Array], weights: Array, are_labe
     return replace(mae, outcome="no better") if mae.outcome == "worse" else mae
 
 
-def _compare_by(measure: str, power: int, own: Array, baselines: Mapping[str, Array], weights: Array) -> Comparison:
+def _compare_by(
+    measure: str, power: int, own: Array, baselines: Mapping[str, Array], weights: Array, among: int
+) -> Comparison:
     name = min(baselines, key=lambda name: weights @ baselines[name] ** power)
     ours, theirs = (weights * np.maximum(errors, _EXACT) ** power for errors in (own, baselines[name]))
     gain = float(1 - (ours.sum() / theirs.sum()) ** (1 / power))
@@ -96,5 +98,5 @@ def _compare_by(measure: str, power: int, own: Array, baselines: Mapping[str, Ar
     # One wild fill is never beyond chance, since it is its own standard error. It shows in the size of the loss.
     is_wild = gain < -1 and bool(own.max() > _WILD)
     matters = gain < -_HARMFUL and ours.sum() > weights.sum() * _SLIGHT**power
-    is_worse = is_wild or (matters and Gain.of(theirs, ours).is_clear())
+    is_worse = is_wild or (matters and Gain.of(theirs, ours).is_clear(among=among))
     return Comparison("worse" if is_worse else "no better", name, measure, gain)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -69,12 +70,13 @@ class Evaluation:
         errors = {name: misses(cells, guess.predicted, yardstick) for name, guess in guesses.items()}
         sound = within_reach(errors.values())
 
-        def judge(places: Array, weights: Array) -> dict[str, Comparison]:
+        def judge(places: Array, weights: Array, among: int = 1) -> dict[str, Comparison]:
             rivals, weights = {name: errors[name][places] for name in baselines}, weights[places] * sound[places]
             are_labels = bool(yardstick.is_label[cells.cols[places[weights > 0]]].all())
-            return {name: compare(errors[name][places], rivals, weights, are_labels) for name in methods}
+            return {name: compare(errors[name][places], rivals, weights, are_labels, among) for name in methods}
 
-        columns = tuple(_columns(exam, guesses, judge)) if exam.gaps is not None else ()
+        each_column = partial(judge, among=max(len(np.unique(cells.cols)), 1))
+        columns = tuple(_columns(exam, guesses, each_column)) if exam.gaps is not None else ()
         at_stake = [column for column in columns if column.gaps] or columns
         return cls(
             cells=len(cells),

@@ -145,9 +145,9 @@ class Gain:
         saved = (holder - challenger) / max(float(np.median(holder)), 1e-30)
         return cls(float(saved.mean()), float(saved.std()) / (len(saved) - 1) ** 0.5 if len(saved) > 1 else np.inf)
 
-    def is_clear(self, margin: float = 0.0) -> bool:
-        """Whether the challenger is better by more than `margin`, beyond what chance could explain."""
-        return self.size > margin + _CONVINCING * self.error
+    def is_clear(self, margin: float = 0.0, among: int = 1) -> bool:
+        """Whether the challenger is better by more than `margin`, beyond chance even in `among` such comparisons."""
+        return self.size > margin + (_CONVINCING**2 + 2 * np.log(among)) ** 0.5 * self.error
 
 
 def blend_weights(misses: Array, prior: Array, noise: Array | None = None, strength: float = _PRIOR_CELLS) -> Array:

@@ -43,12 +43,12 @@ class Scale:
         values = self.centre[cols] + self.unit[cols] * values
         return values if self.units is None else self.units.forward(values, cols)
 
-    def stretch(self, values: Array, cols: Array) -> Array:
-        """The derivative of `backward`, where it gives these values."""
-        if self.units is None:
-            return self.unit[cols]
-        slopes = self.units.slope(values, cols)
-        return np.divide(self.unit[cols], slopes, out=np.zeros(len(slopes)), where=slopes > 0)
+    def span(self, values: Array, deviations: Array, cols: Array) -> Array:
+        """How far a deviation reaches from the solver's values, on the nearer side. A tangent would overstate it."""
+        own = self.forward(values, cols)
+        centre = self.backward(own, cols)
+        up, down = (np.abs(self.backward(own + side * deviations, cols) - centre) for side in (1, -1))
+        return np.where(down > 0, np.minimum(up, down), up)  # nothing lies below the floor of a logarithm
 
 
 @record

@@ -58,7 +58,7 @@ class RowView:
     def variance(self, rows: Array, cols: Array) -> Array:
         others, deviations = self.inner.variance(rows, cols), self._tables[1][rows, cols]
         with np.errstate(over="ignore"):
-            own = np.square(deviations * self._scale.stretch(self.predict(rows, cols), cols))
+            own = np.square(self._scale.span(self.predict(rows, cols), deviations, cols))
             weights = self._weights(rows, cols)
             return (1 - weights) * np.where(weights < 1, others, 0) + weights * own
 
@@ -161,7 +161,10 @@ class RowView:
         means, deviations = np.zeros((2, len(self.solved[0].means), len(self.weights)), np.float32)
         for group, solved in zip(self.groups, self.solved, strict=True):
             cols, label_cols = np.split(group.encoding.cols, [len(group.numbers)])
-            means[:, cols], deviations[:, cols] = solved.means, solved.deviations
+            # Just past its column's range, a mean can be far out in its logarithms.
+            low, high = self._scale.backward(np.reshape([model.ends for model in group.numbers], (-1, 2)).T, cols)
+            reach = self._scale.forward(np.array([2 * low - high, 2 * high - low]), cols)
+            means[:, cols], deviations[:, cols] = solved.means.clip(*reach), solved.deviations
             for col, levels, best, chances in zip(
                 label_cols, group.encoding.levels, solved.levels, solved.probabilities, strict=True
             ):

@@ -38,7 +38,6 @@ def run(bench: Bench) -> None:
         ["Greatest share flagged", f"{found.flagged.max():.1%}"],
         ["Tables with a fill over one range beyond its column's", (found.wild > 0).sum()],
         ["Tables with fractions in a column of few whole numbers", (found.fractions > 0).sum()],
-        ["Seconds in all, on one thread", f"{found.seconds.sum():.0f}"],
     ]
     bench.publish("corpus", ["Measure", "Result"], lines)
 

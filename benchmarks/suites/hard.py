@@ -28,7 +28,7 @@ _LEGAL = {
 
 
 def run(bench: Bench) -> None:
-    bench.publish("hard", _HEADER, [*_clean(bench), *_small(bench), *_exact(bench)])
+    bench.show("hard", _HEADER, [*_clean(bench), *_small(bench), *_exact(bench)])
 
 
 def clean(bench: Bench) -> None:

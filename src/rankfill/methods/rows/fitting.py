@@ -30,6 +30,7 @@ _FEWEST_VALUES = 3  # in a column
 _POOLING = 100.0  # cells, that the weight of all the columns is worth to each
 _WILD = 10.0  # typical squared misses, from which a cell counts for less than its square
 _RESCUED = 0.8  # the pull of a row that the factors plainly cannot fit, and that is worth the time by itself
+_SELF_MADE = 0.2  # how near to 1 the leverage of such a row may be
 _WORTHWHILE = 0.03  # of the typical squared miss: a smaller gain does not pay for the time
 
 
@@ -103,7 +104,12 @@ class _Plan:
         ]
         groups, solved = tuple(group for group, _ in fits), tuple(found for _, found in fits)
         weights, is_better = self._weights(groups, solved, entries, positions, rng)
-        is_better |= bool(pulls(self.factors, positions, groups, solved).max(initial=0) > _RESCUED)
+        rescued = rows.take(pulls(self.factors, positions, groups, solved) > _RESCUED)
+        for group in groups if len(rescued.table) else ():
+            # A row whose squared distance is near the number of rows has made a direction of the covariance by itself.
+            # It is predicted well only for having been seen.
+            distances = group.joint.screen.condition(rescued.slots(group.encoding)[0]).distances
+            is_better |= bool((np.abs(distances / len(positions) - 1) > _SELF_MADE).any())
         return _Fitted(positions, groups, solved, weights, is_better)
 
     def _n_levels(self) -> Array:

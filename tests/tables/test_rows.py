@@ -147,3 +147,7 @@ def test_a_draw_past_the_range_of_a_bent_column_does_not_throw_the_rest_of_its_r
     table = np.column_stack([size + 0.5 * noise[0], *(np.exp(size + each) for each in noise[1:])])
     copies = rankfill.complete(np.where(rng.random(table.shape) < 0.4, np.nan, table)).sample(30, seed=0)
     assert max(np.abs(copy[:, 0]).max() for copy in copies) < 8
+
+
+def test_a_very_wide_matrix_of_numbers_is_left_to_the_factors(tables):
+    assert tables.fit(tables.hide(tables.low_rank(40, 2000, noise=0.3))).details["refiner"] == "none"

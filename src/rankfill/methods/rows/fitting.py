@@ -57,6 +57,8 @@ def fit_rows(
     rng, width = np.random.default_rng(context.seed), min(used_cols, _MOST_SLOTS)
     plan = _Plan(matrix, factors, units if support else None, support, features, context)
     is_needed |= support is not None and bool(np.diff(support.pointers).any())
+    if not is_needed and used_cols > max(_MOST_SLOTS, used_rows):
+        return None  # a group's regressions would rest on few rows, where the factors draw on every column
     if not is_needed and (used_rows * used_cols > 2 * _TRIAL_CELLS or used_cols > _MOST_SLOTS):
         context.progress("Trying whole rows", 0, None)
         if not plan.fitted(_TRIAL_CELLS // width, rng, most_groups=1).is_better:

@@ -106,13 +106,20 @@ class _Plan:
         ]
         groups, solved = tuple(group for group, _ in fits), tuple(found for _, found in fits)
         weights, is_better = self._weights(groups, solved, entries, positions, rng)
-        rescued = rows.take(pulls(self.factors, positions, groups, solved) > _RESCUED)
-        for group in groups if len(rescued.table) else ():
-            # A row whose squared distance is near the number of rows has made a direction of the covariance by itself.
-            # It is predicted well only for having been seen.
-            distances = group.joint.screen.condition(rescued.slots(group.encoding)[0]).distances
-            is_better |= bool((np.abs(distances / len(positions) - 1) > _SELF_MADE).any())
+        is_better = is_better or self._rescues(groups, solved, rows, positions)
         return _Fitted(positions, groups, solved, weights, is_better)
+
+    def _rescues(self, groups: tuple[Group, ...], solved: tuple[Answers, ...], rows: Rows, positions: Array) -> bool:
+        """Whether the groups fit some row that the factors plainly cannot.
+
+        A row whose squared distance is near the number of rows has made a direction of the covariance by itself.
+        It is predicted well only for having been seen.
+        """
+        rescued = rows.take(pulls(self.factors, positions, groups, solved) > _RESCUED)
+        if not len(rescued.table):
+            return False
+        distances = (group.joint.screen.condition(rescued.slots(group.encoding)[0]).distances for group in groups)
+        return any((np.abs(each / len(positions) - 1) > _SELF_MADE).any() for each in distances)
 
     def _n_levels(self) -> Array:
         """Of each column that is modelled as labels, and 0 for a column of numbers."""

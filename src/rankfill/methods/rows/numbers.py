@@ -13,7 +13,8 @@ from rankfill.methods.rows.forest import Forest, feature_table, grow
 from rankfill.methods.rows.joint import Conditioned
 from rankfill.methods.validation import blend_weights
 
-TREES, LEAF, FEATURES = 60, 2, 46  # of every forest: with the joint model's mean, the features fill three registers
+_TREES = 60
+LEAF, FEATURES = 2, 46  # of every forest: with the joint model's mean, the features fill three registers
 _NODES, _WEIGHTS = np.sqrt(3.0) * np.array([[-1], [0], [1]]), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature
 _PASSED = 0.3  # errors that pass the screen, for each that it finds
 _MARGIN = 1.0  # of the range of the values: how far beyond them the joint model may go
@@ -128,7 +129,7 @@ class NumberModel:
         residuals = residuals.clip(-reach, reach)
         values = first + slopes * residuals
         table = feature_table(first[:, None], filled[:, model.related])
-        forest, bags = grow(table, np.flatnonzero(seen), np.c_[residuals, values, residuals**2], 0, TREES, LEAF, rng)
+        forest, bags = grow(table, np.flatnonzero(seen), np.c_[residuals, values, residuals**2], 0, _TREES, LEAF, rng)
         views, variances = _corrected(first, slopes, forest.predict(table, bags), evidence, place, slice(None))
         second_weights = blend_weights((views - values)[:, seen] / units, _SECOND_PRIOR)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class FilledTable:
         if is_spared.any():
             parts = changes.rows, changes.cols, changes.values, changes.replaced
             rows, cols, values, replaced = (part[~is_spared] for part in parts)
-            changes = Changes(rows, cols, values, replaced, changes.discrete)
+            changes = replace(changes, rows=rows, cols=cols, values=values, replaced=replaced)
         self.n_spared = int(is_spared.sum())  # formulas whose results were to be replaced
         self._region, self._fills = region, Fills(columns, changes, region.layout.decimal)
         self._grid = region.grid.turned[0] if region.grid.turned else region.grid

@@ -15,9 +15,12 @@ from rankfill.execution.progress import Progress, reporting
 from rankfill.execution.threads import serial_blas
 from rankfill.io.atomic import check_target
 from rankfill.io.dataset import open_dataset
+from rankfill.io.symmetry import mirrored
 from rankfill.methods.base import Context
+from rankfill.methods.default import RobustBayes
 from rankfill.methods.pipeline import Method
 from rankfill.methods.registry import resolve
+from rankfill.methods.symmetric import symmetrically
 from rankfill.result.intervals import calibrate
 from rankfill.result.result import Result
 from rankfill.result.task import Task, models_labels
@@ -68,6 +71,7 @@ def complete(
     row_features: Any = None,
     col_features: Any = None,
     ordered: bool | None = None,
+    symmetric: bool | None = None,
     client: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Completion:
@@ -89,6 +93,7 @@ def complete(
             column, or an array with one line a row. A label that has features and no observation becomes a row.
         col_features: The same for columns.
         ordered: Whether neighbouring rows inform each other. By default they do if the data has sorted dates.
+        symmetric: Whether each cell equals its mirror image. By default, if labels and mirrored cells agree.
         client: A `dask.distributed.Client` to fit on.
         checkpoint: A file in which a long fit keeps its state, and from which it resumes.
 
@@ -99,7 +104,7 @@ def complete(
     context = Context(seed=whole_number("seed", seed, least=0))
     declarations = replace(Declarations.of(kinds, keep, not_applicable), models_labels=models_labels(method))
     task = Task.of(
-        open_dataset(data, threads, client, declarations),
+        mirrored(open_dataset(data, threads, client, declarations), symmetric, isinstance(method, RobustBayes)),
         method,
         context,
         (row_features, col_features),
@@ -113,7 +118,7 @@ def complete(
         matrix.released_on_error(),
         resumable(checkpoint, matrix, method, replace(task.context, progress=report)) as running,
     ):
-        fit = method.fit(matrix, running)
+        fit = symmetrically(method, running).fit(matrix, running)
     return Completion(task.fitted(fit), task.dataset, partial(calibrate, fit, matrix, task.context))
 
 
@@ -149,7 +154,7 @@ def evaluate(
         seed: Fixes the hidden cells and the fits.
         threads: As in `complete`.
         client: As in `complete`.
-        options: Passed to `complete`: `ordered`, `bounds`, `kinds`, `keep`, `not_applicable`,
+        options: Passed to `complete`: `ordered`, `symmetric`, `bounds`, `kinds`, `keep`, `not_applicable`,
             `row_features`, `col_features`, `progress`.
     """
     from rankfill.assess import evaluate as assess
@@ -160,9 +165,9 @@ def evaluate(
         raise InputError("evaluate compares several methods. Give `methods` in place of `method`.")
     declarations = Declarations.of(*(options.pop(name, None) for name in ("kinds", "keep", "not_applicable")))
     declarations = replace(declarations, models_labels=any(map(models_labels, chosen.values())))
-    return assess.evaluate(
-        open_dataset(data, threads, client, declarations), chosen, _in_codes, holdout, level, options
-    )
+    may_guess = any(isinstance(method, RobustBayes) for method in chosen.values())
+    dataset = mirrored(open_dataset(data, threads, client, declarations), options.get("symmetric"), may_guess)
+    return assess.evaluate(dataset, chosen, _in_codes, holdout, level, options | {"symmetric": False})
 
 
 def _in_codes(*arguments: Any, **options: Any) -> Completion:

@@ -37,7 +37,7 @@ class Check:
         if not parts:
             return None
         rivals = baselines_for(yardstick, dataset.times(fit.settings["ordered"]))
-        context, guesses, shapes = Context(fit.settings["seed"]), [], []
+        context, guesses, shapes = Context(fit.settings["seed"], symmetric=dataset.mirror), [], []
         for part in parts:
             holdout = hold_out(dataset.matrix, context, Purpose.CALIBRATION, part.share, part.repeat)
             guesses.append([part.predicted, *(baseline(holdout.train, part.entries) for baseline in rivals.values())])

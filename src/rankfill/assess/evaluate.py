@@ -43,7 +43,9 @@ def evaluate(
     yardstick = Yardstick.of(dataset.schema)
     matrix, exam = _split(dataset, yardstick, share, options["seed"])
     has_features = any(options.get(name) is not None for name in ("row_features", "col_features"))
-    rest = Dataset(matrix, *(dataset.labels if has_features else (None, None)), dataset.container)
+    rest = Dataset(
+        matrix, *(dataset.labels if has_features else (None, None)), dataset.container, mirror=dataset.mirror
+    )
     times, fits, warning = dataset.times(options.get("ordered")), {}, None
     for place, (name, method) in enumerate(methods.items()):
         known = ~yardstick.is_label | models_labels(method)  # any other method would take codes for numbers
@@ -81,7 +83,9 @@ def _name(method: Any) -> str:
 def _split(dataset: Dataset, yardstick: Yardstick, holdout: float, seed: int) -> tuple[Matrix, Exam]:
     """The rest, and the held-out cells that can be scored: no bounds, and none that took a table's column with it."""
     matrix = dataset.matrix
-    split = hold_out(matrix, Context(seed), Purpose.EVALUATION, min(holdout, _MOST_HELD / matrix.size))
+    split = hold_out(
+        matrix, Context(seed, symmetric=dataset.mirror), Purpose.EVALUATION, min(holdout, _MOST_HELD / matrix.size)
+    )
     rest, exam = split.train, Exam.of(dataset, yardstick, split.held, shapes_of(split))
     if yardstick.is_table:
         exam = exam.take(rest.counts[COLS][exam.cells.cols] > 0)

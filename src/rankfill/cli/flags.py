@@ -88,6 +88,10 @@ class Fitting:
     ordered: Annotated[
         bool | None, _fit("Neighbouring rows inform each other. By default, if dated.", None, "--ordered/--unordered")
     ] = None
+    symmetric: Annotated[
+        bool | None,
+        _fit("A cell equals its mirror image. By default, if they agree.", None, "--symmetric/--asymmetric"),
+    ] = None
     row_features: Annotated[str | None, _fit("Facts about the rows, with a column of their labels.", "FILE")] = None
     col_features: Annotated[str | None, _fit("Facts about the columns, with a column of their labels.", "FILE")] = None
     seed: Annotated[int, _fit("Fixes every random choice.", "N")] = 0

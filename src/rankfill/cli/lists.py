@@ -7,12 +7,13 @@ from typing import cast
 import numpy as np
 
 from rankfill.api import Completion
-from rankfill.data.entries import COLS, ROWS, UNSEEN, Array
+from rankfill.data.entries import COLS, MEASURED, ROWS, UNSEEN, Array
 from rankfill.data.labels import Labels
 from rankfill.data.observations import AXIS_NAMES, named
 from rankfill.io.container import Container
 from rankfill.io.dataset import Dataset
 from rankfill.io.files.side import Wanted, typed_like
+from rankfill.io.symmetry import known_by_mirror
 
 Columns = dict[str, Array]
 
@@ -37,6 +38,10 @@ def intervals(fit: Completion, wanted: Wanted | None, level: float) -> Columns:
         rows, cols = _asked(fit, wanted)
         columns = _shown(fit, rows, cols)
     predicted, (low, high) = fit.predict(rows, cols), fit.interval(rows, cols, level)
+    if wanted is None and fit.dataset and fit.dataset.mirror:
+        is_known, known = known_by_mirror(fit.dataset, rows, cols)
+        is_known[is_known] = known.having(["censoring"]).censoring == MEASURED
+        predicted[is_known] = low[is_known] = high[is_known] = known.measured().values
     ends, widths = {"prediction": predicted, "low": low, "high": high}, _numbers(high) - _numbers(low)
     sizes = np.where(widths > 0, widths, np.abs(_numbers(predicted)))
     return columns | {name: _rounded(values, sizes) for name, values in ends.items()}

@@ -27,6 +27,7 @@ class Changes:
     values: Array  # NaN leaves a gap empty
     replaced: Array  # NaN for a gap; else the observed value that gives way, which tells a cell's repeats apart
     discrete: frozenset[int] = frozenset()  # the columns whose new values are all whole numbers, or all their levels
+    round_alike: bool = False  # whether all columns take the same decimals, as mirror images must
 
 
 class Container(ABC):

@@ -14,6 +14,7 @@ from rankfill.data.checks import whole_number
 from rankfill.data.declarations import UNDECLARED, Declarations
 from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.labels import Labels
+from rankfill.data.mirror import Mirror
 from rankfill.data.observations import Observations
 from rankfill.data.records import record
 from rankfill.data.schema import Schema
@@ -39,16 +40,24 @@ class Dataset:
     col_labels: Labels | None = None
     container: Container | None = None
     fitted_cols: Array | None = None  # for rows folded in: each of the container's columns in the matrix, or -1
+    mirror: Mirror | None = None  # if it is symmetric; `matrix` then has each observation on both sides
+    unmirrored: Matrix | None = None  # and this has them as they came
 
     @property
     def labels(self) -> tuple[Labels | None, Labels | None]:
         """The labels of both axes."""
         return self.row_labels, self.col_labels
 
+    @property
+    def as_given(self) -> Matrix:
+        """The observations, with no mirror images added."""
+        return self.unmirrored or self.matrix
+
     @cached_property
     def schema(self) -> Schema:
         """What the columns are."""
-        return read_schema(self.matrix, self.container.columns if self.container else ())
+        is_table = None if self.mirror is None else False
+        return read_schema(self.matrix, self.container.columns if self.container else (), is_table)
 
     def times(self, ordered: bool | None = None) -> Array | None:
         """Where each row lies, if the rows are ordered. By default they are where the data has sorted dates."""

@@ -33,7 +33,7 @@ class Fills:
     """A table's value columns, by their place in it, with some cells changed. A code is rounded to a level's."""
 
     def __init__(self, columns: Mapping[int, TypedColumn], changes: Changes, decimal: str = ".") -> None:
-        self.columns, self._decimal = columns, decimal
+        self.columns, self._decimal, self._round_alike = columns, decimal, changes.round_alike
         self.matrix, _ = stacked(list(columns.values()))
         self.matrix[changes.rows, changes.cols] = changes.values
         self._discrete = {place for col, place in enumerate(columns) if col in changes.discrete}
@@ -59,7 +59,7 @@ class Fills:
         if column.levels:
             spellings = column.spellings or arrow.as_text(arrow.from_numpy(np.array(column.levels))).to_pylist()
             return [(spellings if as_text else column.levels)[code] for code in values.astype(int).tolist()]
-        is_shown = np.count_nonzero(~np.isnan(column.values)) > 1
+        is_shown = np.count_nonzero(~np.isnan(column.values)) > 1 and not self._round_alike
         if place in self._discrete:
             form = NumberFormat.of(np.unique(self._filled[place]), are_exact=True)
         else:

@@ -9,6 +9,7 @@ import numpy as np
 
 from rankfill.data.entries import Array, Entries
 from rankfill.data.limits import Limits
+from rankfill.data.mirror import Mirror
 from rankfill.data.records import record
 from rankfill.data.schema import Schema
 from rankfill.execution.progress import Progress, no_progress
@@ -89,5 +90,6 @@ class Context:
     bounds: Limits | None = None  # the user's, with NaN in a column for which none were given
     features: tuple[Array | None, Array | None] = (None, None)  # (lines, features) for rows and columns; finite
     times: Array | None = None  # float64, not decreasing: where each row lies, if the rows are ordered
+    symmetric: Mirror | None = None  # which cells are one, if the matrix is symmetric
     progress: Progress = no_progress  # the stage, steps done, steps in all if known
     checkpoint: Checkpoint = field(default_factory=NoCheckpoint)

@@ -10,6 +10,7 @@ import numpy as np
 
 from rankfill.data.entries import COLS, MEASURED, ROWS, Array, Entries
 from rankfill.data.records import record
+from rankfill.execution.editing import without_cells
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import Matrix, PerLine
 from rankfill.execution.shard import Shard, sort_lines
@@ -56,7 +57,13 @@ def hold_out(matrix: Matrix, context: Context, purpose: Purpose, share: float = 
     """
     seed, quiet = context.seed + purpose + repeat, replace(context, progress=no_progress, checkpoint=NoCheckpoint())
     is_final = purpose in (Purpose.EVALUATION, Purpose.CALIBRATION)
+    mirror = context.symmetric if is_final else None  # in a trial, no model joins a cell to its mirror image
+    share = share if mirror is None else share / 2
     train, held, weights = (is_final and _like_gaps(matrix, share, seed)) or (*matrix.split(share, seed), None)
+    if mirror is not None:  # a cell takes its mirror image with it, and the diagonal is unlike any gap
+        train, held = without_cells(train, mirror.of_entries(held)), held.measured()
+        is_off = ~mirror.is_diagonal(held.rows, held.cols)
+        held, weights = held.take(is_off), None if weights is None else weights[is_off]
     if not train.size:
         return Holdout(matrix, held.take(slice(0)), quiet)
     return Holdout(train, held.measured(), quiet, weights=weights)

@@ -35,7 +35,7 @@ class CellCounts:
     @staticmethod
     def of(dataset: Dataset) -> CellCounts:
         """Count them."""
-        matrix, container = dataset.matrix, dataset.container
+        matrix, container = dataset.as_given, dataset.container
         distinct, censored = zip(*matrix.map(COLS, _counts), strict=True)
         gaps, skipped = matrix.shape[ROWS] - np.concatenate(distinct), 0
         if container is not None and container.skipped is not None:

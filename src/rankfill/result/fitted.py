@@ -128,7 +128,7 @@ class Fitted:
         return Summary(
             method=self.method,
             shape=self.shape,
-            observed=matrix.size,
+            observed=dataset.as_given.size,
             censored=tally.censored,
             gaps=int(tally.gaps.sum()),
             outliers=outliers,

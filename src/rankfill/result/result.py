@@ -17,7 +17,9 @@ from rankfill.errors import InputError
 from rankfill.execution.threads import in_pieces, serial_blas, usable_cores
 from rankfill.io.container import Container
 from rankfill.io.dataset import Dataset
+from rankfill.io.symmetry import symmetrised
 from rankfill.methods.pipeline import Pipeline
+from rankfill.methods.symmetric import same_for_both
 from rankfill.result import folding
 from rankfill.result.by_column import CellCounts, held_out_errors, schema_frame
 from rankfill.result.filling import cells_to_change, with_bounds_replaced
@@ -158,7 +160,7 @@ class Result:
         level, (rows, cols) = probability("level", level), self.positions(rows, cols)
         calibration = self._calibrated[0]
         both = partial(ends, self.model, calibration, calibration.multiples(level))
-        low, high = in_pieces(both, (rows.ravel(), cols.ravel()), self._threads, each=(2,))
+        low, high = in_pieces(both, same_for_both(self.model, rows.ravel(), cols.ravel()), self._threads, each=(2,))
         if (support := self.model.support) is not None:
             low, high = support.rounded(low, cols.ravel(), up=False), support.rounded(high, cols.ravel(), up=True)
             is_nominal = np.append(support.labels, 0)[cols.ravel()] > 0
@@ -272,13 +274,13 @@ class Result:
     @cached_property
     def suspects(self) -> Outliers:
         """`outliers()` by position, found once."""
-        return find_outliers(self.model, self._data("outliers").matrix, LIKELY)
+        return find_outliers(self.model, self._data("outliers").as_given, LIKELY)
 
     def _outliers(self, threshold: float) -> Outliers:
         if threshold == LIKELY:
             return self.suspects
         threshold = probability("threshold", threshold, closed=True)
-        return find_outliers(self.model, self._data("outliers").matrix, threshold)
+        return find_outliers(self.model, self._data("outliers").as_given, threshold)
 
     def _likeliest(self, rows: Array, cols: Array) -> Array:
         return self.model.legal(self.model.predict(rows, cols), cols)
@@ -320,5 +322,5 @@ class Result:
             )
             if replace_bounds:
                 changes = with_bounds_replaced(changes, container, columns, self.model, rng)
-            copies.append(container.rebuild(changes))
+            copies.append(container.rebuild(symmetrised(changes, self._data(call))))
         return copies

@@ -17,6 +17,8 @@ from rankfill.methods.pipeline import Fit, Method
 from rankfill.result.bounds import plain_bounds, user_limits
 from rankfill.result.fitted import Fitted
 
+_SYMMETRIC = "Symmetric: a cell and its mirror image are one, and an observation of either fills the other."
+
 
 @record
 class Task:
@@ -45,6 +47,8 @@ class Task:
         if not is_default and (ordered or any(each is not None for each in given)):
             notes += (f"Features and the order of rows were not used: {method.name} has no place for them.",)
         times = times if is_default else None
+        if dataset.mirror is not None:
+            context, notes = replace(context, symmetric=dataset.mirror), (*notes, _SYMMETRIC)
         dataset, (rows, cols) = _with_features(dataset, given, is_ordered=times is not None)
         with dataset.matrix.released_on_error():
             schema = dataset.schema if is_default else None
@@ -61,6 +65,7 @@ class Task:
         }
         context, container = self.context, self.dataset.container
         settings = {**own, "seed": context.seed, "bounds": self.bounds, "ordered": context.times is not None}
+        settings["symmetric"] = context.symmetric is not None
         passed = container.passed_through if container else ()
         if not models_labels(self.method):
             fit = replace(fit, model=replace(fit.model, support=None))
@@ -81,7 +86,8 @@ def _with_features(dataset: Dataset, given: tuple[Any, Any], is_ordered: bool) -
     found: list[Features | None] = [None, None]
     for axis, option in enumerate(("row_features", "col_features")):
         if given[axis] is not None:
-            extend = axis == COLS or not is_ordered  # a new row would have no place in the order
+            # A new row would have no place in the order, and a new line no mirror image.
+            extend = (axis == COLS or not is_ordered) and dataset.mirror is None
             features = read_features(given[axis], dataset.labels[axis], dataset.matrix.shape[axis], option, extend)
             dataset, found[axis] = dataset.lengthened(axis, len(features.table), features.labels), features
     return dataset, found

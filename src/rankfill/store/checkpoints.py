@@ -86,7 +86,7 @@ def resumable(
 def _identity(matrix: Matrix, method: Method, context: Context) -> dict[str, str]:
     """All that a fit's states depend on. Threads and workers are not part of it."""
     return {
-        "data": _hashed((matrix.shape, matrix_digest(matrix), context.features, context.times)),
+        "data": _hashed((matrix.shape, matrix_digest(matrix), context.features, context.times, context.symmetric)),
         "settings": _hashed((method.name, fields_of(method), context.seed, context.bounds)),
         "rankfill version": __version__,
     }

@@ -15,6 +15,7 @@ from rankfill.data.columns import Column
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
 from rankfill.data.limits import Limits
+from rankfill.data.mirror import Mirror
 from rankfill.data.support import Support
 from rankfill.io.features import Categorical, Features, Numeric
 from rankfill.methods.factors.features import Standardiser
@@ -36,6 +37,7 @@ from rankfill.methods.rows.mixture import Mixtures
 from rankfill.methods.rows.model import RowView
 from rankfill.methods.rows.numbers import Distribution, NumberModel
 from rankfill.methods.rows.screen import Screen
+from rankfill.methods.symmetric import Symmetric
 from rankfill.methods.time.tabulated import Tabulated
 from rankfill.methods.transforms.units import Bend, Units
 from rankfill.methods.transforms.warp import Warp
@@ -95,6 +97,8 @@ PARTS = {
     "support": Part(Support, "kinds pointers levels"),
     "noise": Part(Noise, "variances shares dead_zone"),
     "table of answers": Part(Tabulated, "means variances is_timed", new_rows="inner"),
+    "symmetric": Part(Symmetric, "inner mirror intercept slope diagonal_variance"),
+    "mirror": Part(Mirror, "col_of_row"),
     "factors": Part(Factors, "rows cols noise inflation centre scale row_priors"),
     "posterior": Part(Posterior, "means", _posterior, covariances="spread", leverage_and_precision="scalars"),
     "prior": Part(Prior, "coefficients covariance ridges"),

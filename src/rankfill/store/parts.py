@@ -37,6 +37,7 @@ from rankfill.methods.rows.mixture import Mixtures
 from rankfill.methods.rows.model import RowView
 from rankfill.methods.rows.numbers import Distribution, NumberModel
 from rankfill.methods.rows.screen import Screen
+from rankfill.methods.rows.slips import Slips
 from rankfill.methods.symmetric import Symmetric
 from rankfill.methods.time.tabulated import Tabulated
 from rankfill.methods.transforms.units import Bend, Units
@@ -122,7 +123,8 @@ PARTS = {
     ),
     "forest": Part(Forest, "roots features cuts children leaves labels"),
     "warp": Part(Warp, "centre scale bend knot"),
-    "screen": Part(Screen, "centre covariance error_rates slack tails"),
+    "screen": Part(Screen, "centre covariance error_rates slack tails slips"),
+    "slips": Part(Slips, "knots counts powers rates"),
     "mixtures": Part(Mixtures, "edges anchors centres precisions log_heights"),
     "point estimate": Part(PointModel, "scale counts signals noise rule max_abs", low_rank="scaled"),
     "low rank": Part(LowRank, "row_factors col_factors row_offsets col_offsets"),

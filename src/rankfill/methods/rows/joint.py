@@ -12,6 +12,7 @@ from rankfill.methods.rows.encoding import Encoding
 from rankfill.methods.rows.gaussian import Conditionals, without_block
 from rankfill.methods.rows.mixture import HELD_OUT, Mixtures, fit_mixtures
 from rankfill.methods.rows.screen import Screen, fit_screen, row_scaled
+from rankfill.methods.rows.slips import Slips
 
 _INDICATOR_RIDGE = 5.0  # in rows, for each 30 slots and one more: a rare level should not pull far
 _MOST_LEVERAGE = 0.8
@@ -91,7 +92,8 @@ class Joint:
         numbers, others = encoding.n_numbers, slots.shape[1] - encoding.n_numbers
         slack = np.append(is_tied, np.full(others, np.inf))
         ridges = np.repeat([0, _INDICATOR_RIDGE * (1 + slots.shape[1] / 30)], [numbers, others])
-        screen, gap_covariance = fit_screen(slots, censoring, slack, ridges, np.pad(real, ((0, 0), (0, others))))
+        real, slips = np.pad(real, ((0, 0), (0, others))), Slips.suspected(encoding, slots)
+        screen, gap_covariance = fit_screen(slots, censoring, slack, ridges, real, slips)
         kept = screen.clean(slots, censoring)
         given = screen.condition(kept, with_slopes=True)
         own = kept[:, :numbers].copy()

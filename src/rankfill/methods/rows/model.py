@@ -117,7 +117,8 @@ class RowView:
         means, deviations = self.predict(rows, cols), np.sqrt(self.variance(rows, cols))
         centres, values = warp.forward(means, places), warp.forward(entries.values, places)
         variances = np.square(deviations * warp.slope(means, places))
-        return group.joint.screen.outlier_probability(values, centres, variances, places, REAL_TAILS)
+        odds = group.joint.screen.odds(values, centres, variances, places, REAL_TAILS)
+        return odds / (1 + odds)
 
     def _weights(self, rows: Array, cols: Array) -> Array:
         weights = self.weights[cols]

@@ -11,6 +11,7 @@ import numpy as np
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.rows.gaussian import Conditionals, condition, invert
+from rankfill.methods.rows.slips import Fit, Slips
 
 ROW_TAILS = 8.0  # degrees of freedom of a row's own scale: a row that is unusual throughout is no error
 REAL_TAILS = 6.0  # of an ordinary cell's residual: real tables have heavy tails, and extremes are no errors
@@ -21,6 +22,8 @@ _FAR_OUT, _BLATANT = 3.0, 8.0  # deviations: a value is set aside until its row 
 _RAREST, _COMMON = 1e-4, 0.01  # shares of gross errors: the least that is assumed, and one that calls for full wariness
 _DENSEST = 0.02  # the greatest density of gross errors: else a value that most cells share would pass for one
 _PRIOR_ROWS = 20  # the prior on the covariance weighs as much as this many rows, plus one a column
+_PLAIN = 1000.0  # odds of a slip, by its size alone, past which no other extreme vouches for it
+_TINY = 1e-290
 _RIDGE = 1e-6  # keeps the covariance of duplicated columns invertible
 _BOUND_ROUNDS = 2  # of moving bounds. Many more would let a row of bounds drift without end
 _ROUNDS = 8  # of screening a row; each sets aside at most one more cell
@@ -36,6 +39,7 @@ class Screen:
     error_rates: Array  # for each band of values, the share of gross errors that would give its density of them
     slack: Array  # variance added when a cell is judged: 1 in a tied column, and infinite where no value is too large
     tails: float
+    slips: Slips | None = None
 
     @cached_property
     def precisions(self) -> Array:
@@ -46,16 +50,25 @@ class Screen:
         rows = np.arange(len(table))
         return condition(table, rows, self.centre[None], self.precisions, np.zeros_like(rows), weights, with_slopes)
 
-    def outlier_probability(
-        self, values: Array, means: Array, variances: Array, cols: Array | slice, tails: float
-    ) -> Array:
-        """The probability that each value is a gross error, given its distribution if it is not."""
-        slack = self.slack[cols]
-        variances = variances + np.minimum(slack, 1)
-        peak = math.exp(math.lgamma((tails + 1) / 2) - math.lgamma(tails / 2)) / math.sqrt(tails * math.pi)
-        density = peak * (1 + (values - means) ** 2 / (tails * variances)) ** (-(tails + 1) / 2)
-        gross = self._gross_density(values)
-        return gross / (gross + density / np.sqrt(variances)) * (slack < np.inf)
+    def odds(self, values: Array, means: Array, variances: Array, cols: Array, tails: float) -> Array:
+        """That each value is a gross error, given its distribution if it is not."""
+        gross, ordinary = self._densities(values, means, variances, cols, tails)
+        return gross / ordinary * (self.slack[cols] < np.inf)
+
+    def _densities(
+        self, values: Array, means: Array, variances: Array, cols: Array, tails: float
+    ) -> tuple[Array, Array]:
+        """Of each value, as a gross error and as an ordinary one."""
+        cauchy = 1 / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
+        gross = np.minimum(self.error_rates[_band(values)] * cauchy, _DENSEST)
+        ordinary = _student(values, means, variances + np.minimum(self.slack[cols], 1), tails).clip(_TINY)
+        if self.slips is not None:
+            gross += ordinary * self.slips.odds(values, cols, self._fit(means, variances, cols))
+        return gross, ordinary
+
+    def _fit(self, means: Array, variances: Array, cols: Array) -> Fit:
+        alone = self.centre[cols], np.diag(self.covariance)[cols]
+        return lambda values: _student(values, means, variances) / _student(values, *alone)
 
     def clean(self, table: Array, censoring: Array | None = None) -> Array:
         """Move each bound to its mean given its row, and put NaN for the gross errors."""
@@ -66,11 +79,12 @@ class Screen:
 
     def _without_errors(self, table: Array) -> Array:
         """Extremes that were set aside together cannot vouch for each other, so such rows also start from trust."""
-        kept = self._settle(table, _without_far(table, self.slack))
-        rows = np.flatnonzero((np.isnan(kept) & ~np.isnan(table)).sum(1) > 1)
+        trusted = table if self.slips is None else self.slips.without(table, _PLAIN)
+        kept = self._settle(table, _without_far(trusted, self.slack))
+        rows = np.flatnonzero((np.isnan(kept) & ~np.isnan(trusted)).sum(1) > 1)
         if len(rows):
             stated = table[rows]
-            trusting = self._settle(stated, stated.copy())
+            trusting = self._settle(stated, trusted[rows])
             better = self._log_density(stated, trusting) > self._log_density(stated, kept[rows])
             kept[rows[better]] = trusting[better]
         return kept
@@ -78,13 +92,10 @@ class Screen:
     def _log_density(self, table: Array, kept: Array) -> Array:
         """Of each row, up to a constant, if the values that are not kept are gross errors."""
         given, counts = self.condition(kept), (~np.isnan(kept)).sum(1)
-        errors = np.nansum(np.log(self._gross_density(table)), axis=1, where=np.isnan(kept))
+        gross = self._densities(table, given.means, given.variances, np.arange(table.shape[1]), REAL_TAILS)[0]
+        errors = np.nansum(np.log(gross), axis=1, where=np.isnan(kept))
         volume = np.array([math.lgamma((ROW_TAILS + count) / 2) for count in counts])
         return errors + volume - counts * math.log(ROW_TAILS * math.pi) / 2 + log_t_kernel(given, counts)
-
-    def _gross_density(self, values: Array) -> Array:
-        cauchy = 1 / (np.pi * _GROSS_SCALE * (1 + (values / _GROSS_SCALE) ** 2))
-        return np.minimum(self.error_rates[_band(values)] * cauchy, _DENSEST)
 
     def _settle(self, table: Array, kept: Array) -> Array:
         """Revise each row of `kept`, in place and a round at a time, until it stays as it is."""
@@ -99,33 +110,51 @@ class Screen:
 
     def _revise(self, table: Array, kept: Array, given: Conditionals) -> tuple[Array, Array]:
         """Take back the cells that now look right, and set aside each row's worst: one error taints its whole row."""
-        probability = self.outlier_probability(table, given.means, row_scaled(kept, given), slice(None), self.tails)
-        probability = np.nan_to_num(probability)
-        is_suspect, aside = probability > 0.5, np.isnan(kept)
-        scores = np.where(is_suspect & ~aside, (table - given.means) ** 2 / given.variances, 0.0)
-        aside[np.arange(len(table)), scores.argmax(1)] = True
-        return np.where(is_suspect & aside, np.nan, table), probability
+        odds = self.odds(table, given.means, row_scaled(kept, given), np.arange(table.shape[1]), self.tails)
+        odds, aside = np.nan_to_num(odds), np.isnan(kept)
+        aside[np.arange(len(table)), (odds * ~aside).argmax(1)] = True
+        return np.where((odds > 1) & aside, np.nan, table), odds / (1 + odds)
 
 
-def fit_screen(table: Array, censoring: Array | None, slack: Array, ridges: Array, real: Array) -> tuple[Screen, Array]:
+def fit_screen(
+    table: Array, censoring: Array | None, slack: Array, ridges: Array, real: Array, slips: Slips | None
+) -> tuple[Screen, Array]:
     """The screen, and a row's mean covariance of gaps.
 
     Errors fall anywhere, whereas real extremes gather in a few columns. So the share of blatant cells in the typical
     column says how wary to be. Far cells beyond that share start as real, though drawn in, and vouch for each other.
     Those that are `real` start as they are.
     """
-    rate, is_far = _error_rate(table, slack, real)
+    is_slip, numbers = np.zeros(table.shape, bool), slack < np.inf
+    if slips is not None:
+        slips, is_slip[:, numbers] = _confirmed(slips, table[:, numbers], slack[numbers], real[:, numbers])
+    rate, is_far = _error_rate(np.where(is_slip, np.nan, table), slack, real)
     wariness = min(rate / _COMMON, 1.0) ** 2
     ranks = np.argsort(np.argsort(-np.where(is_far, np.abs(table), -1), axis=0), axis=0) if wariness else 0
     kept = np.where(real | (slack == np.inf), table, table.clip(-2 * _FAR_OUT, 2 * _FAR_OUT))
-    kept[is_far & (ranks < _FAR_OUT * wariness * rate * len(table))] = np.nan
+    kept[is_slip | (is_far & (ranks < _FAR_OUT * wariness * rate * len(table)))] = np.nan
     tails = 1 / float(np.interp(wariness, (0, 1), (1 / REAL_TAILS, 1 / _WARY_TAILS)))
-    screen = _first_screen(kept, slack, tails, min(rate, _COMMON))
+    screen = replace(_first_screen(kept, slack, tails, min(rate, _COMMON)), slips=slips)
     for step in range(_STEPS):
         before = kept
         screen, kept, given = _improved(screen, table, censoring, before, ridges, 2 * rate)
         kept = kept if step else before  # the first covariance is too rough to vouch for anything
     return screen, given.gap_covariances[0] / len(table)
+
+
+def _confirmed(suspected: Slips, table: Array, slack: Array, real: Array) -> tuple[Slips | None, Array]:
+    """The slips that the rows bear out, and their cells."""
+    cols, reach = np.arange(table.shape[1]), (-2 * _FAR_OUT, 2 * _FAR_OUT)
+    kept = np.where(real, table, suspected.without(table, 1.0)).clip(*reach)
+    screen = replace(_first_screen(kept, slack, REAL_TAILS, 0.0), slips=suspected)
+    for step in range(_STEPS):
+        before = kept.clip(*reach)
+        improved, kept, given = _improved(screen, table, None, before, np.zeros(len(cols)), 0.0)
+        fit = screen._fit(given.means, row_scaled(before, given), cols)
+        screen = replace(improved, slips=suspected.refitted(table, cols, fit) if step else suspected)
+        if screen.slips is None:
+            return None, np.zeros(table.shape, bool)
+    return screen.slips, np.isnan(kept) & ~np.isnan(table)
 
 
 def _error_rate(table: Array, slack: Array, real: Array) -> tuple[float, Array]:
@@ -167,6 +196,11 @@ def _improved(
     rates = np.bincount(_band(table).ravel(), probability.ravel(), _BANDS) * _BANDS / judged
     rates *= min(1.0, most_errors / (rates.mean() + _RAREST))
     return replace(screen, centre=centre, covariance=covariance, error_rates=rates + _RAREST), kept, given
+
+
+def _student(values: Array, means: Array, variances: Array, tails: float = REAL_TAILS) -> Array:
+    peak = math.exp(math.lgamma((tails + 1) / 2) - math.lgamma(tails / 2)) / math.sqrt(tails * math.pi)
+    return peak * (1 + (values - means) ** 2 / (tails * variances)) ** (-(tails + 1) / 2) / np.sqrt(variances)
 
 
 def log_t_kernel(given: Conditionals, counts: Array) -> Array:

@@ -10,9 +10,9 @@ from scipy.stats import norm
 
 from rankfill.data.entries import ROWS, Entries
 from rankfill.execution.shard import sort_lines
+from rankfill.linalg.sweep import as_basis
 from rankfill.methods.factors import steps
 from rankfill.methods.factors.side import Posterior, Prior, slot_pairs
-from rankfill.methods.factors.subspace import as_basis
 from rankfill.methods.noise import Noise
 
 CENTRE, SCALE = 3.0, 2.0

@@ -18,7 +18,7 @@ UNSEEN = -1  # the position of a label that the fit never saw
 BELOW, MEASURED, ABOVE = -1, 0, 1  # the true value lies below the stated one ("<10"), at it, or above it
 MAX_DENSE_CELLS = 250_000_000  # 2 GB of float64: the largest answer that is built from sparse input
 # The optional per-entry fields, each with its value for an entry that was given none.
-FIELD_DEFAULTS = {"censoring": np.int8(MEASURED)}
+FIELD_DEFAULTS: dict[str, Any] = {"censoring": np.int8(MEASURED), "weights": np.float32(1)}
 
 Fields = Mapping[str, Array]
 
@@ -45,6 +45,14 @@ class Entries:
     def censoring(self) -> Array | None:
         """BELOW, MEASURED or ABOVE for each entry. None where all are measured."""
         return self.fields.get("censoring")
+
+    @property
+    def weights(self) -> Array | None:
+        """How many observations each entry counts as: float32, and positive. None where each counts once."""
+        return self.fields.get("weights")
+
+    def transposed(self) -> Entries:
+        return Entries(self.cols, self.rows, self.values, (self.shape[COLS], self.shape[ROWS]), self.fields)
 
     def take(self, index: Array | slice) -> Entries:
         """The entries that a mask, a slice or an array of indices selects."""

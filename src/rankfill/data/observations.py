@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import operator
 import reprlib
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from rankfill.errors import InputError
 AXIS_NAMES = ("row", "column")
 MAX_EMPTY_LINES = 10_000_000  # a line costs hundreds of bytes in a fit, whether or not it holds an observation
 LARGE = 4_000_000  # entries; from here on the caller's arrays are used as they are, float32 included
+_HEAVIEST = 1e12  # a weight; sums of heavier ones would overflow the solver's float32. Its inverse counts as 0
 
 
 class Observations:
@@ -22,7 +25,10 @@ class Observations:
 
     `rows` and `cols` are positions from 0; for any other ids use `from_labels`. `shape` defaults to the smallest
     that holds them. `censoring` marks each value as an upper bound (-1, as in "<10"), measured (0), or a lower
-    bound (1). From four million entries on, the arrays are borrowed and not copied: do not change them afterwards.
+    bound (1). `weights` say how many observations each counts as: 2 is a repeat, and 0 leaves it out. With no
+    `values` the cells are clicks, and each holds 1.
+
+    From four million entries on, the arrays are borrowed and not copied: do not change them afterwards.
     """
 
     entries: Entries
@@ -30,7 +36,14 @@ class Observations:
     col_labels: Labels | None = None
 
     def __init__(
-        self, rows: Any, cols: Any, values: Any, shape: tuple[int, int] | None = None, *, censoring: Any = None
+        self,
+        rows: Any,
+        cols: Any,
+        values: Any = None,
+        shape: tuple[int, int] | None = None,
+        *,
+        censoring: Any = None,
+        weights: Any = None,
     ) -> None:
         sides = [whole_numbers(side, axis) for axis, side in enumerate((rows, cols))]
         numbers = _one_each(sides, values)
@@ -40,17 +53,19 @@ class Observations:
         for axis, side in enumerate(sides):
             check_positions(side, shape[axis], axis)
         rows, cols = (np.array(side, np.int32, order="C", copy=_copy(side)) for side in sides)
-        self.entries = Entries(rows, cols, numbers, shape, _marks(censoring, len(numbers)))
+        self.entries = weighted(Entries(rows, cols, numbers, shape, _marks(censoring, len(numbers))), weights)
         self.check_finite()
 
     @classmethod
-    def from_labels(cls, rows: Any, cols: Any, values: Any, *, censoring: Any = None) -> Observations:
+    def from_labels(
+        cls, rows: Any, cols: Any, values: Any = None, *, censoring: Any = None, weights: Any = None
+    ) -> Observations:
         """Observations whose rows and columns have any labels. The matrix has one line a label, in sorted order."""
         (row_codes, row_labels), (col_codes, col_labels) = encode(rows), encode(cols)
         numbers = _one_each([row_codes, col_codes], values)
         shape = len(row_labels), len(col_labels)
         entries = Entries(row_codes, col_codes, numbers, shape, _marks(censoring, len(numbers)))
-        return cls.of(entries, row_labels, col_labels).check_finite()
+        return cls.of(weighted(entries, weights), row_labels, col_labels).check_finite()
 
     @classmethod
     def of(cls, entries: Entries, row_labels: Labels | None = None, col_labels: Labels | None = None) -> Observations:
@@ -81,6 +96,11 @@ class Observations:
         view.flags.writeable = False
         return view
 
+    @property
+    def weights(self) -> Array | None:
+        """A copy of each observation's weight. None where each counts once."""
+        return None if self.entries.weights is None else self.entries.weights.astype(float)
+
     def __len__(self) -> int:
         return len(self.entries)
 
@@ -93,15 +113,17 @@ class Observations:
     def toarray(self) -> Array:
         """The dense matrix: NaN where a cell has no observation, and the mean where it has several."""
         entries, size = self.entries, self.shape[ROWS] * self.shape[COLS]
-        cells = entries.cell_numbers()
+        cells, weights = entries.cell_numbers(), self.weights
+        totals = np.bincount(cells, entries.values if weights is None else entries.values * weights, size)
         with np.errstate(invalid="ignore"):
-            return (np.bincount(cells, entries.values, size) / np.bincount(cells, minlength=size)).reshape(self.shape)
+            return (totals / np.bincount(cells, weights, size)).reshape(self.shape)
 
     def to_frame(self) -> Any:
-        """A pandas frame with one line an observation: row, col and value."""
+        """A pandas frame with one line an observation: row, col, value, and weight if there are any."""
         import pandas as pd
 
-        return pd.DataFrame({"row": self.rows, "col": self.cols, "value": self.values})
+        weights = {} if self.entries.weights is None else {"weight": self.weights}
+        return pd.DataFrame({"row": self.rows, "col": self.cols, "value": self.values} | weights)
 
     def check_finite(self) -> Observations:
         """Raise an `InputError` that names the first cell whose value is NaN or infinite. Returns `self`."""
@@ -123,6 +145,34 @@ class Observations:
 def named(positions: Array, labels: Labels | None) -> Array:
     """A new array of the labels at these positions, or of the positions where there are no labels."""
     return positions.astype(np.int64) if labels is None else labels.values[positions]
+
+
+def weighted(entries: Entries, weights: Any, where: Callable[[int], str] = "Observation {}".format) -> Entries:
+    """The entries with these weights, less those of weight 0. A gap, whose value is NaN, needs none."""
+    if weights is None:
+        return entries
+    given = real_numbers(weights, "The weights")
+    if given.shape != (len(entries),):
+        raise InputError(
+            f"weights must hold one number for each of the {len(entries):,} observations. Its shape is {given.shape}."
+        )
+    given = np.where(np.isnan(entries.values) & np.isnan(given), 1, given)
+    if not (is_sound := (given >= 0) & (given <= _HEAVIEST)).all():
+        place = int(np.argmin(is_sound))
+        raise InputError(
+            f"{where(place)}: the weight is {given[place]:g}. Give a number from 0 to {_HEAVIEST:.0e}: 1 counts the "
+            "observation once, and 0 leaves it out."
+        )
+    own = given.astype(np.float32)
+    is_kept = has_weight(given)
+    if (own[is_kept] != 1).any():
+        entries = replace(entries, fields={**entries.fields, "weights": own})
+    return entries if is_kept.all() else entries.take(is_kept)
+
+
+def has_weight(weights: Array) -> Array:
+    """Which observations count at all."""
+    return weights >= 1 / _HEAVIEST
 
 
 def real_numbers(data: Any, what: str) -> Array:
@@ -193,7 +243,9 @@ def _copy(array: Array) -> bool | None:
 
 
 def _one_each(sides: list[Array], values: Any) -> Array:
-    if isinstance(values, np.ma.MaskedArray):
+    if values is None:
+        values = np.ones(sides[ROWS].shape)
+    elif isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
     numbers = real_numbers(values, "The values")
     shapes = [array.shape for array in (*sides, numbers)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -62,6 +63,23 @@ class Matrix(ABC):
         """The number of entries."""
         return int(self.counts[ROWS].sum())
 
+    @cached_property
+    def lightest(self) -> float | None:
+        """The least weight of an entry. None where entries have no weights."""
+        return min((least for least in self.map(ROWS, _lightest) if least is not None), default=None)
+
+    @cached_property
+    def masses(self) -> tuple[Array, Array]:
+        """`counts`, with each entry counted as often as its weight says."""
+        if self.lightest is None:
+            return self.counts
+        return np.concatenate(self.map(ROWS, Shard.masses)), np.concatenate(self.map(COLS, Shard.masses))
+
+    @cached_property
+    def mass(self) -> float:
+        """The total weight."""
+        return float(self.masses[ROWS].sum())
+
     def entries(self) -> Entries:
         """Every entry, brought to this machine, by row."""
         return Entries.join(self.map(ROWS, Shard.entries))
@@ -72,24 +90,48 @@ class Matrix(ABC):
             return self.entries()
         return Entries.join(self.map(ROWS, _drawn, size / self.size, seed + _SAMPLE_SEED))
 
+    def fair_sample(self, size: int, seed: int = 0) -> Entries:
+        """A `sample` that needs no weights, because it repeats each entry in proportion to its own."""
+        if self.lightest is None:
+            return self.sample(size, seed)
+        rate = min(size, max(self.size, self.mass)) / self.mass
+        return Entries.join(self.map(ROWS, _repeated, rate, seed + _SAMPLE_SEED))
+
     def split(self, share: float, seed: int) -> tuple[Matrix, Entries]:
         """Hold out about `share` of the cells, each with all its repeats. Returns the rest, and those held out."""
         return self.derive(_not_drawn, share, seed), Entries.join(self.map(ROWS, _drawn, share, seed))
 
 
-def _is_drawn(entries: Entries, share: float, seed: int) -> Array:
+def _lightest(shard: Shard) -> float | None:
+    weights = shard.fields.get("weights", ())
+    return float(np.min(weights)) if len(weights) else None
+
+
+def _tickets(entries: Entries, seed: int) -> Array:
     tickets = np.empty(len(entries), np.float32)
     lottery(entries.rows, entries.cols, seed, tickets)
-    return tickets < share
+    return tickets
+
+
+def _repeated(shard: Shard, rate: float, seed: int) -> Entries:
+    return as_repeats(shard.entries(), rate, seed)
+
+
+def as_repeats(entries: Entries, rate: float, seed: int) -> Entries:
+    """Each entry `rate` times as often as its weight says, rounded at random, and with no weight."""
+    entries = entries.having(["weights"])
+    copies = np.ceil(entries.fields["weights"].astype(float) * rate - _tickets(entries, seed)).astype(np.intp)
+    others = {name: values for name, values in entries.fields.items() if name != "weights"}
+    return replace(entries, fields=others).take(np.repeat(np.arange(len(entries)), copies))
 
 
 def _drawn(shard: Shard, share: float, seed: int) -> Entries:
     entries = shard.entries()
-    return entries.take(np.flatnonzero(_is_drawn(entries, share, seed)))
+    return entries.take(np.flatnonzero(_tickets(entries, seed) < share))
 
 
 def _not_drawn(shard: Shard, share: float, seed: int) -> Shard:
-    return shard.keep(~_is_drawn(shard.entries(), share, seed))
+    return shard.keep(_tickets(shard.entries(), seed) >= share)
 
 
 def own_lines(args: Sequence[Any], start: int, stop: int) -> list[Any]:

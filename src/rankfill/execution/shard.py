@@ -7,7 +7,7 @@ from dataclasses import field, replace
 
 import numpy as np
 
-from rankfill.data.entries import ROWS, Array, Entries, Fields, taken
+from rankfill.data.entries import FIELD_DEFAULTS, ROWS, Array, Entries, Fields, taken
 from rankfill.data.records import record
 from rankfill.execution.threads import run_all
 from rankfill.linalg.cells import count_lines, scatter
@@ -15,6 +15,7 @@ from rankfill.linalg.cells import count_lines, scatter
 LINE_COST = 16  # solving for one line costs about as much as reading this many entries
 _ONE_SHARD_WORK = 8192  # in entries; the number of shards doubles each time the work grows fourfold from here
 _THREADED_SORT = 200_000  # entries; below this, starting threads costs more than it saves
+_NO_FIELDS = {name: np.full(0, default) for name, default in FIELD_DEFAULTS.items()}
 
 
 @record
@@ -33,9 +34,22 @@ class Shard:
     def stop(self) -> int:
         return self.start + len(self.pointers) - 1
 
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array, Array]:
+        """As the compiled sweep reads them. A field that the entries lack is empty."""
+        censoring, weights = (self.fields.get(name, _NO_FIELDS[name]) for name in ("censoring", "weights"))
+        return self.pointers, self.others, self.values, censoring, weights
+
     def counts(self) -> Array:
         """The number of entries in each line."""
         return np.diff(self.pointers)
+
+    def masses(self) -> Array:
+        """The total weight of each line."""
+        if "weights" not in self.fields:
+            return self.counts()
+        lines = np.arange(self.stop - self.start)
+        return np.bincount(np.repeat(lines, self.counts()), self.fields["weights"], len(lines))
 
     def entries(self) -> Entries:
         """The shard's entries, by their positions in the whole matrix."""

@@ -1,4 +1,4 @@
-"""A long table: one line a cell, with its row, its column and its value."""
+"""A long table: one line a cell, with its row, its column and, unless it is a click, its value."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from rankfill.data.columns import Column
 from rankfill.data.entries import Array, Entries, Fields, censored
 from rankfill.data.labels import Labels, encode
-from rankfill.data.observations import Observations, real_numbers
+from rankfill.data.observations import Observations, has_weight, real_numbers, weighted
 from rankfill.errors import InputError
 from rankfill.execution.threads import run_all
 from rankfill.io import arrow
@@ -34,24 +34,38 @@ class LongFile(Container):
 
     def __init__(self, region: DataRegion, options: Options) -> None:
         cols = region.choose(options.long, "--long")
-        if len(cols) != 3 or len(set(cols)) != 3:
-            raise InputError("--long takes three different columns: ROW,COL,VALUE, by name or by position from 1.")
-        jobs: Any = [partial(region.read, cols[2], Column(None)), *(partial(read_ids, region, col) for col in cols[:2])]
-        parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, len(jobs))
-        region.checked(parsed, cols[2])
-        apply_missing(parsed.values[:, None], parsed.censoring, region.notation.missing, region.grid.name, str)
-        self.region, self.chosen, self._values = region, cols, parsed
-        self._lines = Entries(
-            rows, others, parsed.values, (len(row_labels), len(col_labels)), censored(parsed.censoring)
-        )
-        self._is_empty = np.isnan(parsed.values)
-        self._is_gap = self._is_empty & ~region.fixed(cols[2:])[:, 0]
-        entries = self._lines.take(~self._is_empty) if self._is_empty.any() else self._lines
+        if len(cols) not in (2, 3) or len(set(cols)) != len(cols):
+            raise InputError(
+                "--long takes three different columns, ROW,COL,VALUE, or for clicks two: by name or by position from 1."
+            )
+        jobs: Any = [
+            *(partial(_read_numbers, region, col) for col in cols[2:]),
+            *(partial(read_ids, region, col) for col in cols[:2]),
+        ]
+        *parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, len(jobs))
+        values, marks = (parsed[0].values, parsed[0].censoring) if parsed else (np.ones(len(rows)), None)
+        if parsed:
+            apply_missing(values[:, None], marks, region.notation.missing, region.grid.name, str)
+        self.region, self.chosen, self._values = region, cols, dict(zip(cols[2:], parsed, strict=True))
+        self._lines = Entries(rows, others, values, (len(row_labels), len(col_labels)), censored(marks))
+        is_empty = np.isnan(values)
+        self._is_gap = is_empty & ~region.fixed(cols[2:])[:, 0] if parsed else is_empty
+        roles, entries, self._is_observed = dict(zip(_ROLES, cols, strict=False)), self._lines, ~is_empty
+        if options.weights is not None:
+            col = roles["weights"] = _weights_column(region, options.weights, cols)
+            weights = _read_numbers(region, col).values
+            entries = weighted(entries, weights, lambda line: region.where(line, col))
+            self._is_observed &= has_weight(weights)
+        entries = entries.take(~np.isnan(entries.values)) if is_empty.any() else entries
         self.observations = Observations.of(entries, row_labels, col_labels)
-        roles = ", ".join(f"{role} in {region.title(col)}" for role, col in zip(_ROLES, cols, strict=True))
-        self.notes = (region.note(f"a long table ({roles})"),)
+        named = ", ".join(f"{role} in {region.title(col)}" for role, col in roles.items())
+        self.notes = (region.note(f"a long table ({named}{'' if parsed else ', each line a click'})"),)
 
     def gaps(self) -> tuple[Array, Array]:
+        if not self._values:
+            raise InputError(
+                "Clicks have no value to fill. Ask for each row's list with top or --top, or save the model."
+            )
         return self._lines.rows[self._is_gap], self._lines.cols[self._is_gap]
 
     def rebuild(self, changes: Changes) -> FilledTable:
@@ -59,10 +73,23 @@ class LongFile(Container):
         places, replacements = replaced_entries(self.observations.entries, changes)
         lines = np.flatnonzero(self._is_gap)
         if len(places):
-            lines = np.append(lines, np.flatnonzero(~self._is_empty)[places])
+            lines = np.append(lines, np.flatnonzero(self._is_observed)[places])
         values = np.append(changes.values[np.isnan(changes.replaced)], replacements)
         by_line = Changes(lines, np.zeros(len(lines), np.int32), values, self._lines.values[lines])
-        return FilledTable(self.region, {self.chosen[2]: self._values}, by_line)
+        return FilledTable(self.region, self._values, by_line)
+
+
+def _read_numbers(region: DataRegion, col: int) -> Any:
+    parsed = region.read(col, Column(None))
+    region.checked(parsed, col)
+    return parsed
+
+
+def _weights_column(region: DataRegion, choice: str | int, others: list[int]) -> int:
+    found = region.choose(choice, "--weights")
+    if len(found) != 1 or found[0] in others:
+        raise InputError("--weights takes one column that --long does not have, by name or by position from 1.")
+    return found[0]
 
 
 def read_ids(region: DataRegion, col: int) -> tuple[Array, Labels]:

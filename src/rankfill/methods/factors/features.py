@@ -46,7 +46,7 @@ class Standardiser:
 class Lines:
     """What is known of a side's lines without reading a value."""
 
-    counts: Array
+    counts: Array  # of entries, each as often as its weight says
     features: Array  # (lines, features), float32; the first is the constant 1
 
     def with_features(self, more: Array) -> Lines:
@@ -66,4 +66,8 @@ class Lines:
     def some(self) -> Array:
         """Some occupied lines, spread evenly over the entries."""
         ends = np.cumsum(self.counts)
-        return np.searchsorted(ends, np.linspace(0, ends[-1], min(_JUDGED, ends[-1]), endpoint=False), side="right")
+        return np.searchsorted(
+            ends,
+            np.linspace(0, ends[-1], min(_JUDGED, max(int(ends[-1]), len(self.occupied))), endpoint=False),
+            side="right",
+        )

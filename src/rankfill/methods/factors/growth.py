@@ -47,11 +47,11 @@ def _residual_subspace(state: State, problem: Problem, number: int) -> Subspace:
         lines = PerLine(own.means), PerLine(own.scalars)
         return np.concatenate(problem.matrix.map(axis, steps.project_residuals, *lines, other, fit, basis))
 
-    depth = problem.matrix.size / math.sqrt(math.prod(len(lines.occupied) for lines in problem.lines))
+    depth = problem.matrix.mass / math.sqrt(math.prod(len(lines.occupied) for lines in problem.lines))
     most = min(_MOST_ROUNDS, _FEWEST_ROUNDS + min(problem.matrix.shape) // LINE)  # few lines are soon spanned
     rounds = min(max(int(_THIN_ROUNDS / math.sqrt(depth)), _FEWEST_ROUNDS), most)
     rng = np.random.default_rng([problem.context.seed, state.sweeps])
-    return leading_vectors(product, problem.matrix.counts, number, rounds, state.dtype, rng)
+    return leading_vectors(product, problem.matrix.masses, number, rounds, state.dtype, rng)
 
 
 def _with_factors(state: State, problem: Problem, found: Subspace, number: int, share: float) -> State:

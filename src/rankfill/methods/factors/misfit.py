@@ -15,6 +15,7 @@ from functools import cache
 import numpy as np
 
 from rankfill.data.entries import Array
+from rankfill.execution.matrix import as_repeats
 from rankfill.methods.factors import updates
 from rankfill.methods.factors.problem import Problem
 from rankfill.methods.factors.state import Phase, State
@@ -65,6 +66,8 @@ def _trial(problem: Problem, solve: Solve, sweeps: int) -> Callable[[float], Arr
     holdout = trial(problem.matrix, replace(problem.context, seed=problem.context.seed + 1))
     small = Problem.of(holdout.train, holdout.context, problem.column_noise, problem.max_rank)
     first, held = replace(State.first(small), is_noise_final=True), small.standardised(holdout.held)
+    if held.weights is not None:
+        held = as_repeats(held, len(small.sample) / small.matrix.mass, problem.context.seed)
 
     @cache
     def misses(dead_zone: float) -> Array:

@@ -8,16 +8,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from rankfill.data.entries import COLS, ROWS, Array, Entries
+from rankfill.data.entries import COLS, ROWS, UNSEEN, Array, Entries
 from rankfill.data.records import record
 from rankfill.execution.shard import Shard, sort_lines
 from rankfill.linalg.cells import dot_cells
+from rankfill.linalg.sweep import FARTHEST, LEVERAGE, PRECISION, as_basis
 from rankfill.methods.factors import steps
 from rankfill.methods.factors.features import Standardiser
 from rankfill.methods.factors.pattern import PatternFeatures
+from rankfill.methods.factors.priors import LEAST_NOISE_DOF
 from rankfill.methods.factors.side import Posterior, Prior
-from rankfill.methods.factors.subspace import as_basis
-from rankfill.methods.factors.sweep import FARTHEST, LEVERAGE, PRECISION
 from rankfill.methods.lowrank import LowRank
 from rankfill.methods.noise import Noise
 
@@ -98,16 +98,26 @@ class Factors:
     def fold_in(self, entries: Entries, features: Array | None = None) -> Factors:
         priors = self.row_priors
         shard = sort_lines(replace(entries, shape=(entries.shape[ROWS] + 1, entries.shape[COLS])), ROWS)
-        counts = shard.counts()
+        counts = shard.masses()
         design = given = priors.given.design(features, len(counts))
         if priors.pattern is not None:
             sums = steps.project_mask(shard, self._pattern_basis)[:, : priors.pattern.basis.shape[1]]
             design = np.concatenate([given, priors.pattern.features(sums, counts)], axis=1, dtype=np.float32)
         return replace(self, rows=with_cold_lines(self._solve_rows(shard, design), counts == 0, given, priors.cold))
 
+    def fold_in_columns(self, entries: Entries, rows: Array, column_noise: bool) -> Factors:
+        """As rows of the transposed model, whose prior is the line that stands for an unseen column."""
+        cols, known = self.cols, self.rows.take(np.append(rows, UNSEEN))
+        prior = Prior(cols.means[-1:].astype(float), cols.covariance(cols.spread[-1]), np.zeros(1))
+        dof = LEAST_NOISE_DOF if column_noise else np.inf
+        priors = RowPriors(prior, prior, Standardiser.of(None, rows), None, dof)
+        solved = replace(self, rows=cols, cols=known, row_priors=priors).fold_in(entries.transposed()).rows
+        own = self.row_priors  # the pattern's features are of the old columns
+        return replace(self, rows=known, cols=solved, row_priors=replace(own, warm=own.cold, pattern=None))
+
     def _solve_rows(self, shard: Shard, design: Array) -> Posterior:
         """Start with wide noise: against the true noise, every entry of a row that is not yet fitted looks wrong."""
-        prior, dof, counts = self.row_priors.warm, self.row_priors.noise_dof, shard.counts()
+        prior, dof, counts = self.row_priors.warm, self.row_priors.noise_dof, shard.masses()
         dtype, width, full = self.rows.table.dtype, self.rows.width, self.rows.full
         likelihood = steps.Likelihood(self.centre, self.scale, self.noise.curve(self.inflation, dtype))
         means, scalars = (design @ prior.coefficients).astype(dtype), np.zeros((len(counts), 2), dtype)

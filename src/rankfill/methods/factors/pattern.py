@@ -10,10 +10,11 @@ from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.execution.matrix import Matrix, PerLine
 from rankfill.execution.shard import Shard
+from rankfill.linalg.sweep import as_basis
 from rankfill.methods.factors import steps
 from rankfill.methods.factors.features import Standardiser
 from rankfill.methods.factors.side import Sides
-from rankfill.methods.factors.subspace import as_basis, damping, leading_vectors
+from rankfill.methods.factors.subspace import damping, leading_vectors
 
 _VECTORS = 40  # of the 48 that are iterated, which are three cache lines; the last few converge slowly
 _ROUNDS = 5, 30  # of subspace iteration, at least and at most: more make the fit depend less on its seed
@@ -38,7 +39,7 @@ class PatternFeatures:
         return self.given.standardised(_raw(sums, counts, self.cushion))
 
     def of_lines(self, matrix: Matrix, axis: int) -> Array:
-        return self.features(_mask_product(matrix, axis, self.basis), matrix.counts[axis])
+        return self.features(_mask_product(matrix, axis, self.basis), matrix.masses[axis])
 
 
 def _raw(sums: Array, counts: Array, cushion: float) -> Array:
@@ -59,11 +60,11 @@ def find_patterns(
     if not any(telling):
         return None, None
     rounds = int(np.clip(_ROUND_ENTRIES // matrix.size, *_ROUNDS))
-    leading = leading_vectors(partial(_mask_product, matrix), matrix.counts, _VECTORS, rounds, np.float32, rng)
+    leading = leading_vectors(partial(_mask_product, matrix), matrix.masses, _VECTORS, rounds, np.float32, rng)
     short, vectors = leading.axis, leading.vectors
     found: list[PatternFeatures | None] = [None, None]
     for axis in (1 - short, short):
-        counts, basis = matrix.counts[axis], (vectors / np.abs(vectors).max()).astype(np.float32)
+        counts, basis = matrix.masses[axis], (vectors / np.abs(vectors).max()).astype(np.float32)
         sums, cushion = _mask_product(matrix, axis, basis), float(counts.mean()) / 10
         if telling[axis]:
             found[axis] = PatternFeatures(basis, cushion, Standardiser.of(_raw(sums, counts, cushion), counts))
@@ -74,7 +75,7 @@ def find_patterns(
 def _is_telling(matrix: Matrix, sides: Sides, axis: int) -> bool:
     """Whether a line's leading factors correlate with its count, or with the factors of the lines that it meets."""
     own, other = (sides[which].posterior.means[:, :_TRIAL_SLOTS] for which in (axis, 1 - axis))
-    basis = as_basis(other - np.average(other, 0, matrix.counts[1 - axis]), np.float32)
+    basis = as_basis(other - np.average(other, 0, matrix.masses[1 - axis]), np.float32)
     table = np.concatenate(matrix.map(axis, _trial_table, PerLine(own), basis, _TRIAL_ENTRIES / matrix.size))
     table -= table.mean(0)
     table /= np.maximum(table.std(0), 1e-30)
@@ -87,5 +88,5 @@ def _is_telling(matrix: Matrix, sides: Sides, axis: int) -> bool:
 def _trial_table(shard: Shard, means: Array, basis: Array, share: float) -> Array:
     """For the shard's first lines: their means, then their log counts and their sums of `basis`."""
     shard = shard.lines(shard.start, min(shard.stop, shard.start + 1 + int(share * len(means))))
-    counts, sums = shard.counts(), steps.project_mask(shard, basis)[:, : means.shape[1]]
+    counts, sums = shard.masses(), steps.project_mask(shard, basis)[:, : means.shape[1]]
     return np.column_stack([means[: len(counts)], _raw(sums, counts, 1.0)])[counts > 0].astype(float)

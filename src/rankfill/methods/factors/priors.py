@@ -6,14 +6,14 @@ import numpy as np
 
 from rankfill.data.entries import Array
 from rankfill.methods.factors.features import Lines
-from rankfill.methods.factors.side import Prior
+from rankfill.methods.factors.side import Prior, Side
 
 FIRST_RIDGE = 20.0  # a new feature's coefficients start as if this many lines had shown them to be zero
 _RIDGE_WEIGHT = 0.2  # how many coefficients that first guess is worth
 _STRIDE = 1.5  # of an EM step on the coefficients; any below 2 converges
 _LEAST_RELIABILITY = 0.1  # bounds how far the step on the offsets' variance is lengthened
 FLATTEST = 1e-6  # a prior variance may fall to this share of the largest
-_LEAST_NOISE_DOF = 2.0  # lines' noise levels are always shrunk toward each other by this many entries
+LEAST_NOISE_DOF = 2.0  # lines' noise levels are always shrunk toward each other by this many entries
 _CAUTION = 8.0  # more shrinkage than their spread calls for: much of a residual is misfit, which should not reweight
 
 
@@ -49,6 +49,16 @@ def learn_prior(old: Prior, lines: Lines, cross: Array, square: Array, uncertain
     return Prior(coefficients, axes * variances @ axes.T, ridges)
 
 
+def regressed_prior(side: Side, lines: Lines) -> Prior:
+    """The fitted lines' regression on these features, which may be only the first of those that the side has."""
+    count, ridges = len(lines.occupied), side.prior.ridges[: len(lines.gram)]
+    cross = (lines.features * (lines.counts > 0)[:, None]).T @ side.posterior.means
+    cross = np.vstack([count * side.mean, cross[1:]])
+    coefficients = np.linalg.solve(lines.gram + np.diag(ridges), cross)
+    explained = coefficients[1:].T @ cross[1:] / count
+    return Prior(coefficients, side.scatter - explained + side.uncertainty, ridges)
+
+
 def _learn_ridges(ridges: Array, gram: Array, coefficients: Array, whiten: Array, uncertainty: Array) -> Array:
     """MacKay's update, half way: a feature's ridge is its degrees of freedom over the size of its coefficients."""
     reliabilities = np.clip(1 - np.linalg.eigvalsh(whiten.T @ uncertainty @ whiten), 0.02, 1)
@@ -68,7 +78,7 @@ def learn_precisions(misfits: Array, old: Array, lines: Lines, free: bool) -> tu
     counts, size, occupied = lines.counts, lines.counts.sum(), len(lines.occupied)
     squares = np.divide(misfits, old, dtype=float)
     squares *= size / max(squares.sum(), 1e-30)
-    dof = _LEAST_NOISE_DOF
+    dof = LEAST_NOISE_DOF
     if not free:
         # If the true levels have variance `spread`, a line's mean square has `spread + (1 + spread) * 2 / count`.
         scatter = np.sum(np.square(squares - counts) / np.maximum(counts, 1))

@@ -10,9 +10,9 @@ import numpy as np
 from rankfill.data.entries import COLS, ROWS, Array, Entries
 from rankfill.data.records import record
 from rankfill.execution.matrix import Matrix
+from rankfill.linalg.sweep import FARTHEST
 from rankfill.methods.base import Context
 from rankfill.methods.factors.features import Lines, Standardiser
-from rankfill.methods.factors.sweep import FARTHEST
 
 MAX_RANK = 255  # a line's solve grows as the cube of the rank
 _SAMPLE = 40_000  # entries on which the noise and the progress are judged: a variance to within 1%
@@ -39,12 +39,12 @@ class Problem:
 
     @classmethod
     def of(cls, matrix: Matrix, context: Context, column_noise: bool, max_rank: int | None) -> Problem:
-        sample = matrix.sample(_SAMPLE, context.seed)
+        sample = matrix.fair_sample(_SAMPLE, context.seed)
         sample = measured if len(measured := sample.measured()) else sample
         halves = sample.values.astype(float) / 2  # so that no difference overflows
         centre, step, tied = _centre_and_step(halves)
         given, lines = [], []
-        for counts, features in zip(matrix.counts, context.features, strict=True):
+        for counts, features in zip(matrix.masses, context.features, strict=True):
             given.append(Standardiser.of(features, counts))
             lines.append(Lines(counts, given[-1].design(features, len(counts))))
         most = min(MAX_RANK if max_rank is None else max_rank, *(len(side.occupied) - 1 for side in lines))
@@ -61,6 +61,13 @@ class Problem:
             context=context,
         )
         return replace(raw, sample=raw.standardised(sample))
+
+    def rescaled(self, centre: float, scale: float) -> Problem:
+        """The same problem, standardised otherwise."""
+        values = self.sample.values * (self.scale / scale) + (self.centre - centre) / scale
+        return replace(
+            self, sample=replace(self.sample, values=values.clip(-FARTHEST, FARTHEST)), centre=centre, scale=scale
+        )
 
     def standardised(self, entries: Entries) -> Entries:
         with np.errstate(over="ignore"):

@@ -8,12 +8,12 @@ import numpy as np
 
 from rankfill.data.entries import COLS, Array
 from rankfill.execution.matrix import PerLine
+from rankfill.linalg.sweep import PRECISION
 from rankfill.methods.factors import steps, updates
 from rankfill.methods.factors.priors import FLATTEST
 from rankfill.methods.factors.problem import Problem
 from rankfill.methods.factors.side import Prior
 from rankfill.methods.factors.state import Phase, State
-from rankfill.methods.factors.sweep import PRECISION
 from rankfill.methods.noise import Noise
 
 _LIKELIER, _BY_CHANCE = 0.015, 10.0  # nats that a fresh noise must gain: for each entry, and in all

@@ -41,6 +41,17 @@ class Posterior:
         posterior.means[:], posterior.spread[:] = means, spread
         return posterior
 
+    def take(self, lines: Array) -> Posterior:
+        """A copy of some lines."""
+        table = aligned((len(lines), self.table.shape[1]), self.table.dtype, np.empty)
+        return Posterior(self.table.take(lines, 0, table, "wrap"), self.scalars[lines], self.width, self.full)
+
+    def covariance(self, spread: Array) -> Array:
+        """The matrix that a line of `spread` stands for."""
+        found, (a, b) = np.zeros((self.width, self.width)), self.pairs.T
+        found[a, b] = found[b, a] = spread
+        return found
+
     @property
     def pairs(self) -> Array:
         return slot_pairs(self.width, self.full)

@@ -10,12 +10,13 @@ import numpy as np
 from rankfill.data.entries import COLS, ROWS
 from rankfill.execution.matrix import Matrix
 from rankfill.linalg.vectors import padded
-from rankfill.methods.base import Context
-from rankfill.methods.factors import growth, misfit, rank, restarts, updates
+from rankfill.methods.base import Context, Start
+from rankfill.methods.factors import growth, misfit, rank, restarts, updates, warm
 from rankfill.methods.factors.features import Lines
 from rankfill.methods.factors.model import Factors, RowPriors, with_cold_lines
+from rankfill.methods.factors.priors import regressed_prior
 from rankfill.methods.factors.problem import Problem
-from rankfill.methods.factors.side import Posterior, Prior, Side
+from rankfill.methods.factors.side import Posterior
 from rankfill.methods.factors.state import Phase, State
 
 MAX_SWEEPS = 500
@@ -40,6 +41,7 @@ class FactorFit(NamedTuple):
     model: Factors
     converged: bool
     sweeps: int
+    is_resumed: bool  # from the start, whose basis it then has
 
 
 def fit_factors(
@@ -49,12 +51,15 @@ def fit_factors(
     column_noise: bool = False,
     max_rank: int | None = None,
     max_iter: int | None = None,
+    start: Start | None = None,
 ) -> FactorFit:
     """Fit `Factors`. With `column_noise`, as in a table, each column has a noise level of its own."""
     problem = Problem.of(matrix, context, column_noise, max_rank)
-    state: State = context.checkpoint.load("factors") or State.first(problem)
-    state = _solve(state, problem, max_iter or MAX_SWEEPS)
-    return FactorFit(_finish(state, problem), state.phase is Phase.CONVERGED, state.sweeps)
+    resumed = start and warm.resume(start, problem)
+    first, problem, lines = resumed or (None, problem, None)
+    state: State = context.checkpoint.load("factors") or first or State.first(problem)
+    state = _solve(state, problem, max_iter or MAX_SWEEPS, lines)
+    return FactorFit(_finish(state, problem), state.phase is Phase.CONVERGED, state.sweeps, bool(resumed))
 
 
 def quick_fit(matrix: Matrix, context: Context, column_noise: bool) -> Factors:
@@ -64,12 +69,17 @@ def quick_fit(matrix: Matrix, context: Context, column_noise: bool) -> Factors:
     return _finish(_solve(first, problem, _QUICK_SWEEPS[not column_noise]), problem)
 
 
-def _solve(state: State, problem: Problem, most_sweeps: int) -> State:
-    lines = updates.lines_with_patterns(state, problem)
+def _solve(state: State, problem: Problem, most_sweeps: int, lines: list[Lines] | None = None) -> State:
+    lines = lines or updates.lines_with_patterns(state, problem)
     while state.phase is not Phase.CONVERGED and state.sweeps < most_sweeps:
         state = updates.sweep(state, problem, lines)
         may_go_on = state.sweeps < most_sweeps
-        if state.sweeps == _PATTERN_SWEEP and may_go_on and not problem.column_noise:
+        if (
+            state.sweeps == _PATTERN_SWEEP
+            and may_go_on
+            and not problem.column_noise
+            and state.phase is not Phase.RESUMED
+        ):
             state = updates.add_patterns(state, problem)
             lines = updates.lines_with_patterns(state, problem)
         state = _review(state, problem, may_go_on)
@@ -91,6 +101,8 @@ def _tolerance(state: State, problem: Problem) -> float:
 
 def _review(state: State, problem: Problem, may_go_on: bool) -> State:
     """Choose the phase of the next sweep. If none may follow, nothing is tried or added that it would have to fit."""
+    if state.phase is Phase.RESUMED:
+        return state.entering(Phase.CONVERGED) if state.change < _tolerance(state, problem) else state
     if state.phase is Phase.OFFSETS:
         rank_to_try = min(_FIRST_RANK, problem.max_rank) * may_go_on
         return growth.widen(state, problem, rank_to_try) if rank_to_try else replace(state, phase=Phase.WARMING)
@@ -145,7 +157,7 @@ def _finish(state: State, problem: Problem) -> Factors:
     """Give empty lines their prior, and add one more such line to each side, for labels never seen."""
     posteriors, colds = [], []
     for side, lines in zip(state.sides, problem.lines, strict=True):
-        colds.append(_cold_prior(side, lines))
+        colds.append(regressed_prior(side, lines))
         old = side.posterior
         longer = Posterior(
             np.vstack([old.table, old.table[:1]]), np.vstack([old.scalars, old.scalars[:1]]), old.width, old.full
@@ -157,13 +169,3 @@ def _finish(state: State, problem: Problem) -> Factors:
     return Factors(
         posteriors[ROWS], posteriors[COLS], state.noise, state.inflation, problem.centre, problem.scale, row_priors
     )
-
-
-def _cold_prior(side: Side, lines: Lines) -> Prior:
-    """For a line with no entry, which has no pattern: the fitted lines' regression on the user's features alone."""
-    count, ridges = len(lines.occupied), side.prior.ridges[: len(lines.gram)]
-    cross = (lines.features * (lines.counts > 0)[:, None]).T @ side.posterior.means
-    cross = np.vstack([count * side.mean, cross[1:]])
-    coefficients = np.linalg.solve(lines.gram + np.diag(ridges), cross)
-    explained = coefficients[1:].T @ cross[1:] / count
-    return Prior(coefficients, side.scatter - explained + side.uncertainty, ridges)

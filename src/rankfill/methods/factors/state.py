@@ -15,7 +15,7 @@ from rankfill.methods.factors.problem import Problem
 from rankfill.methods.factors.side import Posterior, Side, Sides
 from rankfill.methods.noise import Noise
 
-_FIRST_LEVERAGE = 0.25  # before any fit, no residual is trusted to be small
+FIRST_LEVERAGE = 0.25  # before any fit, no residual is trusted to be small
 
 
 class Phase(Enum):
@@ -26,6 +26,7 @@ class Phase(Enum):
     SEARCHING = auto()  # factors are dropped and added
     POLISHING = auto()  # the rank is fixed, and lines keep their full covariances
     CONVERGED = auto()
+    RESUMED = auto()  # in place of all the others: an earlier fit goes on, with its rank, its basis and its covariances
 
 
 @record
@@ -54,10 +55,10 @@ class State:
         sides = []
         for lines in problem.lines:
             count, features = lines.features.shape
-            zeros, scalars = np.zeros((count, 1)), np.tile([_FIRST_LEVERAGE, 1.0], (count, 1))
+            zeros, scalars = np.zeros((count, 1)), np.tile([FIRST_LEVERAGE, 1.0], (count, 1))
             posterior = Posterior.of(zeros, zeros, scalars, np.float32)
             sides.append(Side(posterior, first_prior(features), np.zeros(1), np.eye(1), np.eye(1)))
-        noise = Noise.fit(problem.sample.values**2 + 2 * _FIRST_LEVERAGE, problem.ties)
+        noise = Noise.fit(problem.sample.values**2 + 2 * FIRST_LEVERAGE, problem.ties)
         return cls((sides[0], sides[1]), noise, np.zeros(len(problem.sample)), np.zeros(len(problem.sample)))
 
     @property

@@ -7,14 +7,13 @@ import numpy as np
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.execution.shard import Shard
+from rankfill.linalg import sweep
 from rankfill.linalg.vectors import LANES, aligned
-from rankfill.methods.factors import sweep
 from rankfill.methods.factors.side import Posterior, Prior, new_table, slot_pairs
 
 # An entry is weighed by its squared residual plus this share of the fit's own variance there. With none, a line could
 # fit a few of its entries exactly and call the rest errors; with all, the weights blur heavy-tailed noise.
 LEVERAGE_SHARE = 0.5
-_UNCENSORED = np.empty(0, np.int8)
 _JITTER = 16  # roundings added to each diagonal item, so that no system is singular in its precision
 
 
@@ -43,10 +42,6 @@ class Solved:
     sums: tuple[Array, Array, Array, float]
 
 
-def _lines(shard: Shard) -> sweep.Lines:
-    return shard.pointers, shard.others, shard.values, shard.fields.get("censoring", _UNCENSORED)
-
-
 def solve(
     shard: Shard,
     means: Array,
@@ -64,7 +59,7 @@ def solve(
     table, pairs = new_table(lines, width, full, dtype), slot_pairs(width, full)
     totals, lanes = np.empty((3, lines), dtype), aligned((width, width, LANES), dtype)
     sweep.solve_lines(
-        _lines(shard),
+        shard.arrays,
         (np.ascontiguousarray(means), scalars, prior_means, prior.precision.astype(dtype)),
         (other.table, other.scalars, other.pairs),
         likelihood.curve,
@@ -89,16 +84,13 @@ def project_residuals(
     out = aligned((len(means), basis.shape[1]), basis.dtype)
     own, scratch = (np.ascontiguousarray(means), scalars), sweep.make_scratch(other.width, 0, basis.dtype)
     curve, numbers = likelihood.curve, likelihood.numbers()
-    sweep.project_lines(_lines(shard), own, (other.table, other.scalars), curve, numbers, scratch, basis, out)
+    sweep.project_lines(shard.arrays, own, (other.table, other.scalars), curve, numbers, scratch, basis, out)
     return out
 
 
 def project_mask(shard: Shard, basis: Array) -> Array:
     """For each line, the sum of `basis` over its entries."""
-    out, unused = aligned((len(shard.pointers) - 1, basis.shape[1]), basis.dtype), (basis, basis)
-    scratch = sweep.make_scratch(1, 0, basis.dtype)
-    sweep.project_lines(_lines(shard), unused, unused, np.empty(0, basis.dtype), np.empty(0), scratch, basis, out)
-    return out
+    return sweep.weighted_sums(shard.arrays, basis)
 
 
 def predict(rows: Posterior, cols: Posterior, at_rows: Array, at_cols: Array) -> tuple[Array, Array, Array]:

@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 
 from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.records import record
-from rankfill.linalg.vectors import aligned, padded
+from rankfill.linalg.sweep import as_basis
+from rankfill.linalg.vectors import padded
 
 _MARGIN = 1.1  # the edge of a finite noise matrix wanders
 _FEW, _PLAIN_SHARE = 30, 1 / 3  # with so few lines the edge means little, and a direction this strong is worth a try
@@ -18,13 +19,6 @@ _FEW, _PLAIN_SHARE = 30, 1 / 3  # with so few lines the edge means little, and a
 def damping(counts: Array) -> Array:
     """Without this, the leading vectors of a sparse matrix would only pick out its busiest lines."""
     return (counts + counts.mean() / 4) ** -0.5
-
-
-def as_basis(vectors: Array, dtype: DTypeLike) -> Array:
-    """`vectors` in the layout that the compiled product reads."""
-    basis = aligned((len(vectors), padded(vectors.shape[1])), dtype)
-    basis[:, : vectors.shape[1]] = vectors
-    return basis
 
 
 @record

@@ -8,6 +8,7 @@ import numpy as np
 
 from rankfill.data.entries import COLS, ROWS, Array, Entries
 from rankfill.execution.matrix import PerLine
+from rankfill.linalg.sweep import LEVERAGE, PRECISION
 from rankfill.linalg.vectors import aligned
 from rankfill.methods.factors import rank, steps
 from rankfill.methods.factors.features import Lines
@@ -16,7 +17,6 @@ from rankfill.methods.factors.priors import learn_precisions, learn_prior, with_
 from rankfill.methods.factors.problem import Problem
 from rankfill.methods.factors.side import Posterior, Side
 from rankfill.methods.factors.state import Phase, State
-from rankfill.methods.factors.sweep import LEVERAGE, PRECISION
 
 LEAST_NOISE = 1e-13  # variance, standardised. On noiseless data it would run to zero, and the systems be singular
 _SINGLE_PRECISION_NOISE = 1e-3  # below this variance, float32 would lose the prior beside the data
@@ -30,7 +30,9 @@ def sweep(state: State, problem: Problem, lines: list[Lines]) -> State:
     for axis in problem.order:
         state = update_side(state, problem, lines[axis], axis, fit)
     state = update_noise(state, problem)
-    sides = state.sides if state.phase is Phase.POLISHING or state.rank == 0 else rank.align(state.sides)
+    sides = (
+        state.sides if state.phase in (Phase.POLISHING, Phase.RESUMED) or state.rank == 0 else rank.align(state.sides)
+    )
     return replace(state, sides=sides, sweeps=state.sweeps + 1, phase_sweeps=state.phase_sweeps + 1)
 
 
@@ -50,7 +52,9 @@ def likelihood(state: State, problem: Problem) -> steps.Likelihood:
 def update_side(state: State, problem: Problem, lines: Lines, axis: int, fit: steps.Likelihood) -> State:
     """Solve for each line of one axis, then learn their prior and their noise levels."""
     old, count, is_full = state.sides[axis], len(lines.occupied), state.phase is Phase.POLISHING
+    is_full |= state.phase is Phase.RESUMED and old.posterior.full
     is_fresh = state.phase is Phase.WARMING and state.phase_sweeps == 0 and axis == problem.order[0]
+    is_fresh |= state.phase is Phase.RESUMED and state.phase_sweeps == 0
     parts = problem.matrix.map(
         axis,
         steps.solve,
@@ -101,7 +105,7 @@ def update_noise(state: State, problem: Problem) -> State:
     predicted, leverage, precision, squared = residuals(state, problem.sample)
     noise = state.noise.refit(squared)
     freedom = sum(side.freedom for side in state.sides)
-    inflation = 1 / (1 - (1 - steps.LEVERAGE_SHARE) * min(freedom / (noise.efficiency * problem.matrix.size), 1))
+    inflation = 1 / (1 - (1 - steps.LEVERAGE_SHARE) * min(freedom / (noise.efficiency * problem.matrix.mass), 1))
     if state.phase in (Phase.OFFSETS, Phase.WARMING):  # new factors take much freedom; that noise would kill them
         inflation = state.inflation
     uncertainty = leverage.mean() / steps.LEVERAGE_SHARE + 1e-3 * noise.typical

@@ -9,8 +9,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from rankfill.data.entries import COLS, ROWS, Array, Entries, taken
+from rankfill.data.entries import COLS, ROWS, UNSEEN, Array, Entries, taken
 from rankfill.data.records import record
+from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import sort_lines
 from rankfill.linalg.cells import dot_cells
@@ -112,6 +113,8 @@ class PointModel:
         return self.noise.outlier_probability(squared / self._inflation(entries.rows, entries.cols))
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> PointModel:
+        if entries.weights is not None:
+            raise InputError("This model's method cannot use weights. Leave them out, or fit the default method.")
         shard = sort_lines(entries.take(entries.cols >= 0), ROWS)
         fit, counts = self.scaled, np.append(shard.counts(), 0)
         table = fit.sides[COLS][:, np.roll(np.arange(fit.rank + 1), 1)]  # ones, then the factors
@@ -123,6 +126,18 @@ class PointModel:
             solved[rows] = self.rule.solve(table[others], targets[places], censoring, others)
         scaled = replace(fit, row_factors=solved[:, 1:].copy(), row_offsets=solved[:, 0].copy())
         return replace(self, scaled=scaled, counts=(counts, self.counts[COLS]))
+
+    def fold_in_columns(self, entries: Entries, rows: Array, column_noise: bool) -> PointModel:
+        """As rows of the transposed model. The matrix's centre moves to the offsets that stay fixed."""
+        fit, rows, rule = self.scaled, np.append(rows, UNSEEN), self.rule
+        if isinstance(rule, Projection):
+            sizes = [np.square(side).sum(0) for side in (fit.col_factors, fit.row_factors)]
+            rule = Projection(rule.weights * sizes[0] / np.maximum(sizes[1], np.finfo(float).tiny))
+        factors, offsets, centre = fit.row_factors[rows], fit.row_offsets[rows], fit.col_offsets[-1]
+        turned = replace(self, scaled=LowRank(fit.col_factors, factors, fit.col_offsets, offsets + centre), rule=rule)
+        found = turned.fold_in(entries.transposed())
+        scaled = LowRank(factors, found.scaled.row_factors, offsets, found.scaled.row_offsets + centre)
+        return replace(self, scaled=scaled, counts=(self.counts[ROWS][rows], found.counts[ROWS]))
 
     def _unscaled(self, values: Array) -> Array:
         values *= self.scale

@@ -16,8 +16,8 @@ from numpy.typing import DTypeLike
 from rankfill.data.entries import Array
 from rankfill.linalg.compiled import bare_kernel, part
 from rankfill.linalg.vectors import LANES, LINE, aligned, item, load, padded, prefetch, put, splat, store, total
-from rankfill.methods.noise import CURVE_SHIFT
 
+CURVE_SHIFT = 21  # the bits of a float32 above this index the weight curve: four pieces an octave
 LEVERAGE, PRECISION = 0, 1  # the columns of `scalars`
 CENTRE, INVERSE_SCALE, JITTER, RELAXATION = range(4)  # the items of `numbers`
 # The rows of `totals`: each line's sum of weights, expected sum of weight x residual², and degrees of freedom.
@@ -29,7 +29,7 @@ _AHEAD = 24  # entries between a prefetch and its use
 _RESIDUAL, _LEVERAGE, _PRECISION, _WEIGHT, _PULL = (CHUNK * row for row in range(5))  # places in `work`
 _OCCUPIED, _MASS, _MISFIT, _FREEDOM = (LANES * row for row in range(4))  # places in `tallies`
 
-Lines = tuple[Array, Array, Array, Array]  # pointers, others, values, and censoring (empty if there is none)
+Lines = tuple[Array, Array, Array, Array, Array]  # pointers, others, values; then censoring and weights, or empty
 
 
 @part
@@ -49,7 +49,7 @@ def _residuals(
 
     `wanted` is the table, and the slot in it, that the caller reads next for the same entries.
     """
-    _, others, values, _ = shard
+    others, values = shard[1], shard[2]
     slots, stride, last = design.shape[1], other.shape[1], len(others) - 1
     centre, inverse_scale, offset = item(numbers, CENTRE), item(numbers, INVERSE_SCALE), item(own, slots)
     for entry in range(count):
@@ -82,7 +82,7 @@ def _weigh(
 ) -> tuple[Any, Any]:
     """Each entry's weight and pull (weight x residual). Returns the sums of the curve and of pull x residual."""
     leverage, precision = item(scalars, 2 * line + LEVERAGE), item(scalars, 2 * line + PRECISION)
-    censoring, mass, misfit = shard[3], np.float32(0), np.float32(0)
+    censoring, repeats, mass, misfit = shard[3], shard[4], np.float32(0), np.float32(0)
     for entry in range(count):
         residual, scale = item(work, _RESIDUAL + entry), precision * item(work, _PRECISION + entry)
         squared = np.float32(scale * residual * residual + leverage + item(work, _LEVERAGE + entry))
@@ -92,17 +92,25 @@ def _weigh(
         put(work, _PULL + entry, weight * scale * residual)
         mass += weight
         misfit += np.float32(weight * scale * residual * residual)
+    for entry in range(count if len(repeats) else 0):
+        more = item(repeats, start + entry) - np.float32(1)
+        mass += np.float32(more * item(work, _WEIGHT + entry) / (precision * item(work, _PRECISION + entry)))
+        misfit += np.float32(more * item(work, _PULL + entry) * item(work, _RESIDUAL + entry))
     for entry in range(count if len(censoring) else 0):
         side = item(censoring, start + entry)
         if side:  # a bound: the slope and curvature of log P(beyond it), with the weight of its violation
             residual, scale = item(work, _RESIDUAL + entry), precision * item(work, _PRECISION + entry)
-            misfit -= np.float32(item(work, _PULL + entry) * residual)
+            times = item(repeats, start + entry) if len(repeats) else np.float32(1)
+            misfit -= np.float32(times * item(work, _PULL + entry) * residual)
             weight = item(work, _WEIGHT + entry) if side * residual > 0 else item(curve, 0) * scale
             short = min(max(side * residual * math.sqrt(weight), -8.0), 8.0)
             hazard = math.sqrt(2 / math.pi) * math.exp(-short * short / 2) / math.erfc(short / math.sqrt(2))
             put(work, _WEIGHT + entry, weight * hazard * (hazard - short))
             put(work, _PULL + entry, side * hazard * math.sqrt(weight))
-            misfit += np.float32(1 + short * hazard)
+            misfit += np.float32(times * (1 + short * hazard))
+    for entry in range(count if len(repeats) else 0):
+        put(work, _WEIGHT + entry, item(work, _WEIGHT + entry) * item(repeats, start + entry))
+        put(work, _PULL + entry, item(work, _PULL + entry) * item(repeats, start + entry))
     return mass, misfit
 
 
@@ -197,6 +205,26 @@ def _invert(system: Array, width: int, column: Array) -> None:
 
 
 @part
+def _eliminate(system: Array, width: int, column: Array) -> None:
+    """The solutions of `_invert` without the inverses, in a third of the time."""
+    for pivot in range(width):
+        for a in range(pivot, width + 1):
+            store(column, a * LANES, load(system, (a * width + pivot) * LANES))
+        inverse = splat(system, 1) / load(column, pivot * LANES)
+        for a in range(pivot + 1, width + 1):
+            factor = load(column, a * LANES) * inverse
+            store(system, (a * width + pivot) * LANES, factor)
+            for b in range(pivot + 1, min(a + 1, width)):
+                place = (a * width + b) * LANES
+                store(system, place, load(system, place) - factor * load(column, b * LANES))
+    for a in range(width - 1, 0, -1):
+        solved = load(system, (width * width + a) * LANES)
+        for b in range(a):
+            place = (width * width + b) * LANES
+            store(system, place, load(system, place) - solved * load(system, (a * width + b) * LANES))
+
+
+@part
 def _enter(gram: Array, spread: Array, pairs: Array, own: Array, width: int, system: Array, lane: int) -> float:
     """Put one line's equations in a lane, with the other side's uncertainty. Returns what that adds to the misfit."""
     slots, misfit = gram.shape[1], 0.0
@@ -257,7 +285,7 @@ def solve_lines(
 
     own_side:   means, scalars, prior means, prior precision
     other_side: table, scalars, pairs
-    results:    table, pairs (given), totals (see `MASS`), summed covariances
+    results:    table, pairs (given), totals (see `MASS`), summed covariances. With no pairs, only the table
     """
     pointers, others = shard[0], shard[1]
     means, scalars, prior_means, precision = own_side
@@ -288,8 +316,11 @@ def solve_lines(
                 put(column, a * LANES + lane, item(means, line * width + a) - item(prior_means, line * width + a))
 
         _add_prior(system, width, precision, column, item(numbers, JITTER))
-        _invert(system, width, column)
-        _tally(system, width, precision, tallies, covariances)
+        if len(pairs):
+            _invert(system, width, column)
+            _tally(system, width, precision, tallies, covariances)
+        else:
+            _eliminate(system, width, column)
 
         for lane in range(min(LANES, lines - batch * LANES)):
             line, freedom = batch * LANES + lane, max(item(tallies, _FREEDOM + lane), 0)
@@ -315,8 +346,8 @@ def project_lines(
     basis: Array,
     out: Array,
 ) -> None:
-    """Add to `out` the product of the weighted residuals and `basis`; with no `curve`, of the 0/1 mask and `basis`."""
-    pointers, others = shard[0], shard[1]
+    """Add to `out` the product of the weighted residuals and `basis`; with no `curve`, of the weights and `basis`."""
+    pointers, others, repeats = shard[0], shard[1], shard[4]
     own, design, work = scratch[0], scratch[1], scratch[2]
     for entry in range(CHUNK):
         put(work, _PULL + entry, 1)
@@ -331,6 +362,9 @@ def project_lines(
                     shard, start, count, own, other_side[0], other_side[1], numbers, design, work, (basis, np.intp(0))
                 )
                 _weigh(shard, start, count, own_side[1], line, curve, work)
+            elif len(repeats):
+                for entry in range(count):
+                    put(work, _PULL + entry, item(repeats, start + entry))
             _add_rows(basis, 0, others, start, count, work, _PULL, out[line])
             start += count
 
@@ -350,6 +384,34 @@ def predict_cells(
         put(out, cell, total(product) - item(left, u) * item(right, v) + item(left, u) + item(right, v))
         put(out, cells + cell, item(row_notes, 2 * row + LEVERAGE) + item(col_notes, 2 * col + LEVERAGE))
         put(out, 2 * cells + cell, item(row_notes, 2 * row + PRECISION) * item(col_notes, 2 * col + PRECISION))
+
+
+def as_basis(vectors: Array, dtype: DTypeLike) -> Array:
+    """`vectors` in the layout that the compiled product reads."""
+    basis = aligned((len(vectors), padded(vectors.shape[1])), dtype)
+    basis[:, : vectors.shape[1]] = vectors
+    return basis
+
+
+def weighted_sums(shard: Lines, basis: Array) -> Array:
+    """For each line, the sum of `basis` over its entries, each times its weight."""
+    out, unused = aligned((len(shard[0]) - 1, basis.shape[1]), basis.dtype), (basis, basis)
+    scratch = make_scratch(1, 0, basis.dtype)
+    project_lines(shard, unused, unused, np.empty(0, basis.dtype), np.empty(0), scratch, basis, out)
+    return out
+
+
+def least_squares(shard: Lines, other: Array, precision: Array, weight: float, scale: float) -> Array:
+    """Each line's ridge regression of `scale x value` on the rows of `other`, with no robustness and no covariance."""
+    (count, width), dtype, lines = other.shape, other.dtype, len(shard[0]) - 1
+    zeros, scalars = np.zeros((lines, width), dtype), np.ones((max(lines, count), 2), dtype)
+    curve, no_pairs = np.zeros(2 ** (33 - CURVE_SHIFT), dtype), np.empty((0, 2), np.int32)
+    curve[::2] = weight
+    table, numbers = np.empty((lines, width), dtype), np.array([0, scale, 0, 1.0])
+    results = table, no_pairs, np.empty((3, lines), dtype), np.empty((0, 0, 0), dtype)
+    own, scratch = (zeros, scalars, zeros, precision), make_scratch(width, 0, dtype)
+    solve_lines(shard, own, (other, scalars, no_pairs), curve, numbers, scratch, results)
+    return table
 
 
 def make_scratch(width: int, other_pairs: int, dtype: DTypeLike) -> tuple[Array, ...]:

@@ -13,6 +13,7 @@ import numpy as np
 from rankfill.assess.baselines import Baseline, baselines_for, commonest_level, only
 from rankfill.assess.evaluation import Evaluation
 from rankfill.assess.exam import Exam, shapes_of
+from rankfill.assess.lists import ListScores
 from rankfill.assess.scores import Predictions, Yardstick
 from rankfill.assess.selection import selection
 from rankfill.data.entries import COLS, Array, Entries
@@ -22,7 +23,8 @@ from rankfill.execution.matrix import Matrix
 from rankfill.execution.threads import serial_blas
 from rankfill.io.dataset import Dataset
 from rankfill.methods.base import Context
-from rankfill.methods.pipeline import Method, Pipeline
+from rankfill.methods.gaps import is_sparse
+from rankfill.methods.pipeline import Method
 from rankfill.methods.registry import METHODS, resolve
 from rankfill.methods.validation import Purpose, hold_out
 from rankfill.result.result import Result
@@ -46,15 +48,18 @@ def evaluate(
     rest = Dataset(
         matrix, *(dataset.labels if has_features else (None, None)), dataset.container, mirror=dataset.mirror
     )
-    times, fits, warning = dataset.times(options.get("ordered")), {}, None
+    times, fits, warning, lists = dataset.times(options.get("ordered")), {}, None, None
     for place, (name, method) in enumerate(methods.items()):
         known = ~yardstick.is_label | models_labels(method)  # any other method would take codes for numbers
-        fits[name], model = _fit(partial(complete, method=method, **options), rest, known, exam, level)
-        if place == 0 and model is not None:
+        fits[name], fit = _fit(partial(complete, method=method, **options), rest, known, exam, level)
+        if place == 0 and fit is not None:
             with serial_blas():
-                warning = selection(model, dataset, yardstick, times is not None)
+                warning = selection(fit.model, dataset, yardstick, times is not None)
+            if (is_sparse(matrix) or not np.ptp(exam.cells.values)) and not yardstick.is_label.any():
+                lists = ListScores.of(fit, matrix, exam.cells, options["seed"])
     guesses = {name: _guess(baseline, matrix, exam.cells) for name, baseline in baselines_for(yardstick, times).items()}
-    return dataclasses.replace(Evaluation.of(exam, fits, guesses, level), warnings=(warning,) if warning else ())
+    found = Evaluation.of(exam, fits, guesses, level)
+    return dataclasses.replace(found, warnings=(warning,) if warning else (), lists=lists)
 
 
 def by_name(methods: str | Method | Iterable[str | Method] | None) -> dict[str, Method]:
@@ -99,7 +104,7 @@ def _split(dataset: Dataset, yardstick: Yardstick, holdout: float, seed: int) ->
 
 def _fit(
     complete: Callable[[Dataset], Result], rest: Dataset, known: Array, exam: Exam, level: float
-) -> tuple[Predictions, Pipeline | None]:
+) -> tuple[Predictions, Result | None]:
     """Fit the `known` columns. The others are labels, and get their commonest level."""
     start, cells = time.perf_counter(), exam.cells
     predicted, covered, own = np.empty(len(cells)), np.zeros(len(cells), bool), known[cells.cols]
@@ -113,7 +118,7 @@ def _fit(
     if len(numbers := cells.take(is_number := ~exam.yardstick.is_label[cells.cols])):
         low, high = fit.interval(numbers.rows, numbers.cols, level)
         covered[is_number] = (low <= numbers.values) & (numbers.values <= high)
-    return Predictions(predicted, covered, seconds), fit.model
+    return Predictions(predicted, covered, seconds), fit
 
 
 def _guess(baseline: Baseline, matrix: Matrix, cells: Entries) -> Predictions:

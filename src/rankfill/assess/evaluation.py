@@ -14,6 +14,7 @@ from rankfill.assess.baselines import FOR_LABELS
 from rankfill.assess.comparison import FEWEST, Comparison, compare, misses, within_reach
 from rankfill.assess.diagnosis import Finding
 from rankfill.assess.exam import Exam
+from rankfill.assess.lists import ListScores
 from rankfill.assess.scores import Predictions, Score, by_column, overall
 from rankfill.data.entries import Array
 from rankfill.data.observations import named
@@ -49,6 +50,7 @@ class Evaluation:
         columns: For a table, the scores of each column that had a cell held out.
         worse: For each method, the columns with gaps in which it is worse than the best baseline.
         warnings: Why the scores may not speak for the real gaps.
+        lists: For sparse data, nDCG and recall of the first method's top lists and of the popular list.
     """
 
     cells: int
@@ -60,6 +62,7 @@ class Evaluation:
     columns: tuple[ColumnScores, ...]
     worse: Mapping[str, tuple[ColumnScores, ...]]
     warnings: tuple[Finding, ...] = ()
+    lists: ListScores | None = None
 
     @classmethod
     def of(
@@ -107,6 +110,7 @@ class Evaluation:
             "columns": [{**asdict(column), "column": plain_label(column.column)} for column in self.columns],
             "worse": {name: [plain_label(each.column) for each in columns] for name, columns in self.worse.items()},
             "warnings": list(map(asdict, self.warnings)),
+            "lists": self.lists and asdict(self.lists),
         }
 
     def __str__(self) -> str:
@@ -126,6 +130,8 @@ class Evaluation:
                 "inflate RMSE and MAE. The verdict leaves them out.",
                 TEXT_WIDTH,
             )
+        if self.lists:
+            yield str(self.lists)
         for title, is_label in (("MAE by column, in its own unit", False), ("Wrong labels by column", True)):
             if columns := [column for column in self.columns if column.is_label == is_label]:
                 more = f"\n... and {counted(len(columns) - _SHOWN, 'more column')}, which the JSON holds."

@@ -34,6 +34,7 @@ class Exam:
     def of(cls, dataset: Dataset, yardstick: Yardstick, cells: Entries, shapes: Array) -> Exam:
         matrix = dataset.matrix
         gaps = CellCounts.of(dataset).gaps if yardstick.is_table or not is_sparse(matrix) else None
+        shapes = shapes if cells.weights is None else shapes * cells.weights / cells.weights.mean()
         return cls(cells, shapes, gaps, matrix.counts[COLS], yardstick, dataset.col_labels)
 
     def take(self, index: Array) -> Exam:

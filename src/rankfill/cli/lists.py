@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 from rankfill.api import Completion
+from rankfill.cli.flags import Asking
 from rankfill.data.entries import COLS, MEASURED, ROWS, UNSEEN, Array
 from rankfill.data.labels import Labels
 from rankfill.data.observations import AXIS_NAMES, named
+from rankfill.data.wording import counted
+from rankfill.errors import InputError
 from rankfill.io.container import Container
 from rankfill.io.dataset import Dataset
+from rankfill.io.files.long import LongFile
 from rankfill.io.files.side import Wanted, typed_like
+from rankfill.io.files.source import ending_of
 from rankfill.io.symmetry import known_by_mirror
 
 Columns = dict[str, Array]
@@ -82,14 +89,75 @@ def probabilities(fit: Completion, wanted: Wanted | None) -> Columns:
     return cells | {"level": each, "probability": shares.round(_DIGITS)}
 
 
-def best(fit: Completion, count: int, chosen: list[str] | None) -> Columns:
-    """The best unobserved columns of the chosen rows, or of all."""
-    asked = _typed(fit, ROWS, np.array(chosen, object)) if chosen else None
-    cols, scores = fit.top(asked, count)
-    rows = named(np.arange(fit.shape[ROWS]), fit.row_labels) if asked is None else asked
-    lines, places = np.nonzero(np.isfinite(scores))
-    columns = _shown(fit, rows[lines], cols[lines, places])
-    return columns | {"rank": places + 1, "score": scores[lines, places]}
+def conflicts(asking: Asking) -> dict[str, object]:
+    """Messages on the options of top lists, each with whether it applies."""
+    return {
+        "--similar writes the main result. Leave out --at and --top.": asking.similar and (asking.at or asking.top),
+        "--for chooses the rows of --top. Give --top N too.": asking.top_for and not asking.ranks,
+        "--among and --exclude filter lists. Give --top N too.": (asking.among or asking.exclude) and not asking.ranks,
+        "--by says how lists are ranked. Give --top N too.": asking.by and not (asking.ranks or asking.embeddings),
+        f'--by is "{asking.by}". Give value, or leave it out.': asking.by not in (None, "auto", "value"),
+    }
+
+
+def is_clicks(data: object) -> bool:
+    """Whether this is a long file with no value column, and so no table to fill."""
+    return isinstance(data, LongFile) and len(data.chosen) == 2
+
+
+def check_clicks(asking: Asking, data: object) -> None:
+    """A full table of two columns has no list to give, so it is meant as clicks."""
+    if asking.ranks and isinstance(data, Container) and len(data.columns) == 2 and not data.gaps()[ROWS].size:
+        raise InputError(
+            "The table has two columns, so there is nothing to rank. If each line is a click, say --long 1,2."
+        )
+
+
+def label_files(asking: Asking) -> list[str]:
+    """The files that --among and --exclude read."""
+    return [item for item in (*(asking.among or ()), *(asking.exclude or ())) if os.path.isfile(item)]
+
+
+def best(fit: Completion, asking: Asking, where: str) -> tuple[Columns, list[str]]:
+    """The lists of --top or of --similar, and what to say of them."""
+    axis, count = (ROWS, asking.top) if asking.top else (COLS, cast(int, asking.similar))
+    asked = _typed(fit, axis, np.array(asking.top_for, object)) if asking.top_for else None
+    among, exclude = (_chosen(fit, items) if items else None for items in (asking.among, asking.exclude))
+    found = (fit.top, fit.similar)[axis](asked, count, by=asking.by or "auto", among=among, exclude=exclude)
+    owners = named(np.arange(fit.shape[axis]), _labels(fit, axis)) if asked is None else asked
+    lines, places = np.nonzero(np.isfinite(found.scores))
+    names = AXIS_NAMES if axis == ROWS else ("column", "similar")
+    sides = _from_one(fit, axis, owners[lines]), _from_one(fit, COLS, found.cols[lines, places])
+    columns = dict(zip(names, sides, strict=True)) | {"rank": places + 1, "score": found.scores[lines, places]}
+    what = (f"row's best {counted(count, 'unobserved column')}", f"column's {counted(count, 'nearest column')}")
+    fate = ("such a row gets the list that suits anyone", "such a column has no list")
+    unknown = f"No observation to go on for {counted(found.unknown, AXIS_NAMES[axis])}: {fate[axis]}."
+    return columns, [f"Wrote each {what[axis]} to {where}.", *[unknown] * bool(found.unknown)]
+
+
+def embeddings(fit: Completion, by: str) -> Columns:
+    """One line for each row, and then one for each column."""
+    vectors = np.vstack(fit.embeddings(by=by))
+    labels = [_from_one(fit, axis, named(np.arange(fit.shape[axis]), _labels(fit, axis))) for axis in (ROWS, COLS)]
+    alike = labels[ROWS].dtype == labels[COLS].dtype
+    every = np.concatenate([own if alike else own.astype(str).astype(object) for own in labels])
+    columns = {"axis": np.repeat(np.array(AXIS_NAMES, object), fit.shape), "label": every}
+    return columns | {f"v{slot}": values for slot, values in enumerate(vectors.T.copy(), 1)}
+
+
+def _chosen(fit: Completion, items: list[str]) -> Array:
+    """Each item is a column's label, or a file with one a line, or several with commas."""
+    known, found = set(map(str, fit.col_labels or ())), []
+    for item in items:
+        if item in known:
+            found.append(item)
+        elif os.path.isfile(item):
+            found += filter(None, map(str.strip, Path(item).read_text("utf-8-sig", "replace").splitlines()))
+        elif known.isdisjoint(item.split(",")) and ending_of(item) in (".txt", ".csv", ".tsv"):
+            raise InputError(f"{item} is neither a file nor a column. Check the name.")
+        else:
+            found += item.split(",")
+    return _typed(fit, COLS, np.array(found, object))
 
 
 def _gaps(fit: Completion) -> tuple[Array, Array]:
@@ -114,8 +182,11 @@ def _asked(fit: Completion, wanted: Wanted) -> tuple[Array, Array]:
 
 
 def _shown(fit: Completion, rows: Array, cols: Array) -> Columns:
-    sides = {ROWS: rows, COLS: cols}
-    return {AXIS_NAMES[axis]: side + 1 if _labels(fit, axis) is None else side for axis, side in sides.items()}
+    return {AXIS_NAMES[axis]: _from_one(fit, axis, side) for axis, side in enumerate((rows, cols))}
+
+
+def _from_one(fit: Completion, axis: int, lines: Array) -> Array:
+    return lines + 1 if _labels(fit, axis) is None else lines
 
 
 def _numbers(values: Array) -> Array:

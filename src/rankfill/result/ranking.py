@@ -11,18 +11,25 @@ from rankfill.data.records import record
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 from rankfill.execution.threads import run_all, serial_blas
-from rankfill.linalg.selection import select_best
+from rankfill.linalg.selection import blocks, select_best
 from rankfill.methods.pipeline import Pipeline
 
-_BLOCK = 1 << 17  # scores at a time: 1 MB, which stays in the cache
-_FEWEST_ROWS = 8  # at a time, however wide: each block reads every column's factors
+_THREADED_ROWS = 64  # fewer are ranked sooner than threads start
 
 
-class Top(NamedTuple):
-    """One line for each row asked for, best first. A row with too few gaps ends in NaN, beside None or -1."""
-
+class _Lists(NamedTuple):
     cols: Array
     scores: Array
+
+
+class Top(_Lists):
+    """`(cols, scores)`: one line for each asked for, best first. A short list ends in NaN, beside None or -1.
+
+    Attributes:
+        unknown: How many of those asked for have no observation. As rows, they got the list that suits anyone.
+    """
+
+    unknown: int = 0
 
 
 @record
@@ -39,21 +46,58 @@ class Seen:
 
     def shard(self, shape: tuple[int, int]) -> Shard:
         """The cells as one shard of rows, whose values are all zero."""
-        return Shard(ROWS, 0, self.pointers, self.cols, np.broadcast_to(0.0, len(self.cols)), shape)
+        return Shard(ROWS, 0, self.pointers, self.cols, np.empty(0), shape)
 
 
-def best_columns(model: Pipeline, seen: Matrix | Seen, rows: Array, n: int, threads: int, coded: list[int]) -> Top:
-    """The `n` best unobserved columns of these rows, all by position. `coded` columns hold labels, and have no rank."""
-    wanted, places = np.unique(rows, return_inverse=True)
-    shape = model.linear.shape
+@record
+class Products:
+    """Scores that are a row's vector times a column's."""
+
+    rows: Array
+    cols: Array
+
+    def best(self, rows: Array, barred: Array, spans: tuple[Array, Array], skipped: Array, n: int) -> _Lists:
+        """For a block of rows. See `select_best`."""
+        own = self.rows[rows]
+        scores = own @ self.cols.T
+        scores[:, barred] = np.nan
+        cols = select_best(scores, None, spans, skipped, n)
+        # A block's product rounds by its shape, and these do not.
+        scores = np.where(cols == UNSEEN, np.nan, np.einsum("rk,rnk->rn", own, self.cols[cols], dtype=float))
+        order = np.arange(len(cols))[:, None], np.lexsort((cols, -scores))
+        return _Lists(cols[order], scores[order])
+
+
+@record
+class Values:
+    """Scores that are predicted values."""
+
+    model: Pipeline
+
+    def best(self, rows: Array, barred: Array, spans: tuple[Array, Array], skipped: Array, n: int) -> _Lists:
+        """Limits make the best scores equal, as at the top of a rating scale. The linear fit then tells them apart."""
+        scores, (left, right) = self.model.predict_rows(rows), self.model.linear.sides
+        scores[:, barred] = np.nan
+        cols = select_best(scores, (left[rows], right), spans, skipped, n)
+        # These are the bits of `predict`, however the rows were cut into blocks.
+        scores = self.model.predict(np.repeat(rows, n), cols.ravel()).reshape(cols.shape)
+        return _Lists(cols, np.where(cols == UNSEEN, np.nan, scores))
+
+
+def best_columns(
+    scorer: Products | Values, seen: Matrix | Shard, rows: Array, barred: Array, n: int, threads: int
+) -> Top:
+    """The `n` best columns of these rows, all by position, that are neither seen nor barred."""
+    wanted, places = np.unique(rows, return_inverse=True) if len(rows) != 1 else (rows, slice(None))
     with serial_blas():
-        if isinstance(seen, Seen):
-            shard, shares = seen.shard(shape), np.array_split(wanted, max(1, min(threads, len(wanted))))
-            parts = run_all(lambda share: _rank_shard(shard, model, share, n, coded), shares, threads)
+        if isinstance(seen, Shard):
+            shares = np.array_split(wanted, threads) if len(wanted) > _THREADED_ROWS else [wanted]
+            parts = run_all(lambda share: _rank_shard(seen, scorer, share, barred, n), shares, threads)
         else:
-            parts = seen.map(ROWS, _rank_shard, model, wanted, n, coded)
-        nothing_seen = Shard(ROWS, UNSEEN, np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), shape)
-        parts.insert(0, _rank_shard(nothing_seen, model, wanted, n, coded))
+            parts = seen.map(ROWS, _rank_shard, scorer, wanted, barred, n)
+        if len(wanted) and wanted[0] == UNSEEN:
+            nothing_seen = Shard(ROWS, UNSEEN, np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), seen.shape)
+            parts.insert(0, _rank_shard(nothing_seen, scorer, wanted, barred, n))
     return Top(*(np.concatenate(side)[places] for side in zip(*parts, strict=True)))
 
 
@@ -61,18 +105,11 @@ def _others(shard: Shard) -> Array:
     return shard.others.astype(np.min_scalar_type(shard.shape[COLS]))
 
 
-def _rank_shard(shard: Shard, model: Pipeline, wanted: Array, n: int, coded: list[int]) -> Top:
-    """Limits make the best scores equal, as at the top of a rating scale. The linear fit then tells them apart."""
-    rows = wanted[slice(*np.searchsorted(wanted, [shard.start, shard.stop]))]
-    cols = np.empty((len(rows), n), np.int32)
-    (left, right), step = model.linear.sides, max(_FEWEST_ROWS, _BLOCK // shard.shape[COLS])
-    for start in range(0, len(rows), step):
-        part = slice(start, start + step)
+def _rank_shard(shard: Shard, scorer: Products | Values, wanted: Array, barred: Array, n: int) -> _Lists:
+    rows = wanted[wanted.searchsorted(shard.start) : wanted.searchsorted(shard.stop)]
+    cols, scores = np.empty((len(rows), n), np.int32), np.empty((len(rows), n))
+    for part in blocks(len(rows), shard.shape[COLS]):
         lines = rows[part] - shard.start
         observed = shard.pointers[lines], shard.pointers[lines + 1]
-        scores = model.predict_rows(rows[part])
-        scores[:, coded] = np.nan
-        cols[part] = select_best(scores, (left[rows[part]], right), observed, shard.others, n)
-    # A block's product rounds by its shape. These are the bits of `predict`, however the rows were cut into blocks.
-    scores = model.predict(np.repeat(rows, n), cols.ravel()).reshape(cols.shape)
-    return Top(cols, np.where(cols == UNSEEN, np.nan, scores))
+        cols[part], scores[part] = scorer.best(rows[part], barred, observed, shard.others, n)
+    return _Lists(cols, scores)

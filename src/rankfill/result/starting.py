@@ -37,7 +37,9 @@ def started(task: Task, earlier: Any) -> tuple[Task, Taste | None]:
             "values, so give the old observations together with the new. For new rows or columns alone, use fold_in."
         )
     rows, cols = (_places(dataset.labels[axis], dataset.matrix.shape[axis], earlier, axis) for axis in (ROWS, COLS))
-    start = Start(earlier.model.base, (rows, cols), earlier.details.get("basis_entries", size * dataset.matrix.size // now))
+    start = Start(
+        earlier.model.base, (rows, cols), earlier.details.get("basis_entries", size * dataset.matrix.size // now)
+    )
     context = replace(task.context, start=start)
     return replace(task, context=context), earlier.taste.continued(dataset, context.seed, cols)
 

@@ -23,6 +23,7 @@ from rankfill.methods.registry import resolve
 from rankfill.methods.symmetric import symmetrically
 from rankfill.result.intervals import calibrate
 from rankfill.result.result import Result
+from rankfill.result.starting import started
 from rankfill.result.task import Task, models_labels
 from rankfill.store import model_file
 from rankfill.store.checkpoints import resumable
@@ -72,6 +73,7 @@ def complete(
     col_features: Any = None,
     ordered: bool | None = None,
     symmetric: bool | None = None,
+    start: Result | None = None,
     client: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Completion:
@@ -94,6 +96,7 @@ def complete(
         col_features: The same for columns.
         ordered: Whether neighbouring rows inform each other. By default they do if the data has sorted dates.
         symmetric: Whether each cell equals its mirror image. By default, if labels and mirrored cells agree.
+        start: An earlier fit, also a loaded one, to go on from. `data` holds the old observations and the new.
         client: A `dask.distributed.Client` to fit on.
         checkpoint: A file in which a long fit keeps its state, and from which it resumes.
 
@@ -112,6 +115,8 @@ def complete(
         bounds,
     )
     matrix = task.dataset.matrix
+    with matrix.released_on_error():
+        task, taste = started(task, start)
     with (
         reporting(progress) as report,
         serial_blas(),
@@ -119,7 +124,7 @@ def complete(
         resumable(checkpoint, matrix, method, replace(task.context, progress=report)) as running,
     ):
         fit = symmetrically(method, running).fit(matrix, running)
-    return Completion(task.fitted(fit), task.dataset, partial(calibrate, fit, matrix, task.context))
+    return Completion(task.fitted(fit), task.dataset, partial(calibrate, fit, matrix, task.context), taste)
 
 
 def load(path: str | os.PathLike[str]) -> Completion:
@@ -161,6 +166,8 @@ def evaluate(
 
     chosen, level = assess.by_name(methods), probability("level", level)
     holdout, options["seed"] = probability("holdout", holdout), whole_number("seed", seed, least=0)
+    if "start" in options:
+        raise InputError("An earlier fit has seen the cells that evaluate hides. Leave start out.")
     if "method" in options:
         raise InputError("evaluate compares several methods. Give `methods` in place of `method`.")
     declarations = Declarations.of(*(options.pop(name, None) for name in ("kinds", "keep", "not_applicable")))

@@ -10,7 +10,6 @@ import rankfill
 from rankfill import InputError, Observations
 from rankfill.methods.published.losses import SQUARED
 from rankfill.methods.published.tuning import Tuner
-from rankfill.result import ranking
 from tests.contract.support import CONTAINERS, as_array, everywhere, low_rank, rms, standard_fit, triplets
 
 NOISES = {
@@ -131,7 +130,7 @@ def test_top_equals_a_dense_sort_however_the_work_is_cut(monkeypatch):
     table, _ = low_rank(shape=(300, 150), observed=0.7)
     fit, rows = rankfill.complete(table), [299, 0, 150, 0, *range(10, 290)]
     scores = np.where(np.isnan(table), everywhere(fit), -np.inf)[rows]
-    monkeypatch.setattr(ranking, "_BLOCK", 1000)
+    monkeypatch.setattr("rankfill.linalg.selection._BLOCK", 1000)
     cols, best = fit.top(rows, 5)
     np.testing.assert_array_equal(cols, np.argsort(-scores, axis=1)[:, :5])
     np.testing.assert_array_equal(best, -np.sort(-scores, axis=1)[:, :5])

@@ -28,16 +28,16 @@ _FAR_FROM_ZERO = 10
 
 def check(asking: Asking, running: Running, sources: list[str | None], others: list[str | None], is_long: bool) -> None:
     """Refuse, before anything is read, options that do not go together and outputs that cannot be written."""
-    is_list = asking.at is not None or asking.top is not None
+    is_list = asking.at is not None or asking.ranks
     changes_table = asking.imputations or asking.expected or asking.replace_outliers or asking.replace_bounds
     conflicts = {
         "--at and --top both write the main result. Give one of them.": asking.at and asking.top,
-        "--for chooses the rows of --top. Give --top N too.": asking.top_for and not asking.top,
+        **lists.conflicts(asking),
         "--at-columns chooses the columns of --at. Give --at FILE too.": asking.at_columns and not asking.at,
-        "--intervals is for filled cells or those of --at. Leave out --top.": asking.intervals and asking.top,
+        "--intervals is for filled cells or those of --at. Leave out --top.": asking.intervals and asking.ranks,
         "--imputations, --expected, --replace-outliers and --replace-bounds change the table, which is not written "
         "with --at or --top. Run them separately.": is_list and changes_table,
-        "--probabilities is for filled cells or those of --at. Leave out --top.": asking.probabilities and asking.top,
+        "--probabilities is for filled cells or those of --at. Leave out --top.": asking.probabilities and asking.ranks,
         "--imputations writes its copies beside the output. Give -o FILE.": asking.imputations
         and is_stream(asking.output),
         f"--level is {asking.level}. Give a probability such as 0.9.": not 0 < asking.level < 1,
@@ -47,7 +47,7 @@ def check(asking: Asking, running: Running, sources: list[str | None], others: l
     for message, applies in conflicts.items():
         if applies:
             raise InputError(message)
-    listed = [asking.intervals, asking.outliers, asking.schema, asking.probabilities]
+    listed = [asking.intervals, asking.outliers, asking.schema, asking.probabilities, asking.embeddings]
     files = [*listed, asking.report, *others, *_copies(asking)]
     if _is_partitioned(asking, running.scheduler is not None or running.workers is not None):
         from rankfill.cluster import check_output
@@ -58,14 +58,17 @@ def check(asking: Asking, running: Running, sources: list[str | None], others: l
     else:
         files.append(asking.output)
         output_ending(asking.output, holds_labels=is_list or is_long)
-    targets.check(files, sources)
+    targets.check(files, [*sources, *lists.label_files(asking)])
     for target in listed:
         output_ending(target, holds_labels=True)
 
 
 def check_data(asking: Asking, data: Any, is_saved: bool) -> None:
     """Refuse, before the fit, a filled table that cannot be made."""
-    if asking.at or asking.top:
+    if asking.at or asking.ranks:
+        lists.check_clicks(asking, data)
+        return
+    if lists.is_clicks(data) and (is_saved or asking.embeddings) and not asking.output:
         return
     if isinstance(data, Container):
         data.gaps()
@@ -116,10 +119,11 @@ def _result(fit: Completion, asking: Asking, wanted: Any, stage: Stage, run: Run
 
         written = write_predictions(fit, wanted, str(asking.output), run.client)
         yield from _predicted(written.cells, written.unseen, where)
-    elif asking.top:
-        write_list(stage(asking.output), lists.best(fit, asking.top, asking.top_for))
-        yield f"Wrote each row's best {counted(asking.top, 'unobserved column')} to {where}."
-    elif fit.dataset and fit.dataset.container:
+    elif asking.ranks:
+        columns, lines = lists.best(fit, asking, str(where))
+        write_list(stage(asking.output), columns)
+        yield from lines
+    elif fit.dataset and fit.dataset.container and not lists.is_clicks(fit.dataset.container):
         table = fit.filled(_threshold(asking), expected=asking.expected, replace_bounds=asking.replace_bounds)
         table.write(stage(asking.output))
         replaced = {
@@ -172,6 +176,9 @@ def _extras(fit: Completion, asking: Asking, wanted: Any, stage: Stage, source: 
     if asking.schema:
         write_list(stage(asking.schema), lists.schema(fit))
         yield f"Described the columns in {asking.schema}."
+    if asking.embeddings:
+        write_list(stage(asking.embeddings), lists.embeddings(fit, asking.by or "auto"))
+        yield f"Wrote the vectors to {asking.embeddings}."
     if asking.probabilities:
         write_list(stage(asking.probabilities), lists.probabilities(fit, wanted))
         yield f"Wrote the levels' probabilities to {asking.probabilities}."

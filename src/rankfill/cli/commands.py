@@ -39,6 +39,7 @@ def complete(
 
     sources = [source, asking.at, fitting.row_features, fitting.col_features, settings.start]
     answers.check(asking, running, sources, [model, checkpoint], is_long=reading.long is not None)
+    start, settings = inputs.start(method, settings)
     (chosen,) = inputs.methods([method], settings)
     with session.started(running) as run:
         data = inputs.data(source, reading, run.client)
@@ -47,7 +48,7 @@ def complete(
         with run.progress() as progress:
             options = inputs.fit_options(fitting, data)
             fit = rankfill.complete(
-                data, chosen, progress=progress, client=run.client, checkpoint=checkpoint, **options
+                data, chosen, progress=progress, start=start, client=run.client, checkpoint=checkpoint, **options
             )
         answers.write(fit, asking, wanted, run, source, fitting.seed, model)
 
@@ -58,6 +59,7 @@ def predict(
     reading: FileOptions,
     running: Running,
     rows: Annotated[str | None, option(None, "New rows to fill, against the model's columns.", "FILE")] = None,
+    new_columns: Annotated[str | None, option(None, "New columns to fill, against the model's rows.", "FILE")] = None,
     row_features: Annotated[str | None, option(None, "Facts about the new rows, with their labels.", "FILE")] = None,
     seed: Annotated[int, option(None, "Fixes the draws of --imputations.", "N")] = 0,
 ) -> None:
@@ -65,22 +67,30 @@ def predict(
     from rankfill.cli import answers, inputs, session
 
     is_asked = (
-        asking.at or asking.top or (asking.schema and not (asking.output or asking.probabilities or asking.intervals))
+        asking.at
+        or asking.ranks
+        or ((asking.schema or asking.embeddings) and not (asking.output or asking.probabilities or asking.intervals))
     )
-    if rows is None and (row_features or asking.outliers or asking.report or not is_asked):
+    if new_columns and (rows or row_features):
+        raise InputError("--new-columns and --rows each make a fit of their own. Run them separately.")
+    new = rows or new_columns
+    if new is None and (row_features or asking.outliers or asking.report or not is_asked):
         raise InputError(
             "A saved model has no data. Ask for cells with --at, for each row's best columns with --top, or give "
             "new rows with --rows, which --row-features, --outliers and --report need too."
         )
-    answers.check(asking, running, [model, rows, asking.at, row_features], [], is_long=reading.long is not None)
+    answers.check(asking, running, [model, new, asking.at, row_features], [], is_long=reading.long is not None)
     with session.started(running) as run:
         fit, data = rankfill.load(model), None
         if rows is not None:
             data = inputs.new_rows(rows, reading, fit)
             fit = fit.fold_in(data, inputs.features(row_features, data, axis=0))
-        columns = asking.at_columns or (reading.long if rows is None else None)
+        elif new_columns is not None:
+            data = inputs.data(new_columns, reading, None)
+            fit = fit.fold_in(data, axis="columns")
+        columns = asking.at_columns or (reading.long if new is None else None)
         wanted = answers.read_at(asking, columns, (fit.row_labels, fit.col_labels), data, run.client)
-        answers.write(fit, asking, wanted, run, rows or model, seed, None)
+        answers.write(fit, asking, wanted, run, new or model, seed, None)
 
 
 def evaluate(

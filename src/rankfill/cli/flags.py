@@ -43,6 +43,7 @@ def given(group: Any) -> dict[str, Any]:
 _file = functools.partial(option, "Reading the file")
 _fit = functools.partial(option, "The fit")
 _setting = functools.partial(option, "Settings of the methods")
+_list = functools.partial(option, "Top lists")
 _extra = functools.partial(option, "More output")
 _run = functools.partial(option, "Running")
 
@@ -59,7 +60,10 @@ Texts = list[str] | None
 class FileOptions:
     """The fields of `rankfill.io.files.Options`."""
 
-    long: Annotated[str | None, _file("Read one cell a line, from these columns.", "ROW,COL,VALUE")] = None
+    long: Annotated[
+        str | None, _file("Read one cell a line, from these columns. Clicks have no VALUE.", "ROW,COL,VALUE")
+    ] = None
+    weights: Annotated[str | None, _file("With --long: how many observations each line counts as.", "COL")] = None
     wide: Annotated[bool, _file("Read it as wide although it looks long.", None, "--wide")] = False
     missing: Annotated[Texts, _file("A number or text that marks a gap; none if no number does.", "VALUE")] = None
     missing_in: Annotated[Texts, _file("The columns in which --missing numbers mark a gap.", "COLS")] = None
@@ -115,7 +119,9 @@ class Settings:
     center: Annotated[bool | None, _setting("Nuclear-norm methods: fit row and column offsets.")] = None
     blocks: Annotated[str | None, _setting("bladmc, dladmc: the grid of blocks, such as 2x3.", "GRID")] = None
     refinements: Annotated[int | None, _setting("dladmc: the number of rounds.", "N")] = None
-    start: Annotated[str | None, _setting("dladmc: a saved model to refine.", "FILE")] = None
+    start: Annotated[
+        str | None, _setting("robust-bayes: a saved model to go on from. dladmc: one to refine.", "FILE")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -125,8 +131,15 @@ class Asking:
     output: Output = None
     at: Annotated[str | None, option(None, "Predict the cells that this file lists, one a line.", "FILE")] = None
     at_columns: Annotated[str | None, option(None, "The columns of --at to read.", "ROW,COL")] = None
-    top: Annotated[int | None, option(None, "List each row's best unobserved columns.", "N", min=1)] = None
-    top_for: Annotated[Texts, option(None, "With --top: only this row. May be repeated.", "ROW", "--for")] = None
+    top: Annotated[int | None, _list("List each row's best unobserved columns.", "N", min=1)] = None
+    similar: Annotated[int | None, _list("List the columns most like each column.", "N", min=1)] = None
+    top_for: Annotated[
+        Texts, _list("Only this row, or with --similar this column. May be repeated.", "LABEL", "--for")
+    ] = None
+    by: Annotated[str | None, _list("value goes by predicted values, and not by preference.", "value")] = None
+    among: Annotated[Texts, _list("List only these columns: labels, or a file with one a line.", "COLS")] = None
+    exclude: Annotated[Texts, _list("Never list these columns.", "COLS")] = None
+    embeddings: Annotated[str | None, _list("Write a vector for each row and each column.", "FILE")] = None
     replace_outliers: Annotated[
         bool, option(None, "Also replace the cells that look wrong.", None, "--replace-outliers")
     ] = False
@@ -146,6 +159,11 @@ class Asking:
         int | None, _extra("Write N plausible copies beside -o, as NAME-1, NAME-2...", "N", min=1)
     ] = None
     report: Annotated[str | None, _extra("Write a web page on the fit.", "FILE")] = None
+
+    @property
+    def ranks(self) -> bool:
+        """Whether the main result is lists of columns."""
+        return bool(self.top or self.similar)
 
 
 @dataclass(frozen=True)

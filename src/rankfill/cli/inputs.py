@@ -32,8 +32,8 @@ def data(source: str, reading: FileOptions, client: Any) -> Any:
         return read_matching(source, options, None)
     from rankfill.cluster import Parquet
 
-    options.refuse(set(vars(reading)) - {"long", "missing"}, "Parquet that a cluster reads")
-    return Parquet(source, reading.long.split(",") if reading.long else None, missing=reading.missing)
+    options.refuse(set(vars(reading)) - {"long", "missing", "weights"}, "Parquet that a cluster reads")
+    return Parquet(source, reading.long.split(",") if reading.long else None, reading.missing, reading.weights)
 
 
 def new_rows(source: str, reading: FileOptions, fit: Completion) -> Container:
@@ -110,6 +110,13 @@ def _bounds(text: str) -> tuple[float | None, float | None]:
             f'--bounds is "{text}". Give LOW,HIGH such as 1,5, and leave out an end that is open.'
         ) from None
     return low, high
+
+
+def start(method: str, settings: Settings) -> tuple[Completion | None, Settings]:
+    """The model that the default method goes on from, and the other settings."""
+    if settings.start is None or method.strip().lower() != rankfill.RobustBayes.name:
+        return None, settings
+    return rankfill.load(settings.start), dataclasses.replace(settings, start=None)
 
 
 def methods(items: list[str], settings: Settings) -> list[Method]:

@@ -8,17 +8,29 @@ from rankfill.data.entries import UNSEEN, Array
 from rankfill.linalg.compiled import kernel, part
 
 _SCORE, _TIE, _COLUMN = range(3)  # the parts of a heap's item
+_BLOCK = 1 << 18  # scores at a time, which stay in the cache
+_FEWEST_ROWS = 16  # at a time, however wide: each block reads every column's factors
+_NO_TIES = np.empty((0, 0)), np.empty((0, 0))
 
 
-def select_best(scores: Array, sides: tuple[Array, Array], spans: tuple[Array, Array], skipped: Array, n: int) -> Array:
+def blocks(rows: int, cols: int) -> list[slice]:
+    """The runs of rows whose scores are made together."""
+    step = max(_FEWEST_ROWS, _BLOCK // cols)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def select_best(
+    scores: Array, sides: tuple[Array, Array] | None, spans: tuple[Array, Array], skipped: Array, n: int
+) -> Array:
     """Each row's `n` best columns, best first, ending in -1 if there are fewer.
 
     Row `i` leaves out NaN, and the columns `skipped[spans[0][i]:spans[1][i]]`, whose scores are overwritten.
-    Equal scores are told apart by `sides[0] @ sides[1].T`, and then by position.
+    Equal scores are told apart by `sides[0] @ sides[1].T` if that is given, and then by position.
     """
     heaps = np.empty((len(scores), n, 3))
     heaps[:] = -np.inf, np.inf, UNSEEN
-    _fill_heaps(scores, *sides, *spans, skipped, heaps)
+    left, right = sides or _NO_TIES
+    _fill_heaps(scores, left, right, *spans, skipped, heaps)
     return heaps[..., _COLUMN].astype(np.int32)
 
 
@@ -37,7 +49,7 @@ def _fill_heaps(
                 for slot in range(left.shape[1]):
                     tie += left[row, slot] * right[col, slot]
                 if line[col] > least or tie > heap[0, _TIE]:
-                    _replace_worst(heap, len(heap), (line[col], tie, float(col)))
+                    _replace_worst(heap, len(heap), (np.float64(line[col]), tie, float(col)))
                     least = heap[0, _SCORE]
         for size in range(len(heap) - 1, 0, -1):  # a heap sort: the worst go to the end, one by one
             last = _item(heap, size)

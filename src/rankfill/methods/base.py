@@ -60,6 +60,9 @@ class BaseModel(Model, Protocol):
     @property
     def noise(self) -> Noise: ...
 
+    def fold_in_columns(self, entries: Entries, rows: Array, column_noise: bool) -> BaseModel:
+        """The model of new columns. `rows` says where each row of the entries lies here, or -1."""
+
 
 class Checkpoint(Protocol):
     """Where a long fit keeps its state. A stage is a name that is unique within the fit; a state is a record."""
@@ -82,6 +85,15 @@ class NoCheckpoint:
 
 
 @record
+class Start:
+    """An earlier fit of much the same data, to go on from."""
+
+    model: BaseModel
+    places: tuple[Array, Array]  # where each row, and each column, lies in it, or -1
+    entries: int  # when its rank and its basis were chosen
+
+
+@record
 class Context:
     """All that a method is told beside the observations and its own settings."""
 
@@ -91,5 +103,6 @@ class Context:
     features: tuple[Array | None, Array | None] = (None, None)  # (lines, features) for rows and columns; finite
     times: Array | None = None  # float64, not decreasing: where each row lies, if the rows are ordered
     symmetric: Mirror | None = None  # which cells are one, if the matrix is symmetric
+    start: Start | None = None  # not for refits on part of the cells, since it has seen the others
     progress: Progress = no_progress  # the stage, steps done, steps in all if known
     checkpoint: Checkpoint = field(default_factory=NoCheckpoint)

@@ -13,7 +13,7 @@ from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 from rankfill.execution.statistics import read_schema
-from rankfill.methods.base import Context, Model
+from rankfill.methods.base import Context, Model, Start
 from rankfill.methods.factors.solver import fit_factors, quick_fit
 from rankfill.methods.pipeline import Fit, Pipeline
 from rankfill.methods.rows.fitting import fit_rows
@@ -62,7 +62,7 @@ class RobustBayes:
             is_table = None if self.scale == "auto" else self.scale == "columns"
             schema = read_schema(matrix, schema.columns if schema else (), is_table)
         preparation = prepare(matrix, schema, self.log, self.scale == "auto", context, _quickly)
-        return _Prepared(self, preparation).fit(matrix, context)
+        return _Prepared(self, preparation).fit(matrix, context, context.start)
 
 
 @record
@@ -74,26 +74,34 @@ class _Prepared:
     settings: RobustBayes
     preparation: Preparation
 
-    def fit(self, matrix: Matrix, context: Context) -> Fit:
+    def fit(self, matrix: Matrix, context: Context, start: Start | None = None) -> Fit:
         settings, preparation = self.settings, self.preparation
         inner, support = preparation.of_matrix(matrix), preparation.support
         numbers = _without_labels(inner, support)
-        factors, converged, sweeps = fit_factors(
-            numbers, context, column_noise=preparation.is_table, max_rank=settings.max_rank, max_iter=settings.max_iter
+        factors, converged, sweeps, is_resumed = fit_factors(
+            numbers,
+            context,
+            column_noise=preparation.is_table,
+            max_rank=settings.max_rank,
+            max_iter=settings.max_iter,
+            start=start,
         )
         model: Model = factors
         views = []
-        if settings.refine and (rows := fit_rows(inner, model, preparation.units, support, context)):
+        is_whole = (matrix.lightest or 1) >= 1  # whole rows take each cell in full, however light
+        if settings.refine and is_whole and (rows := fit_rows(inner, model, preparation.units, support, context)):
             model, views = rows, ["table"]
         if context.times is not None and (ordered := refine_order(numbers, model, context.times, preparation.units)):
             model, views = ordered, [*views, "ordered rows"]
         limits = preparation.limits_beside(factors, inner, context.seed)
         limits = limits if context.bounds is None else context.bounds.over(limits)
-        details = {
+        details: dict[str, object] = {
             "scale": "columns" if preparation.is_table else "shared",
             "log": preparation.log,
             "refiner": " and ".join(views) or "none",
         }
+        if start is not None:
+            details |= {"resumed": is_resumed, "basis_entries": start.entries if is_resumed else matrix.size}
         most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
         settled = replace(self, settings=replace(settings, max_rank=most))
         return Fit(Pipeline(model, preparation.units, limits, preparation.support), converged, sweeps, details, settled)

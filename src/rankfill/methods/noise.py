@@ -7,8 +7,8 @@ from numpy.typing import DTypeLike
 
 from rankfill.data.entries import Array
 from rankfill.data.records import record
+from rankfill.linalg.sweep import CURVE_SHIFT
 
-CURVE_SHIFT = 21  # the bits of a float32 above this index the weight curve: four pieces an octave
 _GRID = 4.0 ** np.arange(12)  # the components' variances, in units of the narrowest
 _KNOTS = (np.arange(1020, dtype=np.uint32) << CURVE_SHIFT).view(np.float32).astype(float)  # four an octave
 _RAREST = 1e-6  # no component's share falls below this, so an error unlike any in the sample is still recognised

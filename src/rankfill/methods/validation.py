@@ -126,10 +126,15 @@ def sample_rows(matrix: Matrix, size: int, rng: np.random.Generator) -> tuple[Ar
     rows = np.flatnonzero(matrix.counts[ROWS])
     if len(rows) > size:
         rows = np.sort(rng.choice(rows, size, replace=False))
+    return rows, entries_of_rows(matrix, rows)
+
+
+def entries_of_rows(matrix: Matrix, rows: Array) -> Entries:
+    """Those of some rows, in increasing order, as a matrix of its own."""
     places = np.full(matrix.shape[ROWS], -1, np.int32)
     places[rows] = np.arange(len(rows))
     entries = Entries.join(matrix.map(ROWS, _placed, PerLine(places)))
-    return rows, replace(entries, shape=(len(rows), matrix.shape[COLS]))
+    return replace(entries, shape=(len(rows), matrix.shape[COLS]))
 
 
 def _placed(shard: Shard, places: Array) -> Entries:

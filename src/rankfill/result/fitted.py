@@ -19,10 +19,16 @@ from rankfill.errors import InputError
 from rankfill.io.dataset import Dataset
 from rankfill.io.features import Features
 from rankfill.methods.pipeline import Fit, Pipeline
+from rankfill.methods.preference.model import Preference
 from rankfill.result.by_column import CellCounts, limits_of, unpredicted
 from rankfill.result.intervals import Calibration
 from rankfill.result.ranking import Seen
 from rankfill.result.summary import Summary
+
+_START_NOTES: dict[bool | None, tuple[str, ...]] = {
+    True: ("Went on from an earlier fit, with its rank and its basis.",),
+    False: ("The data has outgrown the earlier fit, or differs from it: the factors of the values have a new basis.",),
+}
 
 
 @record
@@ -142,7 +148,7 @@ class Fitted:
             empty_cols=0 if dataset.fitted_cols is not None else empty_cols,
             left_empty=left_empty,
             passed_through=self.passed_through,
-            notes=self.notes,
+            notes=self.notes + _START_NOTES.get(details.get("resumed"), ()),
             skipped=tally.skipped,
             gaps_left=tuple((name, count) for name, count in left if count),
             kinds=() if support is None else tuple(Counter(support.kinds.tolist()).most_common()),
@@ -179,6 +185,7 @@ class Saved:
     summary: Summary
     gaps: Array | None  # of each column
     errors: Array | None  # on its held-out cells
+    preference: Preference | None  # None where lists go by value
 
     def calibrated(self) -> tuple[Calibration, tuple[()]]:
         """The calibration, without the cells that it was made on."""

@@ -106,6 +106,13 @@ class Calibration:
             row_sums, _ = _score_sums(model, matrix, self.cap)
         return replace(self, row_traits=_line_traits(row_sums, matrix.counts[ROWS], self.typical, self.line_prior))
 
+    def for_new_columns(self, model: Pipeline, matrix: Matrix, rows: Array) -> Calibration:
+        """The same calibration, for columns that were folded in. `rows` says where their rows lie here."""
+        with serial_blas():
+            _, col_sums = _score_sums(model, matrix, self.cap)
+        col_traits = _line_traits(col_sums, matrix.counts[COLS], self.typical, self.line_prior)
+        return replace(self, row_traits=self.row_traits[np.append(rows, -1)], col_traits=col_traits)
+
 
 def calibrate(fit: Fit, matrix: Matrix, context: Context) -> tuple[Calibration, tuple[HeldOut, ...]]:
     """Refit without some cells, and learn from their scores. Small data is refitted several times."""

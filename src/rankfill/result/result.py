@@ -25,8 +25,9 @@ from rankfill.result.by_column import CellCounts, held_out_errors, schema_frame
 from rankfill.result.filling import cells_to_change, with_bounds_replaced
 from rankfill.result.fitted import Fitted, Saved
 from rankfill.result.intervals import Calibration, HeldOut, ends
+from rankfill.result.lists import Lists, Taste
 from rankfill.result.outliers import LIKELY, Outliers, find_outliers
-from rankfill.result.ranking import Seen, Top, best_columns
+from rankfill.result.ranking import Seen, Top
 from rankfill.result.summary import Summary
 
 Calibrated = tuple[Calibration, tuple[HeldOut, ...]]
@@ -38,9 +39,12 @@ class Result:
     Where the data has labels, `rows` and `cols` are labels everywhere; otherwise they are positions.
     """
 
-    def __init__(self, fitted: Fitted, source: Dataset | Saved, calibrate: Callable[[], Calibrated]) -> None:
+    def __init__(
+        self, fitted: Fitted, source: Dataset | Saved, calibrate: Callable[[], Calibrated], taste: Taste | None = None
+    ) -> None:
         self._fitted, self._source, self._calibrate = fitted, source, calibrate
         self._threads = source.matrix.threads if isinstance(source, Dataset) else usable_cores()
+        self._taste = taste or Taste.of(source, fitted.settings["seed"])
 
     @property
     def rank(self) -> int:
@@ -98,17 +102,22 @@ class Result:
         return self._fitted
 
     @property
+    def taste(self) -> Taste:
+        """What its lists go by, which is fitted on first use."""
+        return self._taste
+
+    @property
     def dataset(self) -> Dataset | None:
         """The data that was fitted. None for a model that was loaded."""
         return self._source if isinstance(self._source, Dataset) else None
 
     def by_position(self) -> Self:
         """The same fit with no labels, whose calls take and give positions. It serves where labels repeat."""
-        return type(self)(replace(self._fitted, labels=(None, None)), self._source, self._calibration)
+        return type(self)(replace(self._fitted, labels=(None, None)), self._source, self._calibration, self._taste)
 
     def in_codes(self) -> Self:
         """The same fit, whose answers are the codes 0, 1, ... of levels and so always floats."""
-        return type(self)(replace(self._fitted, columns=()), self._source, self._calibration)
+        return type(self)(replace(self._fitted, columns=()), self._source, self._calibration, self._taste)
 
     def positions(self, rows: Any, cols: Any) -> tuple[Array, Array]:
         """Where these cells lie in the model, broadcast against each other, with -1 for an unseen label."""
@@ -204,25 +213,39 @@ class Result:
         values, expected = (self._fitted.decoded(side.copy(), found.cols) for side in (found.values, found.expected))
         return Outliers(rows, cols, values, expected, found.probability.copy())
 
-    def top(self, rows: Any = None, n: int = 10) -> Top:
-        """`(cols, scores)`: the `n` best unobserved columns of each of these rows, or of all, best first."""
-        n = min(whole_number("n", n, least=1), self.shape[COLS])
-        asked = np.arange(self.shape[ROWS], dtype=np.int32) if rows is None else self._fitted.locate(ROWS, rows)
-        self._fitted.require_known(asked)
-        seen = self._source.matrix if isinstance(self._source, Dataset) else self._source.seen
-        places, scores = best_columns(self.model, seen, asked.ravel(), n, self._threads, list(self._fitted.coded))
-        cols = named(places, self.col_labels)
-        if self.col_labels is not None and (places == UNSEEN).any():
-            cols = np.where(places == UNSEEN, np.array(None), cols)
-        return Top(cols.reshape(*asked.shape, n), scores.reshape(*asked.shape, n))
+    def top(self, rows: Any = None, n: int = 10, *, by: str = "auto", among: Any = None, exclude: Any = None) -> Top:
+        """`(cols, scores)`: the `n` unobserved columns that each of these rows is likeliest to choose and like.
 
-    def fold_in(self, new_rows: Any, row_features: Any = None) -> Self:
+        The first call fits that preference, and ranks by predicted value if the gaps say nothing, as `by="value"`
+        always does. Lists hold only columns of `among`, and none of `exclude`. An unknown row gets the popular list.
+        """
+        return self._lists.top(rows, n, by, among, exclude)
+
+    def similar(
+        self, cols: Any = None, n: int = 10, *, by: str = "auto", among: Any = None, exclude: Any = None
+    ) -> Top:
+        """`(cols, scores)`: the `n` other columns most like each of these, by the cosine of their factors."""
+        return self._lists.similar(cols, n, by, among, exclude)
+
+    def embeddings(self, *, by: str = "auto") -> tuple[Array, Array]:
+        """A vector for each row and each column, in the order of their labels, whose products rank as `top` does."""
+        return self._lists.embeddings(by)
+
+    def fold_in(self, new_rows: Any, row_features: Any = None, *, axis: str = "rows") -> Self:
         """A `Completion` of new rows, each solved alone against the fitted columns.
 
-        Columns match by label where both sides have labels, and otherwise by position.
+        Columns match by label where both sides have labels, and otherwise by position. With `axis="columns"` the
+        data is new columns, laid out as the fitted data was, and each is solved against the fitted rows.
         """
+        if axis not in ("rows", "columns") or (axis == "columns" and row_features is not None):
+            raise InputError(f'axis is {axis!r}. Give "rows", or "columns" with no row_features.')
+        if axis == "columns":
+            fitted, dataset, rows = folding.fold_in_columns(self._fitted, new_rows, self._threads)
+            calibrate = partial(self._calibrate_new_columns, fitted.model, dataset, rows)
+            return type(self)(fitted, dataset, calibrate, self._taste.folded(dataset.matrix, rows))
         fitted, dataset = folding.fold_in(self._fitted, new_rows, row_features, self._threads)
-        return type(self)(fitted, dataset, partial(self._calibrate_new_rows, fitted.model, dataset))
+        calibrate = partial(self._calibrate_new_rows, fitted.model, dataset)
+        return type(self)(fitted, dataset, calibrate, self._taste.folded(dataset.matrix))
 
     def held_out(self) -> tuple[HeldOut, ...]:
         """The cells on which the intervals are calibrated: one item a refit, and none if loaded or folded in."""
@@ -231,17 +254,18 @@ class Result:
     def summary(self) -> Summary:
         """What was read, what was fitted, and what to beware of. `print` it, or take `.to_dict()`."""
         if isinstance(self._source, Dataset):
-            return self._fitted.summarise(self._source, self._tally, len(self.suspects))
+            found = self._fitted.summarise(self._source, self._tally, len(self.suspects))
+            return replace(found, ranks_by=self._taste.ranks_by)
         return self._source.summary
 
     def saved(self) -> Saved:
-        """All that a model file holds. The intervals are calibrated first."""
-        source, fit = self._source, self._fitted.fit
+        """All that a model file holds. The intervals are calibrated first, and the lists fitted."""
+        source, fit, preference = self._source, self._fitted.fit, self._taste.view
         calibration, summary = self._calibrated[0], self.summary()  # their peaks of memory pass before the cells come
         seen = Seen.of(source.matrix) if isinstance(source, Dataset) else source.seen
         with serial_blas():
             fitted = replace(self._fitted, fit=replace(fit, model=fit.model.without_rows()))
-        return Saved(fitted, calibration, seen, summary, *self._by_column())
+        return Saved(fitted, calibration, seen, summary, *self._by_column(), preference)
 
     def __repr__(self) -> str:
         stopped = "" if self.converged else ", not converged"
@@ -253,6 +277,10 @@ class Result:
     @cached_property
     def _calibrated(self) -> Calibrated:
         return self._calibrate()
+
+    @cached_property
+    def _lists(self) -> Lists:
+        return Lists(self._fitted, self._source, self._taste, self._threads)
 
     @cached_property
     def _tally(self) -> CellCounts:
@@ -270,6 +298,9 @@ class Result:
 
     def _calibrate_new_rows(self, model: Pipeline, dataset: Dataset) -> Calibrated:
         return self._calibrated[0].for_new_rows(model, dataset.matrix), ()
+
+    def _calibrate_new_columns(self, model: Pipeline, dataset: Dataset, rows: Array) -> Calibrated:
+        return self._calibrated[0].for_new_columns(model, dataset.matrix, rows), ()
 
     @cached_property
     def suspects(self) -> Outliers:

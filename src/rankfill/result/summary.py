@@ -10,6 +10,7 @@ from rankfill.data.wording import counted, listed
 from rankfill.methods.default import RobustBayes
 
 _SCALES = {"shared": "all cells share one scale", "columns": "each column has its own scale"}
+_RANKINGS = {"preference": "preference: what each row is likely to choose and like", "value": "predicted value"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Summary:
     kinds: tuple[tuple[str, int], ...] = ()  # the number of a table's columns of each kind
     limits: tuple[tuple[str | None, float | None, float | None], ...] = ()  # guessed: the column or None, low, high
     unpredicted: tuple[str, ...] = ()  # mostly empty columns whose fills are little more than their average
+    ranks_by: str | None = None  # what `top` goes by, "preference" or "value". Its first call finds out
 
     @property
     def remedy(self) -> str:
@@ -65,6 +67,8 @@ class Summary:
             yield f"Passed through unchanged: {listed(self.passed_through)}."
         choices = [f"rank {self.rank}", _SCALES[self.scale]] + ["on logarithms"] * self.log
         yield f"Fitted by {self.method}: {', '.join(choices + ['rows in order'] * self.ordered)}."
+        if self.ranks_by:
+            yield f"Top lists go by {_RANKINGS[self.ranks_by]}."
         if not self.converged:
             yield f"The fit stopped after {counted(self.n_iter, 'iteration')} and did not converge. {self.remedy}"
         empty = [

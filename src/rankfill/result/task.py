@@ -9,6 +9,7 @@ import numpy as np
 
 from rankfill.data.entries import COLS, Array
 from rankfill.data.records import fields_of, record
+from rankfill.errors import InputError
 from rankfill.io.dataset import Dataset
 from rankfill.io.features import Features, read_features
 from rankfill.methods.base import Context
@@ -43,6 +44,8 @@ class Task:
     ) -> Task:
         """`given` holds the features of the rows and of the columns, as the user has them."""
         times, is_default = dataset.times(ordered), isinstance(method, RobustBayes)
+        if not is_default and dataset.matrix.lightest is not None:
+            raise InputError(f"{method.name} cannot use weights. Leave them out, or use the default method.")
         notes = dataset.container.notes if dataset.container else ()
         if not is_default and (ordered or any(each is not None for each in given)):
             notes += (f"Features and the order of rows were not used: {method.name} has no place for them.",)

@@ -88,6 +88,7 @@ def _identity(matrix: Matrix, method: Method, context: Context) -> dict[str, str
     return {
         "data": _hashed((matrix.shape, matrix_digest(matrix), context.features, context.times, context.symmetric)),
         "settings": _hashed((method.name, fields_of(method), context.seed, context.bounds)),
+        **({"start": _hashed(context.start.model.linear.col_factors)} if context.start else {}),
         "rankfill version": __version__,
     }
 

@@ -25,6 +25,9 @@ from rankfill.methods.factors.side import Posterior, Prior
 from rankfill.methods.lowrank import LowRank
 from rankfill.methods.noise import Noise
 from rankfill.methods.pipeline import Fit, Pipeline
+from rankfill.methods.preference.als import ImplicitLoss
+from rankfill.methods.preference.liking import Liking
+from rankfill.methods.preference.model import Preference
 from rankfill.methods.published.folding import Projection, Regression
 from rankfill.methods.published.losses import Loss
 from rankfill.methods.published.point_model import PointModel
@@ -71,7 +74,7 @@ def _solved(**fields: Any) -> Answers:
 
 
 PARTS = {
-    "model": Part(Saved, "calibration summary gaps errors", fit="fitted", observed="seen"),
+    "model": Part(Saved, "calibration summary gaps errors preference", fit="fitted", observed="seen"),
     "fit": Part(
         Fitted,
         "method settings labels row_features passed_through notes columns not_applicable gap_words",
@@ -82,8 +85,11 @@ PARTS = {
     "summary": Part(
         Summary,
         "method shape observed censored gaps outliers rank converged n_iter scale log ordered empty_rows empty_cols "
-        "left_empty passed_through notes skipped gaps_left kinds limits unpredicted",
+        "left_empty passed_through notes skipped gaps_left kinds limits unpredicted ranks_by",
     ),
+    "preference": Part(Preference, "rows cols liking loss strength entries"),
+    "liking": Part(Liking, "values targets typical"),
+    "implicit loss": Part(ImplicitLoss, "confidence penalty"),
     "observed cells": Part(Seen, "pointers cols"),
     "calibration": Part(
         Calibration, "row_traits col_traits cap typical weights reach quantiles count line_prior tail_freedom few"

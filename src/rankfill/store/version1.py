@@ -25,8 +25,12 @@ from rankfill.store import parts
 
 # Each kind of version 2 that differs only in its names, and in constants that release 0.1 kept in its code.
 _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
-    "Saved": ("model", {"fitted": "fit", "seen": "observed"}, {"gaps": None, "errors": None}),
-    "Summary": ("summary", {}, {"skipped": 0, "gaps_left": (), "kinds": (), "limits": (), "unpredicted": ()}),
+    "Saved": ("model", {"fitted": "fit", "seen": "observed"}, {"gaps": None, "errors": None, "preference": None}),
+    "Summary": (
+        "summary",
+        {},
+        {"skipped": 0, "gaps_left": (), "kinds": (), "limits": (), "unpredicted": (), "ranks_by": "value"},
+    ),
     "Fitted": ("fit", {"fit": "solution"}, {"columns": (), "not_applicable": (), "gap_words": ()}),
     "Fit": ("solution", {"n_iter": "iterations"}, {}),
     "StoredLabels": ("labels", {}, {}),

@@ -32,7 +32,7 @@ def ingest(
 ) -> Ingested:
     """The matrix and labels of a Dask DataFrame or of Parquet files, with the positions that local input would get."""
     source = open_source(data, ("row", "column", "value"))
-    graph, check = source.graph, partial(numbering.check, read_labels, read_values)
+    graph, check = source.graph, partial(numbering.check, read_labels, read_values, has_weights=source.has_weights)
     parts = add(graph, "check", [(check, read) for read in source.parts])
     whole = add_tree(graph, numbering.merge, add(graph, "tally", [(numbering.tally, part) for part in parts]))
 
@@ -40,7 +40,9 @@ def ingest(
         held = attempt.compute(graph, [whole, *parts])
         (tally,) = attempt.gather(held[:1])
         if not tally.counts[ROWS].any():
-            raise InputError(f'The value column "{source.names[2]}" holds no number, so there is nothing to fit.')
+            raise InputError(
+                f'The column "{source.names[-1]}" holds no number that counts, so there is nothing to fit.'
+            )
         renumber = [partial(numbering.renumber, digest) for digest in tally.digests]
         placed = add(graph, "renumber", [(task, part, whole) for task, part in zip(renumber, parts, strict=True)])
         renumbered = attempt.compute(graph, placed)

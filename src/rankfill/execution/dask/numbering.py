@@ -16,7 +16,7 @@ import numpy as np
 
 from rankfill.data.entries import COLS, ROWS, UNSEEN, Array, Entries, Fields
 from rankfill.data.labels import Labels, encode
-from rankfill.data.observations import LARGE, Observations
+from rankfill.data.observations import LARGE, Observations, weighted
 from rankfill.data.records import record
 from rankfill.errors import InputError
 from rankfill.execution.dask.parcel import Parcel
@@ -48,9 +48,13 @@ class Tally:
     digests: tuple[int, ...] = ()  # one for each part
 
 
-def check(read_labels: LabelReader, read_values: ValueReader, chunks: Sequence[Chunk]) -> Parcel:
+def check(
+    read_labels: LabelReader, read_values: ValueReader, chunks: Sequence[Chunk], has_weights: bool = False
+) -> Parcel:
     """A part's chunks, each checked and numbered. A line with an empty value gives labels and no entry."""
-    return Parcel([_number(chunk, read_labels, read_values) for chunk in chunks if len(chunk.columns[ROWS])])
+    return Parcel(
+        [_number(chunk, read_labels, read_values, has_weights) for chunk in chunks if len(chunk.columns[ROWS])]
+    )
 
 
 def tally(part: Parcel) -> Parcel:
@@ -84,12 +88,14 @@ def renumber(expected: int, part: Parcel, whole: Parcel) -> Parcel:
     return Parcel(entries.having(total.fields))
 
 
-def _number(chunk: Chunk, read_labels: LabelReader, read_values: ValueReader) -> Numbered:
+def _number(chunk: Chunk, read_labels: LabelReader, read_values: ValueReader, has_weights: bool) -> Numbered:
     try:
         (rows, row_labels), (cols, col_labels) = map(read_labels, chunk.columns[:2])
-        values, fields = read_values(chunk.columns[2])
+        is_clicks = len(chunk.columns) - has_weights == 2
+        values, fields = (np.ones(len(rows)), {}) if is_clicks else read_values(chunk.columns[2])
         entries = Entries(rows, cols, values, (len(row_labels), len(col_labels)), fields)
-        entries = entries.take(~np.isnan(values))
+        entries = weighted(entries, chunk.columns[-1] if has_weights else None)
+        entries = entries.take(~np.isnan(entries.values))
         Observations.of(entries, row_labels, col_labels).check_finite()
     except InputError as error:
         raise InputError(f"{chunk.place}: {error}") from None

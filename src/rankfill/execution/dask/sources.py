@@ -21,12 +21,13 @@ class Parquet:
     """A Parquet file, or a folder of them, for the workers to read. They must all see it at the same path.
 
     `columns` chooses the row, column and value columns by name, or by position from 1. `missing` gives further numbers
-    or texts that mark a gap, as in `rankfill.read`.
+    or texts that mark a gap, as in `rankfill.read`. Two columns are clicks. `weights` chooses a column of weights.
     """
 
     path: str | os.PathLike[str]
     columns: Sequence[str | int] | None = None
     missing: Any = None
+    weights: str | int | None = None
 
 
 @record
@@ -44,6 +45,7 @@ class Partitions:
     graph: Graph
     parts: list[Key]
     names: list[Any]  # of the chosen columns
+    has_weights: bool  # in the last of them
 
 
 def open_source(data: Any, roles: Sequence[str], *, spare_columns: bool = False) -> Partitions:
@@ -52,15 +54,26 @@ def open_source(data: Any, roles: Sequence[str], *, spare_columns: bool = False)
         data = Parquet(data)
     if isinstance(data, Parquet):
         dataset = _open_parquet(data.path)
-        names = _choose(dataset.schema.names, data.columns, roles, spare_columns)
+        names, weights = _with_weights(dataset.schema.names, data.columns, data.weights, roles, spare_columns)
         graph: Graph = {}
         reads: list[Any] = [(partial(_read_slices, dataset.schema, names, part),) for part in _parts(dataset)]
     else:
-        names = _choose(list(data.columns), None, roles, spare_columns)
+        named = "weight" if "weight" in data.columns[3:] else None
+        names, weights = _with_weights(list(data.columns), None, named, roles, spare_columns)
         frame = data[names].optimize()
         graph = dict(frame.__dask_graph__())
         reads = [(partial(_read_partition, number), key) for number, key in enumerate(frame.__dask_keys__())]
-    return Partitions(graph, add(graph, "read", reads), names)
+    return Partitions(graph, add(graph, "read", reads), names, weights)
+
+
+def _with_weights(
+    names: list[Any], chosen: Sequence[str | int] | None, weights: str | int | None, roles: Sequence[str], spare: bool
+) -> tuple[list[Any], bool]:
+    """The columns for the roles, of which clicks have only two, and then any for weights."""
+    last = [] if weights is None else _choose(names, [weights], ["weight"], False)
+    chosen = [name for name in names if name not in last] if last and chosen is None else chosen
+    found = _choose(names, chosen, roles[:2] if len(chosen or names) == 2 else roles, spare)
+    return _choose(names, found + last, [*roles[: len(found)], "weight"], False) if last else found, bool(last)
 
 
 def _choose(names: list[Any], chosen: Sequence[str | int] | None, roles: Sequence[str], spare: bool) -> list[Any]:

@@ -20,7 +20,8 @@ class Options:
     """How to read a file. On the command line `header_rows` is `--header-rows`, and so on.
 
     Attributes:
-        long: The row, column and value columns of a long table.
+        long: The row, column and value columns of a long table. With no value column, each line is a click.
+        weights: The column of a long table that says how many observations each line counts as.
         wide: Read the table as wide although it looks long.
         missing: Further numbers or texts that mark a gap. "none" says that every number is real.
         missing_in: The columns in which the numbers of `missing` mark a gap. By default, all.
@@ -56,6 +57,7 @@ class Options:
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    weights: str | int | None = None
 
     def __post_init__(self) -> None:
         for name in ("skip", "header_rows", "footer"):
@@ -70,6 +72,8 @@ class Options:
         if self.long is not None:
             wide_only = "wide", "keep", "columns", "labels", "transpose", "missing_in", "kinds", "not_applicable"
             self.refuse(wide_only, "a table read with --long")
+        else:
+            self.refuse(["weights"], "a file read without --long")
 
     @property
     def separator(self) -> str | None:

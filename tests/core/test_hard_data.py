@@ -76,10 +76,10 @@ def test_a_share_keeps_to_its_natural_end(end):
 
 
 def test_a_bend_is_undone_exactly_and_goes_on_straight():
-    bend = Bend(np.array([0.01, 5.0, 1.0]), np.array([np.inf, 101.0, np.inf]), np.array([200.0, 100.5, 0.0]))
-    values, cols = np.array([-50, 0, 0.3, 99, 150, 1e3, 1e6])[:, None] * np.ones(3), np.arange(3)
+    bend = Bend(*np.array([[0.01, 5, 1, 2], [np.inf, 101, np.inf, np.inf], [200, 100.5, 0, 200]]), np.arange(4) == 3)
+    values, cols = np.array([-1e3, -50, 0, 0.3, 99, 150, 1e3, 1e6])[:, None] * np.ones(4), np.arange(4)
     bent = bend.forward(values, cols)
     assert (np.diff(bent, axis=0) > 0).all()
     np.testing.assert_allclose(bend.backward(bent, cols), values, atol=1e-9)
     np.testing.assert_allclose(bend.slope(values, cols), (bend.backward(bent + 1e-6, cols) - values) / 1e-6, rtol=1e-3)
-    assert (bend.backward(bent[4] + 100, cols) < 3000).all()
+    assert (bend.backward(bent[5] + 100, cols) < 3000).all()

@@ -7,6 +7,7 @@ values that crowd against the greatest. Each is the logarithm of how much it cha
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.transforms.units import Bend
 
-_STRENGTHS = np.stack(np.meshgrid(np.r_[0:8, 8:21:3], np.r_[0:8]), -1).reshape(-1, 2).astype(float)
+_STRENGTHS = np.array([*product([*range(8), *range(8, 21, 3)], range(8)), *product([26, 34, 50, 80, 130], [0])], float)
 _FAINT = 1e-3  # a strength that is as good as none
 _WORTH = 0.05, 0.15  # nats a value: a bend that gains the first is not made, and from the second it is made in full
 _SHARPNESS = 100.0  # strengths are averaged by their likelihood, as if it came from this many values
@@ -26,30 +27,31 @@ class Strengths:
     """The bends of some columns."""
 
     strengths: Array  # (2, columns)
-    bulk: Array  # the highest quantile, up to which the first strength is measured
-    greatest: Array
+    bulk: Array  # the largest quantile in size, up to which the first strength is measured
+    greatest: Array  # in size
+    is_signed: Array
     gain: Array  # in nats a value, over the identity
 
     @classmethod
     def fit(cls, quantiles: Array, least: Array, greatest: Array) -> Strengths:
-        """From (columns, evenly spaced quantiles), which leave gross errors out. Negative ones get no bend."""
-        greatest = greatest.clip(0)  # an empty column has none
+        """From (columns, evenly spaced quantiles), which leave gross errors out."""
+        greatest, bulk = np.maximum(greatest, -least).clip(0), np.abs(quantiles).max(1)  # an empty column has none
         strengths, gain = np.zeros((2, len(greatest))), np.zeros(len(greatest))
-        may = (quantiles[:, 0] >= 0) & (quantiles[:, -1] > quantiles[:, 0])
+        may = quantiles[:, -1] > quantiles[:, 0]
         with np.errstate(over="ignore"):
-            values, top = quantiles[may] / quantiles[may, -1:], greatest[may, None] / quantiles[may, -1:]
-        untied, scores = _untied(values), np.empty((len(_STRENGTHS), len(values)))
-        for score, (first, second) in zip(scores, _STRENGTHS, strict=True):
-            shift, pole = _shift(first, 1.0), _pole(second, top)
-            rising, falling = np.log(values + shift), np.log1p(-values / pole)
-            score[:] = np.log(1 / (untied + shift) + 1 / (pole - untied)).mean(1)
-            score -= np.log((rising - falling).std(1) + np.finfo(float).tiny)
-            score -= _COST * (np.ptp(rising, axis=1) * (least[may] <= 0) + second)
+            values, top = quantiles[may] / bulk[may, None], greatest[may, None] / bulk[may, None]
+        first, second = _STRENGTHS.T[:, :, None, None]
+        shift, pole, untied = _shift(first, 1.0), _pole(second, top), _untied(values)
+        rising, falling = np.sign(values) * np.log1p(np.abs(values) / shift), np.log1p(-values / pole)
+        scores = np.log(1 / (np.abs(untied) + shift) + 1 / (pole - untied)).mean(2)
+        scores -= np.log((rising - falling).std(2) + np.finfo(float).tiny)
+        scores -= _COST * (np.ptp(rising, axis=2) * (least[may] <= 0) + second[..., 0])
+        scores[(second[..., 0] > 0) & (least[may] < 0)] = -np.inf  # a ceiling has no mirror image
         gain[may] = scores.max(0) - scores[0]
         odds = np.exp(_SHARPNESS * (scores - scores.max(0)))
         strengths[:, may] = _STRENGTHS.T @ (odds / odds.sum(0))
         strengths[1] = np.minimum(strengths[1], (2 * strengths[1] - 1).clip(0))  # a hint of a ceiling is none
-        return cls(strengths, quantiles[:, -1], greatest, gain).weakened(np.interp(gain, _WORTH, (0, 1)))
+        return cls(strengths, bulk, greatest, least < 0, gain).weakened(np.interp(gain, _WORTH, (0, 1)))
 
     @property
     def is_bent(self) -> Array:
@@ -62,9 +64,9 @@ class Strengths:
     def bend(self, tops: Array) -> Bend:
         """With its curve ending at `tops`, or sooner if a pole is near. One column's strengths serve for any number."""
         pole = _pole(self.strengths[1], self.greatest)
-        fields = _shift(self.strengths[0], self.bulk), pole, np.minimum(tops, self.greatest / 2 + pole / 2)
-        fields_and_none = zip(np.broadcast_arrays(*fields), (1, np.inf, 0), strict=True)
-        padded = [np.where(self.is_bent, field, none) for field, none in fields_and_none]
+        top = np.minimum(tops, self.greatest / 2 + pole / 2)
+        fields = np.broadcast_arrays(_shift(self.strengths[0], self.bulk), pole, top, self.is_signed)
+        padded = [np.where(self.is_bent, own, none) for own, none in zip(fields, (1, np.inf, 0, False), strict=True)]
         return Bend(*(np.append(field, field.max()) for field in padded))
 
 

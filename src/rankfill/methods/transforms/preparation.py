@@ -101,7 +101,9 @@ def _proposed(matrix: Matrix, schema: Schema, context: Context) -> Strengths:
     if schema.support is None:
         quantiles = schema.pooled[None, (SHARES * len(schema.pooled)).astype(int)]
         found = Strengths.fit(quantiles, columns.least.min()[None], columns.greatest.max()[None])
-        return found.weakened(schema.ends is None or len(np.unique(schema.pooled)) > MOST_LEVELS)
+        # Long tails on both sides of a shared scale are its noise's, which the factors learn.
+        is_graded = schema.ends is not None and len(np.unique(schema.pooled)) <= MOST_LEVELS
+        return found.weakened(quantiles.min() >= 0 and not is_graded)
     found = Strengths.fit(columns.quantiles, columns.least, columns.greatest)
     found = found.weakened(np.diff(schema.support.pointers) == 0)
     if not found.is_bent.any() or matrix.shape[COLS] > _TRIAL_ROWS:  # too few rows to show a relation
@@ -118,7 +120,9 @@ def _bent(matrix: Matrix, schema: Schema, plain: Preparation, strengths: Strengt
     """A short column has not shown its greatest values, so its curve may go on as far as any that shares its bend."""
     columns = schema.statistics
     with np.errstate(over="ignore", invalid="ignore"):
-        own = np.fmax(columns.greatest, strengths.bulk) * (1 + _PROMISE / matrix.counts[COLS].clip(1))
+        own = np.fmax(np.fmax(columns.greatest, -columns.least), strengths.bulk) * (
+            1 + _PROMISE / matrix.counts[COLS].clip(1)
+        )
         tops = np.minimum(room * np.minimum(own, strengths.greatest), np.finfo(float).max / 4)
     units = Units.logarithms(np.zeros(matrix.shape[COLS] + 1), strengths.bend(tops))
     if plain.is_table:

@@ -28,27 +28,35 @@ class Bend:
     shift: Array
     pole: Array  # above `top`, or infinite
     top: Array  # 0 in a column that is left as it is
+    is_signed: Array  # whether negative values are bent as the mirror image of positive ones
 
     def forward(self, values: Array, cols: Array) -> Array:
-        inner = values.clip(0, self.top[cols])
-        bent = self._curve(inner, cols) + (values - inner) / self._stretch(values, cols)
-        return np.where(self.top[cols] > 0, bent, values)
+        is_mirrored = self.is_signed[cols] & (values < 0)
+        sizes = np.where(is_mirrored, -values, values)
+        inner = sizes.clip(0, self.top[cols])
+        bent = self._curve(inner, cols) + (sizes - inner) / self._stretch(sizes, cols)
+        return np.where(self.top[cols] > 0, np.where(is_mirrored, 2 * self._zero[cols] - bent, bent), values)
 
     def backward(self, bent: Array, cols: Array) -> Array:
-        inner = bent.clip(self._curve(0.0, cols), self._curve(self.top[cols], cols))
+        is_mirrored = self.is_signed[cols] & (bent < self._zero[cols])
+        sizes = np.where(is_mirrored, 2 * self._zero[cols] - bent, bent)
+        inner = sizes.clip(self._zero[cols], self._curve(self.top, slice(None))[cols])
         shifted = np.exp(inner)
         values = (shifted - self.shift[cols]) / (1 + shifted / self.pole[cols])
-        return np.where(
-            self.top[cols] > 0,
-            values + (bent - inner) * self._stretch(values + np.where(bent > inner, np.inf, 0), cols),
-            bent,
-        )
+        values += (sizes - inner) * self._stretch(np.where(sizes > inner, np.inf, values), cols)
+        return np.where(self.top[cols] > 0, np.where(is_mirrored, -values, values), bent)
 
     def slope(self, values: Array, cols: Array) -> Array:
         """The derivative of `backward`, where it gives these values."""
-        return np.where(self.top[cols] > 0, self._stretch(values, cols), 1.0)
+        return np.where(
+            self.top[cols] > 0, self._stretch(np.where(self.is_signed[cols], abs(values), values), cols), 1.0
+        )
 
-    def _curve(self, values: Array | float, cols: Array) -> Array:
+    @cached_property
+    def _zero(self) -> Array:
+        return np.log(self.shift)
+
+    def _curve(self, values: Array, cols: Array | slice) -> Array:
         return np.log(values + self.shift[cols]) - np.log1p(-values / self.pole[cols])
 
     def _stretch(self, values: Array, cols: Array) -> Array:
@@ -61,7 +69,7 @@ class Bend:
         """The mean slope of `backward`. Past the top it takes over from the tangent, which may be far steeper."""
         cols = np.flatnonzero(self.top)
         chord = np.ones(len(self.top))
-        chord[cols] = self.top[cols] / (self._curve(self.top[cols], cols) - self._curve(0.0, cols))
+        chord[cols] = self.top[cols] / (self._curve(self.top[cols], cols) - self._zero[cols])
         return chord
 
 

@@ -14,7 +14,7 @@ from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.rows.encoding import Scale
 from rankfill.methods.rows.group import Answers, Group, Rows
 from rankfill.methods.rows.numbers import Estimate
-from rankfill.methods.rows.screen import REAL_TAILS
+from rankfill.methods.rows.screen import REAL_TAILS, row_scaled
 
 MOST_FEATURES = 64  # of the user's; the factors see them all
 _BLOCK = 100_000  # slots solved at once; their temporaries, one set for each nearby component, stay near the cache
@@ -56,11 +56,7 @@ class RowView:
         return self._blended(self.inner.predict_rows(rows), self._tables[0][rows, :-1], rows[:, None], cols)
 
     def variance(self, rows: Array, cols: Array) -> Array:
-        others, deviations = self.inner.variance(rows, cols), self._tables[1][rows, cols]
-        with np.errstate(over="ignore"):
-            own = np.square(self._scale.span(self.predict(rows, cols), deviations, cols))
-            weights = self._weights(rows, cols)
-            return (1 - weights) * np.where(weights < 1, others, 0) + weights * own
+        return self._variance_about(self.predict(rows, cols), rows, cols)
 
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
         drawn = np.empty(len(rows))
@@ -95,7 +91,7 @@ class RowView:
             by_factors |= entries.censoring != 0
         for group, solved, cells, places in self._by_group(entries.cols):
             is_number = places < len(group.numbers)
-            found[cells[is_number]] = self._of_numbers(group, entries.take(cells[is_number]), places[is_number])
+            found[cells[is_number]] = self._of_numbers(group, solved, entries.take(cells[is_number]), places[is_number])
             for label, model in enumerate(group.labels):
                 own = cells[places == model.place]
                 codes, rows = group.encoding.codes(entries.values[own], model.place), entries.rows[own]
@@ -112,13 +108,27 @@ class RowView:
         numbers = entries.take(~self._is_nominal[entries.cols])
         return RowView.of(self.inner.fold_in(numbers, features), self.groups, self.weights, own, solved)
 
-    def _of_numbers(self, group: Group, entries: Entries, places: Array) -> Array:
-        warp, rows, cols = group.encoding.warp, entries.rows, entries.cols
-        means, deviations = self.predict(rows, cols), np.sqrt(self.variance(rows, cols))
-        centres, values = warp.forward(means, places), warp.forward(entries.values, places)
-        variances = np.square(deviations * warp.slope(means, places))
-        odds = group.joint.screen.odds(values, centres, variances, places, REAL_TAILS)
-        return odds / (1 + odds)
+    def _of_numbers(self, group: Group, solved: Answers, entries: Entries, places: Array) -> Array:
+        """A value is ordinary if either the blend or the screen, which sees only straight lines, can explain it."""
+        warp, screen, rows, cols = group.encoding.warp, group.joint.screen, entries.rows, entries.cols
+        means, values = self.predict(rows, cols), warp.forward(entries.values, places)
+        variances = self._variance_about(means, rows, cols) * np.square(warp.slope(means, places))
+        by_blend = screen.odds(values, warp.forward(means, places), variances, places, REAL_TAILS)
+        lines, at = np.unique(rows, return_inverse=True)
+        slots = group.encoding.slots(solved.kept[lines], self.features[lines])
+        given = screen.condition(slots)
+        by_screen = screen.odds(
+            values, given.means[at, places], row_scaled(slots, given)[at, places], places, screen.tails
+        )
+        with np.errstate(divide="ignore"):
+            return 1 / (1 + (1 / by_blend + 1 / by_screen) / 2)
+
+    def _variance_about(self, means: Array, rows: Array, cols: Array) -> Array:
+        others, deviations = self.inner.variance(rows, cols), self._tables[1][rows, cols]
+        with np.errstate(over="ignore"):
+            own = np.square(self._scale.span(means, deviations, cols))
+            weights = self._weights(rows, cols)
+            return (1 - weights) * np.where(weights < 1, others, 0) + weights * own
 
     def _weights(self, rows: Array, cols: Array) -> Array:
         weights = self.weights[cols]

@@ -72,7 +72,7 @@ class Slips:
     def refitted(self, slots: Array, cols: Array, fit: Fit) -> Slips | None:
         """With the likeliest rates.
 
-        A rate loses a nat for each value of its copy that the columns lack. It gains one for each that lies where a
+        A rate loses a nat for each value of its copy that the columns lack. It gains up to one for each with which a
         column rises again, since a real tail would go on falling.
         """
         is_past_mode = np.arange(self.counts.shape[1]) >= self.counts.argmax(1)[:, None]
@@ -81,10 +81,9 @@ class Slips:
         for line, (power, support) in enumerate(zip(self.powers, supports, strict=True)):
             for at, rate in enumerate(_RATES):
                 copy = self._copy(power, rate)
-                gains[line, at] = np.log1p(
-                    np.minimum(copy / self.counts.clip(1e-3), _SUREST)[cells] * (support - 1)
-                ).sum()
-                gains[line, at] += _within(rises, copy) + _within(self.counts, copy) - copy.sum()
+                shares = np.minimum(copy / self.counts.clip(_FEWEST), _SUREST)
+                gains[line, at] = np.log1p(shares[cells] * (support - 1)).sum()
+                gains[line, at] += _within(rises, copy * shares) + _within(self.counts, copy) - copy.sum()
         return replace(self, rates=_RATES[gains.argmax(1)])._only(gains.max(1) > _EVIDENCE)
 
     @cached_property

@@ -32,6 +32,7 @@ _CAP = 0.95  # scores count toward a width up to this quantile of them, so that 
 _LINE_PRIOR = 10.0  # a line's noisiness starts as the average, with the weight of this many cells
 _TRAITS = 6  # of a cell: three of its row, and three of its column
 _SCORING_STEPS = 10  # of Fisher scoring, for the weights of the traits
+_LIMITS = 1, 0.98, 0.95, 0.9, 0.8, 0.7  # the quantiles of the widths that are tried as their limit
 _TAIL_FREEDOM = 3  # of the t distribution that is assumed past the held-out scores: the heaviest with a variance
 _RIDGE = 5.0  # on the weights of the traits, in cells: it keeps small data from learning any
 _COLLAPSED = 0.01  # a refit's standard deviation over the model's: with fewer cells it cannot be that much surer
@@ -65,10 +66,11 @@ class Calibration:
     line_prior: float = _LINE_PRIOR
     tail_freedom: float = _TAIL_FREEDOM
     few: int = _FEW
+    widest: float = np.inf  # of the widths
 
     def widths(self, rows: Array, cols: Array) -> Array:
         """The size of each cell's score, relative to the others'."""
-        return self._line_widths[ROWS][rows] * self._line_widths[COLS][cols]
+        return np.minimum(self._line_widths[ROWS][rows] * self._line_widths[COLS][cols], self.widest)
 
     @cached_property
     def _line_widths(self) -> list[Array]:
@@ -181,12 +183,14 @@ def _learned(calibration: Calibration, parts: tuple[HeldOut, ...]) -> Calibratio
     stakes = np.concatenate([part.weights for part in parts])
     scores, traits, stakes = (each[~np.isnan(scores)] for each in (scores, traits, stakes))  # a label has none
     weights = _width_weights(np.abs(scores), traits) if len(scores) >= _FEW else calibration.weights
-    order = np.argsort(relative := scores / np.exp(traits @ weights))
+    widths = np.exp(traits @ weights)
+    widest = _widest(np.abs(scores), widths)
+    order = np.argsort(relative := scores / np.minimum(widths, widest))
     ranks = np.cumsum(stakes[order]) - stakes[order] / 2
     places = np.interp(np.linspace(ranks[0], ranks[-1], min(len(order), _KEPT)), ranks, np.arange(len(order)))
     quantiles = relative[order[np.rint(places).astype(int)]]
     reach = np.array([traits.min(0), traits.max(0)])
-    return replace(calibration, weights=weights, reach=reach, quantiles=quantiles, count=len(scores))
+    return replace(calibration, weights=weights, reach=reach, quantiles=quantiles, count=len(scores), widest=widest)
 
 
 def _width_weights(sizes: Array, traits: Array) -> Array:
@@ -202,6 +206,17 @@ def _width_weights(sizes: Array, traits: Array) -> Array:
             break
         weights += np.linalg.solve(gram, centred.T @ (relative / relative.mean() - 1) - ridge @ weights)
     return weights
+
+
+def _widest(sizes: Array, widths: Array) -> float:
+    """The likeliest limit on the widths. Sizes may level off, where a fit to their rise goes on exponentially."""
+
+    def loss(limit: float) -> float:
+        relative = sizes / np.minimum(widths, limit)
+        mean = np.minimum(relative, np.quantile(relative, _CAP)).mean()
+        return np.log(np.minimum(widths, limit) * (mean + np.finfo(float).tiny)).mean()
+
+    return float(min(np.quantile(widths, _LIMITS), key=loss))
 
 
 def ends(model: Pipeline, calibration: Calibration, multiples: tuple[float, float], rows: Array, cols: Array) -> Array:

@@ -92,14 +92,15 @@ PARTS = {
     "implicit loss": Part(ImplicitLoss, "confidence penalty"),
     "observed cells": Part(Seen, "pointers cols"),
     "calibration": Part(
-        Calibration, "row_traits col_traits cap typical weights reach quantiles count line_prior tail_freedom few"
+        Calibration,
+        "row_traits col_traits cap typical weights reach quantiles count line_prior tail_freedom few widest",
     ),
     "features": Part(Features, "option encoders table labels"),
     "numeric feature": Part(Numeric, "name mean spread reach"),
     "categorical feature": Part(Categorical, "name levels shares"),
     "pipeline": Part(Pipeline, "units limits support", view="core"),
     "units": Part(Units, "centre scale bend", log_floor="floor"),
-    "bend": Part(Bend, "shift pole top"),
+    "bend": Part(Bend, "shift pole top is_signed"),
     "limits": Part(Limits, "low high"),
     "support": Part(Support, "kinds pointers levels"),
     "noise": Part(Noise, "variances shares dead_zone"),

@@ -35,7 +35,7 @@ _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
     "Fit": ("solution", {"n_iter": "iterations"}, {}),
     "StoredLabels": ("labels", {}, {}),
     "Seen": ("observed cells", {}, {}),
-    "Calibration": ("calibration", {}, {"line_prior": 10.0, "tail_freedom": 3, "few": 30}),
+    "Calibration": ("calibration", {}, {"line_prior": 10.0, "tail_freedom": 3, "few": 30, "widest": np.inf}),
     "Numeric": ("numeric feature", {}, {"reach": 5.0}),
     "Categorical": ("categorical feature", {}, {}),
     "Pipeline": ("pipeline", {"core": "view"}, {"support": None}),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -11,28 +10,20 @@ import numpy as np
 
 from rankfill.data.entries import Array
 from rankfill.data.labels import shown
+from rankfill.data.names import AGE, DATE, ID, NO_VALUE, TIME, VISIT, is_named
+from rankfill.data.panel import Asked, Ids, Layout, ids_of_numbers
 from rankfill.data.records import record
 from rankfill.data.statistics import MOST_LEVELS
+from rankfill.data.times import LEAST_STAMP, Named, are_stamps
 from rankfill.data.wording import counted, listed
 from rankfill.errors import InputError
 
-DAY = 86_400  # seconds
-_ID_NAME = re.compile(
-    r"(?i:(?:.*[\W_])?(?:id|uid|identifier)|id[\W_].*|unnamed: 0|__index_level_\d+__)|.*[a-z](?:Id|ID)"
-    r"|(?i:(?:subject|sample|patient|participant|case|record|row|serial|order|invoice|account|customer|employee)"
-    r"[\W_]*(?:id|number|no\.?|nr\.?|#))"
-    r"|(?i:zip|(?:zip|post|postal)[\W_]*code|(?:tele)?phone[\W_]*(?:number|no\.?))"
-)
-_TIME_NAME = re.compile(r"(?i:(?:year|quarter|month|week|day|hour|minute|second|period|time|t)s?(?:[\W_]*\(.*\))?)")
-_DATE_NAME = re.compile(r"(?i:date|datetime|timestamp)")  # numbers under it are serial dates, and no values
-_NO_VALUE_NAME = re.compile(rf"{_ID_NAME.pattern}|{_DATE_NAME.pattern}|{_TIME_NAME.pattern}")
 MOST_CODES = 1000  # levels of a column; a fit holds a probability for each, in every row
 _RECURRING = 3  # cells a level, on average; and at most one cell in so many has a level of its own
 _HANDFUL = 5  # levels, which in a short table need not reach that average
-_INDEX = -2  # the place of an index, which is beside no column
 _SHORTEST_COUNT = 5  # fewer numbers in a row may count upward by chance
 
-Role = Literal["value", "label", "time", "kept"]  # only values are filled
+Role = Literal["value", "label", "unit", "time", "kept"]  # only values are filled
 Kind = Literal["real", "count", "ordinal", "binary", "nominal"]
 
 
@@ -82,6 +73,7 @@ class TypedColumn:
     flagged: Array | None = None  # the rows whose numbers have a flag after them, such as "12 p" or "12*"
     is_ordered: bool = False  # its levels, by their type or as bands
     skipped: Array | None = None  # which cells are NaN and yet no gaps: not applicable, or of a level new to the fit
+    origin: float = 0.0  # of dates: that midnight, in seconds from 1970
 
     @property
     def gaps(self) -> int:
@@ -98,14 +90,24 @@ class TypedTable:
     values: Mapping[int, TypedColumn]  # the matrix's columns by place
     matrix: Array
     censoring: Array | None
-    times: Array | None  # each row's distance from the first, if the rows are in order
-    timed: tuple[int, ...]  # the places that give those times
+    layout: Layout
     notes: tuple[str, ...] = ()
     skipped: Array | None = None  # which cells of the matrix are NaN and yet no gaps
 
+    @property
+    def is_stacked(self) -> bool:
+        """Whether this is a panel with gaps or with several variables, and so no list of cells."""
+        is_timed = self.layout.panel is not None and bool(self.layout.time)
+        return is_timed and (len(self.values) > 2 or any(column.gaps for column in self.values.values()))
+
     @staticmethod
     def of_floats(
-        names: Sequence[Any], block: Array, declared: Mapping[int, Column], index: tuple[Any, TypedColumn] | None
+        names: Sequence[Any],
+        block: Array,
+        declared: Mapping[int, Column],
+        index: Mapping[int, Named],
+        asked: Asked,
+        ids: Ids,
     ) -> TypedTable | None:
         """What `of` gives for a block of floats, without a step for each column. None if some may be no values."""
         if declared:
@@ -115,25 +117,29 @@ class TypedTable:
         else:
             with np.errstate(all="ignore"):
                 may_count = len(block) >= _SHORTEST_COUNT and (block[-1] - block[0] == len(block) - 1).any()
-            is_plain = not (may_count or any(_is_named(name, _NO_VALUE_NAME) for name in names))
+            large = np.flatnonzero((block[:1] >= LEAST_STAMP).any(0)).tolist()
+            has_stamps = any(are_stamps(names[place], block[:, place]) for place in large)
+            is_plain = not (may_count or has_stamps or any(is_named(name, NO_VALUE) for name in names))
         if not is_plain or not names:
             return None
-        times, timed = _order({} if index is None else {_INDEX: index})
+        layout = Layout.of(index, (), index, asked, ids)
         matrix = np.ascontiguousarray(block)
-        return TypedTable(tuple(map(Column, names)), _ColumnsOf(matrix), matrix, None, times, timed)
+        return TypedTable(tuple(map(Column, names)), _ColumnsOf(matrix), matrix, None, layout)
 
     @staticmethod
     def of(
         names: Sequence[Any],
         typed: Sequence[TypedColumn],
         declared: Mapping[int, Column],
-        index: tuple[Any, TypedColumn] | None = None,
+        asked: Asked,
+        ids: Ids | None = None,
+        index: Mapping[int, Named] | None = None,
         *,
         models_labels: bool = True,
         is_fitted: bool = False,
     ) -> TypedTable:
-        """`declared` has what the user, the format or a fit said. An index, with its name, can only give times."""
-        typed, notes = list(typed), _Notes()
+        """`declared` has what the user, the format or a fit said. The levels of an index can only place the rows."""
+        given, typed, notes = dict(enumerate(zip(names, typed, strict=True))), list(typed), _Notes()
         has_bounds = shows_bounds(typed)
         columns = []
         for place, (name, column) in enumerate(zip(names, typed, strict=True)):
@@ -145,16 +151,26 @@ class TypedTable:
                 found = Column(name, "label")
                 notes.unmodelled.append(str(name))
             columns.append(found)
-        others = {place: (names[place], typed[place]) for place, column in enumerate(columns) if column.role != "value"}
-        times, timed = _order(others if index is None else {_INDEX: index, **others})
-        for place, (name, column) in others.items():
-            columns[place] = Column(name, "time" if place in timed else columns[place].role, gaps=column.gaps)
-        places = [place for place in range(len(columns)) if place not in others]
+        given = {**(index or {}), **given}
+        measured = {place for place, column in enumerate(columns) if column.role == "value"}
+        free = [place for place in given if place not in declared or declared[place].role in ("label", "kept")]
+        layout = Layout.of(given, measured, free, asked, ids or (lambda place: ids_of_numbers(given[place][1].values)))
+        for place, name in enumerate(names):
+            role: Role = "unit" if place in layout.unit else "time" if place in layout.time else columns[place].role
+            is_variable = place in declared or is_named(name, AGE) or (role == "unit" and layout.is_doubtful)
+            # One that was only found to place the rows is still filled, if it has gaps.
+            if role != "value" and not (place in measured and (is_variable or typed[place].gaps)):
+                columns[place] = Column(name, role, gaps=typed[place].gaps)
+        notes.too_many = [name for name in notes.too_many if not layout.panel or name not in layout.panel.keys.unit]
+        places = [place for place, column in enumerate(columns) if column.role == "value"]
+        if layout.panel is not None:
+            unit, time = (tuple(places.index(at) for at in own if at in places) for own in (layout.unit, layout.time))
+            layout = replace(layout, panel=replace(layout.panel, unit_cols=unit, time_cols=time))
         empty = np.empty((len(typed[0].values) if typed else 0, 0)), None
         matrix, censoring = stacked([typed[place] for place in places]) if places else empty
         values = {place: typed[place] for place in places}
         skipped = _side_by_side([column.skipped for column in values.values()], bool)
-        return TypedTable(tuple(columns), values, matrix, censoring, times, timed, tuple(notes.lines()), skipped)
+        return TypedTable(tuple(columns), values, matrix, censoring, layout, tuple(notes.lines()), skipped)
 
 
 class _ColumnsOf(Mapping[int, TypedColumn]):
@@ -208,22 +224,22 @@ def _side_by_side(marks: Sequence[Array | None], dtype: type) -> Array | None:
 
 def needs_numbers(name: Any, declared: Role | None) -> bool:
     """Whether a column's numbers, if it has any, can be values or times. If not, it need not be read for them."""
-    return declared == "value" or _is_named(name, _TIME_NAME) or not (declared or _is_named(name, _DATE_NAME))
+    return declared in (None, "value", "time") or is_named(name, TIME, DATE, VISIT)
 
 
 def _guessed(name: Any, column: TypedColumn, has_bounds: bool, notes: _Notes) -> Column:
     """A column's role and kind, from its type, its name and its values."""
-    if column.holds in ("dates", "times of day") or _is_named(name, _DATE_NAME):
+    if column.holds in ("dates", "times of day") or is_named(name, DATE):
         return Column(name, "time")
     if column.holds == "numbers":
-        is_one_time = (
-            _is_named(name, _TIME_NAME) and len(column.values) > 1 and (column.values == column.values[0]).all()
-        )
+        if column.unreadable is None and are_stamps(name, column.values):
+            return Column(name, "time")
+        is_one_time = is_named(name, TIME) and len(column.values) > 1 and (column.values == column.values[0]).all()
         is_label = is_one_time or _is_code(column, has_bounds) or is_id_column(name, column.values)
         return Column(name, "label" if is_label else "value")
-    if column.holds == "too many labels" and not _is_named(name, _ID_NAME):
+    if column.holds == "too many labels" and not is_named(name, ID):
         notes.too_many.append(str(name))
-    if column.holds == "levels" or (column.holds == "labels" and not _is_named(name, _ID_NAME) and _recur(column)):
+    if column.holds == "levels" or (column.holds == "labels" and not is_named(name, ID) and _recur(column)):
         if len({str(level).casefold().rstrip(".") for level in column.levels}) < len(column.levels):
             notes.alike.append(str(name))
         kind: Kind = "binary" if len(column.levels) == 2 else "ordinal" if column.is_ordered else "nominal"
@@ -243,7 +259,7 @@ def _is_code(column: TypedColumn, has_bounds: bool) -> bool:
 
 def are_coded_labels(name: Any, column: TypedColumn, has_bounds: bool) -> bool:
     """Whether numbers stored as text are a few whole ones, and so stand for levels."""
-    if column.holds != "numbers" or not _is_code(column, has_bounds) or _is_named(name, _TIME_NAME):
+    if column.holds != "numbers" or not _is_code(column, has_bounds) or is_named(name, TIME, DATE):
         return False
     distinct = np.unique(column.values[~np.isnan(column.values)])
     return len(distinct) <= MOST_LEVELS and not (distinct % 1).any()
@@ -320,35 +336,5 @@ def plain_number(number: float) -> float:
 def is_id_column(name: Any, values: Array) -> bool:
     """Whether numbers (NaN for a gap) only name the rows: they are whole, and are called an id or count up by one."""
     may_count = len(values) >= _SHORTEST_COUNT and float(values[-1]) - float(values[0]) == len(values) - 1
-    is_id = _is_named(name, _ID_NAME) or (may_count and np.array_equal(values[:-1] + 1, values[1:]))
+    is_id = is_named(name, ID) or (may_count and np.array_equal(values[:-1] + 1, values[1:]))
     return is_id and np.array_equal(values, np.floor(values), equal_nan=True)
-
-
-def _order(others: Mapping[int, tuple[Any, TypedColumn]]) -> tuple[Array | None, tuple[int, ...]]:
-    return next((order for order in _orders(others) if order[0] is not None), (None, ()))
-
-
-def _orders(others: Mapping[int, tuple[Any, TypedColumn]]) -> Iterator[tuple[Array | None, tuple[int, ...]]]:
-    """What may order the rows, best first: days with the times beside them, dates, then numbers such as years."""
-    for place, (_, column) in others.items():
-        if column.holds == "dates":
-            _, beside = others.get(place + 1, (None, column))
-            if beside.holds == "times of day" and not (column.values % DAY).any():
-                yield _elapsed(column.values + beside.values), (place, place + 1)
-            yield _elapsed(column.values), (place,)
-    for place, (name, column) in others.items():
-        if column.holds == "numbers" and _is_named(name, _TIME_NAME):
-            times = _elapsed(column.values)
-            yield times if times is not None and np.diff(times).all() else None, (place,)
-
-
-def _elapsed(moments: Array) -> Array | None:
-    """Each row's distance from the first, if these moments are in rising or falling order. Neighbours may be equal."""
-    if len(moments) < 2 or not np.isfinite(moments).all():
-        return None
-    times = (moments - moments[0]) * np.sign(moments[-1] - moments[0])
-    return times if times[-1] > 0 and (np.diff(times) >= 0).all() else None
-
-
-def _is_named(name: Any, pattern: re.Pattern[str]) -> bool:
-    return isinstance(name, str) and pattern.fullmatch(name.strip()) is not None

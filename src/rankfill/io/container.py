@@ -12,6 +12,7 @@ from rankfill.data.declarations import UNDECLARED, Declarations
 from rankfill.data.entries import MAX_DENSE_CELLS, Array, Entries, censored
 from rankfill.data.labels import Labels
 from rankfill.data.observations import Observations, checked_shape, working_values
+from rankfill.data.panel import Panel
 from rankfill.data.records import record
 from rankfill.errors import InputError
 
@@ -36,6 +37,8 @@ class Container(ABC):
     observations: Observations
     columns: tuple[Column, ...] = ()  # of a frame or a wide file, in order. Those that are values form the matrix
     times: Array | None = None  # float64: where each row lies, if dates or times put the rows in order
+    panel: Panel | None = None  # in their place: each row's unit and time, if the rows have units
+    timed_by: tuple[str, ...] = ()  # the names of the columns that give either's times
     empty: Array | None = None  # which cells are gaps, if the data came as a full rectangle
     skipped: Array | None = None  # in each column, the number of cells that are neither observations nor gaps
     notes: tuple[str, ...] = ()  # how the data was read, for the summary
@@ -59,7 +62,7 @@ class Container(ABC):
 
     def _is_read_as(self, declarations: Declarations) -> bool:
         """Whether these would change nothing."""
-        has_labels = any(column.shows_levels for column in self.columns)
+        has_labels = self.panel is not None or any(column.shows_levels for column in self.columns)
         is_new = declarations.given or (declarations.fitted and declarations.fitted is not self.declarations.fitted)
         return not (is_new or (has_labels and not declarations.models_labels))
 
@@ -85,12 +88,8 @@ class Container(ABC):
 
     def _hold(self, table: TypedTable, rows: Labels | None, cols: Labels | None) -> None:
         """Take a table's columns and cells."""
-        self.columns, self.times, self.notes, self.empty = (
-            table.columns,
-            table.times,
-            table.notes,
-            np.isnan(table.matrix),
-        )
+        self.columns, self.notes, self.empty = table.columns, table.notes, np.isnan(table.matrix)
+        self.times, self.panel, self.timed_by = table.layout.times, table.layout.panel, table.layout.timed_by
         entries = dense_entries(table.matrix, ~self.empty, table.censoring)
         if table.skipped is not None:
             self.empty &= ~table.skipped

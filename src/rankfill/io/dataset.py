@@ -16,6 +16,7 @@ from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.labels import Labels
 from rankfill.data.mirror import Mirror
 from rankfill.data.observations import Observations
+from rankfill.data.panel import Panel
 from rankfill.data.records import record
 from rankfill.data.schema import Schema
 from rankfill.errors import InputError
@@ -64,9 +65,23 @@ class Dataset:
         if ordered not in (None, True, False):
             raise InputError(f"ordered must be True, False or None (decide from the dates), not {ordered!r}.")
         dates = None if self.container is None else self.container.times
-        if ordered is None or (ordered and dates is not None):
+        if ordered is None or (ordered and (dates is not None or self.panel is not None)):
             return dates
         return np.arange(self.matrix.shape[ROWS], dtype=float) if ordered else None
+
+    @property
+    def panel(self) -> Panel | None:
+        """Each row's unit and time, if the rows have units."""
+        return None if self.container is None else self.container.panel
+
+    def line(self, ordered: bool | None = None) -> Array | None:
+        """Where the rows lie, for interpolating between them: in time, and with a panel's units far apart."""
+        return self.times(ordered) if self.panel is None else self.panel.ordered(ordered is not False).line()
+
+    @property
+    def timed_by(self) -> tuple[str, ...]:
+        """The names of the columns that give the rows' times."""
+        return () if self.container is None else self.container.timed_by
 
     def lengthened(self, axis: int, length: int, labels: Labels | None) -> Dataset:
         """The dataset with empty lines added to the end of one axis. The container keeps its own shape."""

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import DAY, TypedColumn
+from rankfill.data.columns import TypedColumn
 from rankfill.data.entries import Array
+from rankfill.data.times import DAY
 from rankfill.io import arrow
 from rankfill.io.arrow import Cells
 
@@ -24,8 +25,9 @@ def stored_dates(cells: Cells) -> TypedColumn:
     cells = pc.cast(cells, pa.timestamp("s")) if pa.types.is_date(cells.type) else cells
     ticks = arrow.to_numpy(pc.cast(cells, pa.int32() if cells.type.bit_width == 32 else pa.int64())).astype(np.int64)
     second = np.timedelta64(1, "s") / np.timedelta64(1, cells.type.unit)
-    seconds = (ticks - (ticks[:1] - ticks[:1] % int(DAY * second))) / second
-    return TypedColumn(seconds, "times of day" if pa.types.is_time(cells.type) else "dates")
+    origin = ticks[0] - ticks[0] % int(DAY * second)
+    is_clock = pa.types.is_time(cells.type)
+    return TypedColumn((ticks - origin) / second, "times of day" if is_clock else "dates", origin=origin / second)
 
 
 def parse_dates(texts: Cells) -> TypedColumn | None:
@@ -39,7 +41,9 @@ def parse_dates(texts: Cells) -> TypedColumn | None:
     distinct = (arrow.to_numpy(pc.cast(days, pa.int64())) for days in readings if not days.null_count)
     possible = [days[arrow.to_numpy(dates.indices)] for days in distinct if days.min() > _EARLIEST]
     days = min(possible, key=_implausibility, default=None)
-    return None if days is None else TypedColumn(days - days[0] + _seconds(parts) - _shifts(parts), "dates")
+    if days is None:
+        return None
+    return TypedColumn(days - days[0] + _seconds(parts) - _offsets(parts), "dates", origin=float(days[0]))
 
 
 def _implausibility(days: Array) -> tuple[bool, int]:
@@ -55,12 +59,12 @@ def _extract(texts: Cells, pattern: str) -> Cells | None:
     return None if parts.null_count else parts
 
 
-def _shifts(parts: Cells) -> Array:
-    """How far each time's offset from UTC has moved since the first, as it does in summer."""
+def _offsets(parts: Cells) -> Array:
+    """Of each time from UTC."""
     zones = pc.binary_join_element_wise(parts.field("east"), parts.field("past"), arrow.text("")).dictionary_encode()
     texts = [zone or "+0000" for zone in zones.dictionary.to_pylist()]
     offsets = np.array([3600 * int(zone[:3]) + 60 * int(zone[0] + zone[3:]) for zone in texts])
-    return (offsets - offsets[0])[arrow.to_numpy(zones.indices)]
+    return offsets[arrow.to_numpy(zones.indices)]
 
 
 def _seconds(parts: Cells) -> Array:

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from rankfill.data.columns import Column, TypedColumn, TypedTable
-from rankfill.data.declarations import Declarations, finder
+from rankfill.data.declarations import UNDECLARED, Declarations, finder
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels, shown
+from rankfill.data.records import record
 from rankfill.errors import InputError
 from rankfill.io import arrow
 from rankfill.io.arrays import storable
@@ -24,7 +25,7 @@ from rankfill.io.container import Changes, Container
 from rankfill.io.fills import Fills, like_schema
 from rankfill.io.long_form import long_columns
 from rankfill.io.pandas_metadata import stored_index
-from rankfill.io.table import TableReader
+from rankfill.io.table import TableReader, read_ids
 from rankfill.io.typed import Notation
 
 _TYPED = Notation()
@@ -43,6 +44,28 @@ def open_frame(native: Any, declarations: Declarations) -> Frame:
     return ArrowFrame(native, declarations)
 
 
+@record
+class _Level:
+    """A level of a pandas index."""
+
+    name: Any
+    cells: Cells
+    column: TypedColumn
+
+    @staticmethod
+    def all_of(index: Any) -> dict[int, _Level]:
+        """By places that are negative, and beside no other."""
+        found = {}
+        for at, name in enumerate(index.names):
+            name = name if name is not None else "index" if index.nlevels == 1 else f"index level {at}"
+            cells, notation = source = _to_arrow(index.get_level_values(at))
+            reader = TableReader([name], [source].__getitem__, {0: Column(name, "time")}, UNDECLARED)
+            is_key = index.nlevels > 1 or not index.is_unique  # the text of plain labels is not worth reading
+            column = reader.read({})[0] if is_key else notation.read(cells, name, Column(name, "time"))
+            found[-2 * (at + 1)] = _Level(name, cells, column)
+        return found
+
+
 class Frame(Container):
     """A frame of any library."""
 
@@ -55,22 +78,31 @@ class Frame(Container):
         """`floats` are the places of the columns that need no reading, and their block. `index` is a pandas frame's."""
         own, self.declarations = names.values.tolist(), declarations
         declared = dict.fromkeys(self._index_places, Column(None, "label"))
-        declared.update(declarations.by_place(names, len(own), finder(own)))
-        rows, timed = None if index is None else Labels(index), None
-        if rows is not None and index.nlevels == 1 and not rows.are_default:
-            cells, notation = _to_arrow(index)
-            timed = index.name, notation.read(cells, index.name, Column(index.name, "label"))
+        rows, by_place = None if index is None else Labels(index), dict(enumerate(own))
+        levels = {} if rows is None or rows.are_default else _Level.all_of(index)
+        titles = {place: level.name for place, level in levels.items() if level.name not in own} | by_place
+        asked = declarations.asked(titles, finder(titles))
+        declared.update(declarations.by_place(names, len(own), finder(by_place), asked))
+        typed: list[TypedColumn] = []
+
+        def ids(place: int) -> tuple[Array, Array]:
+            if place < 0:
+                return read_ids(levels[place].cells, levels[place].column)
+            return read_ids(self._cells(place)[0], typed[place])
+
+        indexed = {place: (level.name, level.column) for place, level in levels.items()}
         is_block = floats is not None and len(floats[0]) == len(own) and not declarations.given
-        table = TypedTable.of_floats(own, floats[1], declared, timed) if floats and is_block else None
+        table = TypedTable.of_floats(own, floats[1], declared, indexed, asked, ids) if floats and is_block else None
         if table is None:
             reader = TableReader(own, self._cells, declared, declarations)
             ready = dict(zip(floats[0].tolist(), map(TypedColumn, floats[1].T), strict=True)) if floats else {}
-            table = TypedTable.of(own, reader.read(ready), declared, timed, **declarations.rules)
+            typed += reader.read(ready)
+            table = TypedTable.of(own, typed, declared, asked, ids, indexed, **declarations.rules)
             table, self.gap_words = replace(table, notes=table.notes + reader.notes(table.columns)), reader.gap_words
             self._check(table, names, rows)
         self._values = table.values
         self._hold(table, rows, names if len(table.values) == len(names) else Labels(names[list(table.values)]))
-        if not (declarations.given or declarations.fitted):
+        if not (declarations.given or declarations.fitted or table.is_stacked):
             self.notes += self._long_hint(own)
 
     def _long_hint(self, names: list[Any]) -> tuple[str, ...]:

@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 
 from rankfill.data.columns import Column, TypedColumn, are_coded_labels, shows_bounds
 from rankfill.data.declarations import Declarations
-from rankfill.data.entries import Array
+from rankfill.data.entries import UNSEEN, Array
+from rankfill.data.panel import ids_of_numbers
 from rankfill.data.wording import listed
 from rankfill.execution.threads import run_all
 from rankfill.io import arrow
+from rankfill.io.arrays import EXACT_INTEGERS
 from rankfill.io.arrow import Cells
 from rankfill.io.cells import Missing
 from rankfill.io.levels import read_levels
@@ -117,6 +119,19 @@ class TableReader:
         if marks.numbers and (arrow.is_text(cells) or arrow.is_numeric(cells)):
             found |= np.isin(notation.parsed(cells).values, marks.numbers)
         return found if found.any() else None
+
+
+def read_ids(cells: Cells, column: TypedColumn) -> tuple[Array, Array]:
+    """A column as ids: codes, with -1 for a gap, and their texts in order. 7, 7.0 and "7" are one id."""
+    if column.holds == "numbers" and column.unreadable is None and not (np.abs(column.values) > EXACT_INTEGERS).any():
+        return ids_of_numbers(column.values)
+    known, codes = ~np.isnan(column.values), np.full(len(cells), UNSEEN)
+    if column.unreadable is not None:
+        known[column.unreadable] = True
+    own, labels = arrow.label_codes(arrow.plain(cells).filter(arrow.from_numpy(known)))
+    texts, places = np.unique(np.array([str(label).removesuffix(".0") for label in labels], str), return_inverse=True)
+    codes[known] = places[own]
+    return codes, texts.astype(object)
 
 
 def _without(cells: Cells, skipped: Array | None) -> Cells:

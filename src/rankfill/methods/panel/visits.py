@@ -1,0 +1,64 @@
+"""A panel's rows, in order of unit and time."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from rankfill.data.entries import Array
+from rankfill.data.records import record
+
+
+@record
+class Visits:
+    """One item a row, in that order. A row with no unit is a unit of its own, and one with no time comes last."""
+
+    rows: Array  # where each lies in the matrix
+    units: Array  # 0, 1, ... with none left out
+    times: Array  # in typical steps, or infinite
+
+    @classmethod
+    def of(cls, units: Array, times: Array) -> Visits:
+        units = np.where(units >= 0, units, units.max(initial=0) + np.cumsum(units < 0))
+        times = np.where(np.isnan(times), np.inf, times)
+        rows = np.lexsort((times, units))
+        return cls(rows.astype(np.int32), np.cumsum(np.diff(units[rows], prepend=-1) > 0) - 1, times[rows])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: Array) -> Visits:
+        """Some of the rows, in order."""
+        units = np.cumsum(np.diff(self.units[index], prepend=-1) > 0) - 1
+        return Visits(self.rows[index], units, self.times[index])
+
+    @cached_property
+    def firsts(self) -> Array:
+        """Where each unit starts."""
+        return np.flatnonzero(np.diff(self.units, prepend=-1))
+
+    @cached_property
+    def places(self) -> Array:
+        """Where each row of the matrix is."""
+        return np.argsort(self.rows)
+
+    @cached_property
+    def lags(self) -> Array:
+        """As the filter takes them."""
+        with np.errstate(invalid="ignore"):
+            lags = np.nan_to_num(np.diff(self.times, prepend=0.0), nan=np.inf, posinf=np.inf)
+        lags[self.firsts] = -1
+        return lags
+
+    def totals(self, parts: Array) -> Array:
+        """For each row, the sum over its unit."""
+        return np.add.reduceat(parts, self.firsts, dtype=float)[self.units]
+
+    def sample(self, size: int, seed: int, longest: int | None = None) -> Array:
+        """The places of about `size` rows: whole units, or stretches of at most `longest` rows of them."""
+        starts = (np.arange(len(self)) - self.firsts[self.units]) % (longest or len(self)) == 0
+        stretches = np.cumsum(starts) - 1
+        drawn = np.random.default_rng(seed).permutation(stretches[-1] + 1)
+        enough = np.searchsorted(np.cumsum(np.bincount(stretches)[drawn]), size) + 1
+        return np.flatnonzero(np.isin(stretches, drawn[:enough]))

@@ -69,6 +69,8 @@ def complete(
     kinds: Mapping[Any, Any] | None = None,
     keep: Any = None,
     not_applicable: Any = None,
+    unit: Any = None,
+    time: Any = None,
     row_features: Any = None,
     col_features: Any = None,
     ordered: bool | None = None,
@@ -91,6 +93,9 @@ def complete(
         kinds: By column, "real", "count", "ordinal", "binary" or "nominal", or an ordinal column's levels in order.
         keep: Columns to leave alone.
         not_applicable: Texts or numbers that mark a cell with no answer to find. It stays, and informs nothing.
+        unit: The column, columns or index level whose repeated ids say whose a row is. It is found where it is plain,
+            unless this is False.
+        time: The same for the column that says when, or for several such as year and month. It orders the rows.
         row_features: Numeric or categorical facts about the rows: a frame with the labels in its index or first
             column, or an array with one line a row. A label that has features and no observation becomes a row.
         col_features: The same for columns.
@@ -105,7 +110,9 @@ def complete(
     """
     method = resolve(method)
     context = Context(seed=whole_number("seed", seed, least=0))
-    declarations = replace(Declarations.of(kinds, keep, not_applicable), models_labels=models_labels(method))
+    declarations = replace(
+        Declarations.of(kinds, keep, not_applicable, unit, time), models_labels=models_labels(method)
+    )
     task = Task.of(
         mirrored(open_dataset(data, threads, client, declarations), symmetric, isinstance(method, RobustBayes)),
         method,
@@ -159,8 +166,8 @@ def evaluate(
         seed: Fixes the hidden cells and the fits.
         threads: As in `complete`.
         client: As in `complete`.
-        options: Passed to `complete`: `ordered`, `symmetric`, `bounds`, `kinds`, `keep`, `not_applicable`,
-            `row_features`, `col_features`, `progress`.
+        options: Passed to `complete`: `ordered`, `symmetric`, `bounds`, `kinds`, `keep`, `not_applicable`, `unit`,
+            `time`, `row_features`, `col_features`, `progress`.
     """
     from rankfill.assess import evaluate as assess
 
@@ -170,7 +177,9 @@ def evaluate(
         raise InputError("An earlier fit has seen the cells that evaluate hides. Leave start out.")
     if "method" in options:
         raise InputError("evaluate compares several methods. Give `methods` in place of `method`.")
-    declarations = Declarations.of(*(options.pop(name, None) for name in ("kinds", "keep", "not_applicable")))
+    declarations = Declarations.of(
+        *(options.pop(name, None) for name in ("kinds", "keep", "not_applicable", "unit", "time"))
+    )
     declarations = replace(declarations, models_labels=any(map(models_labels, chosen.values())))
     may_guess = any(isinstance(method, RobustBayes) for method in chosen.values())
     dataset = mirrored(open_dataset(data, threads, client, declarations), options.get("symmetric"), may_guess)

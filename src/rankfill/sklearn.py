@@ -42,6 +42,9 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         method: A method's name, or its settings, as for `rankfill.complete`.
         bounds: The least and greatest value that a fill may take, or such pairs by column.
         kinds: By column, as for `rankfill.complete`.
+        unit: The column whose repeated ids say whose a row is, as for `rankfill.complete`. The training rows of a
+            unit inform its later ones.
+        time: The column that says when.
         add_indicator: Whether to append a 0/1 column for each feature that had a gap in `fit`.
         random_state: The seed of the fit.
         threads: How many the fit may use. The default is one for each core.
@@ -59,6 +62,8 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         *,
         bounds: Any = None,
         kinds: Mapping[Any, Any] | None = None,
+        unit: Any = None,
+        time: Any = None,
         add_indicator: bool = False,
         random_state: Any = 0,
         threads: int | None = None,
@@ -66,6 +71,8 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.method = method
         self.bounds = bounds
         self.kinds = kinds
+        self.unit = unit
+        self.time = time
         self.add_indicator = add_indicator
         self.random_state = random_state
         self.threads = threads
@@ -95,9 +102,10 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if not isinstance(self.add_indicator, bool | np.bool_):
             raise InputError(f"add_indicator must be True or False, not {self.add_indicator!r}.")
         self._is_typed = bool(self.kinds) or isinstance(self.bounds, Mapping) or _has_labels(X)
+        self._is_typed |= any(key is not None and key is not False for key in (self.unit, self.time))
         data = table = self._validated(X, reset=True)
         if self._is_typed:  # a model's input has no ids among its numbers
-            declared = Declarations.of(self.kinds)
+            declared = Declarations.of(self.kinds, unit=self.unit, time=self.time)
             data = wrap(table, replace(declared, kinds={**dict.fromkeys(_numeric_names(table)), **declared.kinds}))
         fit = complete(data, self.method, seed=self._seed(), threads=self.threads, bounds=self.bounds)
         self._fitted = fit.fitted
@@ -131,7 +139,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def _typed_copy(self, table: Any) -> Any:
-        fitted, dataset = fold_in(self._fitted, table, None, 1)
+        fitted, dataset = fold_in(self._fitted, table, None, 1, apart=True)
         filled = Result(fitted, dataset, _uncalibrated).filled(expected=True)
         marks = _empty(table)[:, self.indicator_features_].astype(float)
         if not is_frame(table):

@@ -100,7 +100,7 @@ def test_pandas_keeps_its_index_columns_and_attributes():
     index = pd.MultiIndex.from_product([list("ba"), range(20)], names=["site", "visit"])
     frame = pd.DataFrame(table, index, pd.MultiIndex.from_product([list("qp"), range(8)]))
     frame.attrs["source"] = "lab"
-    fit, expected = rankfill.complete(frame), standard_fit("robust-bayes")
+    fit, expected = rankfill.complete(frame, unit=False), standard_fit("robust-bayes")
     pd.testing.assert_frame_equal(fit.filled(), pd.DataFrame(expected.filled(), frame.index, frame.columns))
     assert fit.filled().attrs == {"source": "lab"}
     assert fit.predict(("a", 1), [("q", 2), ("p", 0)]).tolist() == expected.predict(21, [2, 8]).tolist()

@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import rankfill
 from rankfill import InputError
+from rankfill.data.declarations import Declarations
 from rankfill.io.dataset import wrap
 from rankfill.io.levels import in_bands
 from rankfill.sklearn import LowRankImputer
@@ -160,7 +161,8 @@ def test_padding_and_the_storage_of_accents_make_no_new_level():
 
 
 def test_too_many_levels_pass_through():
-    container = wrap(pd.DataFrame({"x": np.sqrt(np.arange(4004)), "town": [f"t{i}" for i in range(1001)] * 4}))
+    frame = pd.DataFrame({"x": np.sqrt(np.arange(4004)), "town": [f"t{i}" for i in range(1001)] * 4})
+    container = wrap(frame, Declarations.of(unit=False))
     assert container.passed_through == ("town",)
     assert 'more than 1,000 levels: "town"' in container.notes[0]
 

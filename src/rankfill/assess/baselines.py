@@ -96,7 +96,7 @@ def _interpolate(shard: Shard, cols: Array, asked: Array, times: Array, steps: b
     found = np.full(len(asked), np.nan)
     for line in np.flatnonzero((np.diff(edges) > 0) & (shard.counts() > 0)):
         own, wanted = slice(*shard.pointers[line : line + 2]), slice(*edges[line : line + 2])
-        order = np.argsort(shard.others[own], kind="stable")
+        order = np.lexsort((shard.others[own], times[shard.others[own]]))
         known, values = times[shard.others[own][order]], shard.values[own][order]
         if steps:
             found[wanted] = values[np.searchsorted(known[:-1] / 2 + known[1:] / 2, asked[wanted])]

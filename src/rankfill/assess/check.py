@@ -36,7 +36,7 @@ class Check:
         parts = [part for part in fit.held_out() if len(part.entries)]
         if not parts:
             return None
-        rivals = baselines_for(yardstick, dataset.times(fit.settings["ordered"]))
+        rivals = baselines_for(yardstick, dataset.line(None if dataset.panel else fit.settings["ordered"]))
         context, guesses, shapes = Context(fit.settings["seed"], symmetric=dataset.mirror), [], []
         for part in parts:
             holdout = hold_out(dataset.matrix, context, Purpose.CALIBRATION, part.share, part.repeat)
@@ -51,7 +51,9 @@ class Check:
         own, *others = map(Predictions, predicted[:, sound])
         evaluation = Evaluation.of(exam.take(sound), {FILLS: own}, dict(zip(rivals, others, strict=True)))
         scores = np.concatenate([part.scores for part in parts])[kept]
-        return cls(exam.cells, predicted[0], scores[~yardstick.is_label[exam.cells.cols]], evaluation)
+        return cls(
+            exam.cells, predicted[0], scores[~yardstick.is_label[exam.cells.cols] & ~np.isnan(scores)], evaluation
+        )
 
     @property
     def comparison(self) -> Comparison:

@@ -57,7 +57,8 @@ def evaluate(
                 warning = selection(fit.model, dataset, yardstick, times is not None)
             if (is_sparse(matrix) or not np.ptp(exam.cells.values)) and not yardstick.is_label.any():
                 lists = ListScores.of(fit, matrix, exam.cells, options["seed"])
-    guesses = {name: _guess(baseline, matrix, exam.cells) for name, baseline in baselines_for(yardstick, times).items()}
+    rivals = baselines_for(yardstick, dataset.line(options.get("ordered")))
+    guesses = {name: _guess(baseline, matrix, exam.cells) for name, baseline in rivals.items()}
     found = Evaluation.of(exam, fits, guesses, level)
     return dataclasses.replace(found, warnings=(warning,) if warning else (), lists=lists)
 

@@ -71,6 +71,8 @@ class FileOptions:
     kinds: Annotated[
         Texts, _file("real, count, ordinal, binary or nominal; or levels in order, as size=S,M,L.", "COLS=KIND")
     ] = None
+    unit: Annotated[str | None, _file("The column whose repeated ids say whose a row is, or none.", "COLS")] = None
+    time: Annotated[str | None, _file("The column that says when, or year,month and so on, or none.", "COLS")] = None
     keep: Annotated[Texts, _file("Leave alone: names, positions from 1, or ranges like 2-5.", "COLS")] = None
     columns: Annotated[Texts, _file("Use only these columns.", "COLS")] = None
     labels: Annotated[str | None, _file("The column that names the rows.", "COL", "--labels")] = None

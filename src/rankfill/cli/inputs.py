@@ -46,7 +46,8 @@ def _options(reading: FileOptions) -> Options:
     for item in reading.kinds or []:
         for name, kind in _assignments(item, "--kinds", "site=nominal, or size=S,M,L for levels in order"):
             kinds[name] = _levels(kind) if "," in kind else kind.strip().lower()
-    return Options(**given(dataclasses.replace(reading, kinds=None)), kinds=kinds or None)
+    keys: dict[str, Any] = {name: False for name in ("unit", "time") if getattr(reading, name) == "none"}
+    return Options(**given(dataclasses.replace(reading, kinds=None)) | keys, kinds=kinds or None)
 
 
 def _levels(text: str) -> list[Any]:

@@ -99,8 +99,10 @@ class DeclaredArray(Container):
         skipped, names = np.isin(numbers, declarations.not_applicable), range(numbers.shape[1])
         numbers[skipped] = np.nan
         typed = [TypedColumn(values, skipped=marks) for values, marks in zip(numbers.T, skipped.T, strict=True)]
-        declared = dict.fromkeys(names, Column(None)) | declarations.by_place(None, len(names), finder(names))
-        table = TypedTable.of(names, typed, declared, **declarations.rules)
+        find = finder(by_place := dict(enumerate(names)))
+        asked = declarations.asked(by_place, find)
+        declared = dict.fromkeys(names, Column(None)) | declarations.by_place(None, len(names), find, asked)
+        table = TypedTable.of(names, typed, declared, asked, **declarations.rules)
         self._values = table.values
         self._hold(table, None, None if len(table.values) == len(names) else Labels(list(table.values)))
 

@@ -10,6 +10,7 @@ import numpy as np
 from rankfill.data.entries import Array, Entries
 from rankfill.data.limits import Limits
 from rankfill.data.mirror import Mirror
+from rankfill.data.panel import Panel
 from rankfill.data.records import record
 from rankfill.data.schema import Schema
 from rankfill.execution.progress import Progress, no_progress
@@ -101,8 +102,9 @@ class Context:
     schema: Schema | None = None  # of the data as it came; a method that needs one and is given none reads it
     bounds: Limits | None = None  # the user's, with NaN in a column for which none were given
     features: tuple[Array | None, Array | None] = (None, None)  # (lines, features) for rows and columns; finite
-    times: Array | None = None  # float64, not decreasing: where each row lies, if the rows are ordered
+    times: Array | None = None  # float64: where each row lies, if the rows are ordered
     symmetric: Mirror | None = None  # which cells are one, if the matrix is symmetric
     start: Start | None = None  # not for refits on part of the cells, since it has seen the others
+    panel: Panel | None = None  # in their place: each row's unit and time, if the rows have units
     progress: Progress = no_progress  # the stage, steps done, steps in all if known
     checkpoint: Checkpoint = field(default_factory=NoCheckpoint)

@@ -14,10 +14,13 @@ from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 from rankfill.execution.statistics import read_schema
 from rankfill.methods.base import Context, Model, Start
-from rankfill.methods.factors.solver import fit_factors, quick_fit
+from rankfill.methods.factors.solver import FactorFit, fit_factors, quick_fit
+from rankfill.methods.panel.fitting import refine_units, told_the_time
 from rankfill.methods.pipeline import Fit, Pipeline
 from rankfill.methods.rows.fitting import fit_rows
+from rankfill.methods.sorting import InTimeOrder, are_unsorted
 from rankfill.methods.time.model import refine_order
+from rankfill.methods.transforms.exact import Exact
 from rankfill.methods.transforms.preparation import Preparation, prepare
 
 _SPARE_FACTORS = 2  # beyond the fit's rank, without which a refit may settle on worse ones
@@ -57,6 +60,8 @@ class RobustBayes:
 
     def fit(self, matrix: Matrix, context: Context) -> Fit:
         """Fit a matrix with at least one entry."""
+        if are_unsorted(context.times):
+            return InTimeOrder(self).fit(matrix, context)
         schema = context.schema
         if schema is None or self.scale != "auto":
             is_table = None if self.scale == "auto" else self.scale == "columns"
@@ -77,20 +82,16 @@ class _Prepared:
     def fit(self, matrix: Matrix, context: Context, start: Start | None = None) -> Fit:
         settings, preparation = self.settings, self.preparation
         inner, support = preparation.of_matrix(matrix), preparation.support
-        numbers = _without_labels(inner, support)
-        factors, converged, sweeps, is_resumed = fit_factors(
-            numbers,
-            context,
-            column_noise=preparation.is_table,
-            max_rank=settings.max_rank,
-            max_iter=settings.max_iter,
-            start=start,
-        )
-        model: Model = factors
-        views = []
-        is_whole = (matrix.lightest or 1) >= 1  # whole rows take each cell in full, however light
-        if settings.refine and is_whole and (rows := fit_rows(inner, model, preparation.units, support, context)):
-            model, views = rows, ["table"]
+        numbers, context = _without_labels(inner, support), told_the_time(context)
+        (factors, converged, sweeps, is_resumed), model = self._by_rows(inner, context, start)
+        views, exact = ["table"] * (model is not factors), None
+        if context.panel is not None:
+            panel = refine_units(
+                inner, model, preparation.units, support, context, lambda *part: self._by_rows(*part)[1]
+            )
+            model, views = panel, [*views, "units"]
+            if preparation.units is not None and len(panel.rule.constant):
+                exact = Exact.of(panel.rule.constant, matrix.entries(), preparation.units)
         if context.times is not None and (ordered := refine_order(numbers, model, context.times, preparation.units)):
             model, views = ordered, [*views, "ordered rows"]
         limits = preparation.limits_beside(factors, inner, context.seed)
@@ -102,9 +103,26 @@ class _Prepared:
         }
         if start is not None:
             details |= {"resumed": is_resumed, "basis_entries": start.entries if is_resumed else matrix.size}
+        if context.panel is not None:
+            details["constant"] = tuple(panel.rule.constant.tolist())
         most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
         settled = replace(self, settings=replace(settings, max_rank=most))
-        return Fit(Pipeline(model, preparation.units, limits, preparation.support), converged, sweeps, details, settled)
+        return Fit(Pipeline(model, preparation.units, limits, support, exact), converged, sweeps, details, settled)
+
+    def _by_rows(self, matrix: Matrix, context: Context, start: Start | None = None) -> tuple[FactorFit, Model]:
+        """The factors, and the model that predicts each row by itself."""
+        settings, units, support = self.settings, self.preparation.units, self.preparation.support
+        found = fit_factors(
+            _without_labels(matrix, support),
+            context,
+            column_noise=self.preparation.is_table,
+            max_rank=settings.max_rank,
+            max_iter=settings.max_iter,
+            start=start,
+        )
+        is_whole = (matrix.lightest or 1) >= 1  # whole rows take each cell in full, however light
+        rows = fit_rows(matrix, found.model, units, support, context) if settings.refine and is_whole else None
+        return found, rows or found.model
 
 
 def _quickly(matrix: Matrix, context: Context, preparation: Preparation) -> Model:

@@ -16,6 +16,7 @@ from rankfill.data.support import Support
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import BaseModel, Context, Model
 from rankfill.methods.lowrank import LowRank
+from rankfill.methods.transforms.exact import Exact
 from rankfill.methods.transforms.units import FAR, Units
 
 
@@ -27,6 +28,7 @@ class Pipeline:
     units: Units | None = None
     limits: Limits | None = None
     support: Support | None = None
+    exact: Exact | None = None
 
     @classmethod
     def plain(cls, core: Model, context: Context) -> Pipeline:
@@ -88,7 +90,10 @@ class Pipeline:
         if found is not None:
             return found
         cuts = cast(Units, self.units).forward(levels[:-1] / 2 + levels[1:] / 2, np.full(len(levels) - 1, col))
-        below = ndtr((cuts - self.core.predict(rows, cols)[:, None]) / np.sqrt(self.core.variance(rows, cols))[:, None])
+        with np.errstate(divide="ignore"):
+            below = ndtr(
+                (cuts - self.core.predict(rows, cols)[:, None]) / np.sqrt(self.core.variance(rows, cols))[:, None]
+            )
         return np.diff(below, prepend=0, append=1)
 
     def outlier_probability(self, entries: Entries) -> Array:
@@ -99,7 +104,8 @@ class Pipeline:
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> Pipeline:
         usable = self._inward(entries.take(self._has_unit(entries.cols)))
-        return replace(self, core=self.core.fold_in(usable, features))
+        exact = self.exact and self.exact.extended(entries, cast(Units, self.units))
+        return replace(self, core=self.core.fold_in(usable, features), exact=exact)
 
     def without_rows(self) -> Pipeline:
         """The same answers from a model that holds no observation."""
@@ -120,6 +126,8 @@ class Pipeline:
         deviations = np.sqrt(self.core.variance(entries.rows, entries.cols))
         with np.errstate(over="ignore", divide="ignore"):
             scores = np.divide(residuals, deviations, out=residuals, where=residuals != 0).clip(-FAR, FAR)
+        if self.exact is not None:
+            scores[deviations == 0] = np.nan  # a unit's constant says nothing of how far other cells are missed
         return self._of_numbers(scores, entries.cols)
 
     @cached_property
@@ -139,7 +147,8 @@ class Pipeline:
 
     def _outward(self, values: Array, cols: Array) -> Array:
         if self.units is not None:
-            values = self.units.backward(values, cols)
+            outer = self.units.backward(values, cols)
+            values = outer if self.exact is None else self.exact.restored(outer, values, cols)
         return values if self.limits is None else self.limits.clip(values, cols)
 
 

@@ -14,6 +14,7 @@ from rankfill.data.declarations import Declarations
 from rankfill.data.entries import COLS, ROWS, UNSEEN, Array
 from rankfill.data.labels import Labels, shown
 from rankfill.data.observations import AXIS_NAMES, check_positions, named, whole_numbers
+from rankfill.data.panel import Keys
 from rankfill.data.records import record
 from rankfill.errors import InputError
 from rankfill.io.dataset import Dataset
@@ -45,11 +46,13 @@ class Fitted:
     columns: tuple[Column, ...] = ()  # of the source that was fitted, unless it was a bare matrix
     not_applicable: tuple[Any, ...] = ()
     gap_words: tuple[str, ...] = ()
+    keys: Keys | None = None  # the unit and time that informed the fit
 
     @property
     def declarations(self) -> Declarations:
         """How new rows are to be read."""
-        return Declarations({}, (), self.not_applicable, True, self.labels[COLS], self.columns, self.gap_words)
+        fitted = self.labels[COLS], self.columns, self.gap_words, self.keys
+        return Declarations({}, (), self.not_applicable, True, *fitted)
 
     @cached_property
     def value_columns(self) -> list[Column]:
@@ -131,6 +134,9 @@ class Fitted:
         left = list(zip(left_empty, tally.gaps[self.model.empty_columns].tolist(), strict=True))
         left += [(str(column.name), column.gaps) for column in (dataset.container.columns if dataset.container else ())]
         empty_cols = int(np.count_nonzero(matrix.counts[COLS] == 0)) - len(left_empty)
+        is_empty = matrix.counts[ROWS] == 0
+        if self.keys and dataset.panel:
+            is_empty &= dataset.panel.units < 0
         return Summary(
             method=self.method,
             shape=self.shape,
@@ -144,7 +150,7 @@ class Fitted:
             scale=details.get("scale", "shared"),
             log=bool(np.any(details.get("log", False))),
             ordered=self.settings["ordered"],
-            empty_rows=int(np.count_nonzero(matrix.counts[ROWS] == 0)),
+            empty_rows=int(np.count_nonzero(is_empty)),
             empty_cols=0 if dataset.fitted_cols is not None else empty_cols,
             left_empty=left_empty,
             passed_through=self.passed_through,
@@ -153,6 +159,10 @@ class Fitted:
             gaps_left=tuple((name, count) for name, count in left if count),
             kinds=() if support is None else tuple(Counter(support.kinds.tolist()).most_common()),
             limits=self._guessed_limits(),
+            unit=self.keys.unit if self.keys else (),
+            units=len(self.keys.labels) if self.keys else 0,
+            time=self.keys.time if self.keys else dataset.timed_by * self.settings["ordered"],
+            constant=self._names(details.get("constant", ())),
             unpredicted=self._names(unpredicted(self.model, dataset)),
         )
 

@@ -13,6 +13,7 @@ from rankfill.data.declarations import Declarations
 from rankfill.data.entries import COLS, ROWS, UNSEEN, Array, Entries
 from rankfill.data.labels import Labels, shown
 from rankfill.data.observations import AXIS_NAMES, Observations
+from rankfill.data.panel import with_keys
 from rankfill.data.records import fields_of
 from rankfill.data.wording import counted
 from rankfill.errors import InputError
@@ -42,8 +43,10 @@ class _SortedOnDemand(LocalMatrix):
         return self._entries
 
 
-def fold_in(fitted: Fitted, new_rows: Any, row_features: Any, threads: int) -> tuple[Fitted, Dataset]:
-    """The fit of the new rows, and their data in the fitted columns' order."""
+def fold_in(
+    fitted: Fitted, new_rows: Any, row_features: Any, threads: int, apart: bool = False
+) -> tuple[Fitted, Dataset]:
+    """The fit of the new rows, and their data in the fitted columns' order. Those of one unit may be kept `apart`."""
     container = wrap(_as_rows(new_rows, fitted), fitted.declarations)
     if isinstance(container, Triplets):
         container = Triplets(_over_all(container.observations, fitted, COLS))
@@ -53,6 +56,8 @@ def fold_in(fitted: Fitted, new_rows: Any, row_features: Any, threads: int) -> t
     columns = _matched(observations, fitted, COLS)
     entries = _in_fitted_order(observations.entries, columns, fitted)
     features = _features(fitted, container, row_features)
+    if fitted.keys is not None:
+        features = with_keys(features, container.panel, fitted.keys, entries.shape[ROWS], apart)
     with serial_blas():
         model = fitted.model.fold_in(entries, features)
     unused = len(observations) - len(entries)
@@ -132,10 +137,11 @@ def _as_rows(data: Any, fitted: Fitted) -> Any:
     """One row may come flat, as a pandas Series, or as a mapping from columns to values."""
     if isinstance(data, Mapping) and not hasattr(data, "ndim"):  # one of SciPy's sparse formats is a dict too
         given = {col: value for col, value in data.items() if value is not None and value == value}
-        if fitted.coded and (known := fitted.labels[COLS]) is not None:  # triplets hold only numbers
+        if (fitted.coded or fitted.keys) and (known := fitted.labels[COLS]) is not None:  # triplets hold only numbers
             import pandas as pd
 
-            _require_overlap(known.positions(list(given)), Labels(list(given)), fitted, COLS)
+            if fitted.keys is None:
+                _require_overlap(known.positions(list(given)), Labels(list(given)), fitted, COLS)
             return pd.DataFrame([dict.fromkeys(known) | given])
         if not given:
             return Observations([], [], [], (1, fitted.shape[COLS]))

@@ -40,6 +40,10 @@ class Summary:
     limits: tuple[tuple[str | None, float | None, float | None], ...] = ()  # guessed: the column or None, low, high
     unpredicted: tuple[str, ...] = ()  # mostly empty columns whose fills are little more than their average
     ranks_by: str | None = None  # what `top` goes by, "preference" or "value". Its first call finds out
+    unit: tuple[str, ...] = ()  # the columns that say whose a row is
+    units: int = 0
+    time: tuple[str, ...] = ()  # and when
+    constant: tuple[str, ...] = ()  # the columns that are constant within a unit
 
     @property
     def remedy(self) -> str:
@@ -59,6 +63,12 @@ class Summary:
         gaps = counted(self.gaps, "gap") if self.gaps else "no gap"
         yield f"{counted(n_rows, 'row')} x {counted(n_cols, 'column')}: {self.observed:,} observed{bounds}, {gaps}."
         yield from self.notes
+        if self.unit:
+            yield f"Rows of one unit inform each other: {counted(self.units, 'unit')}, by {listed(self.unit)}."
+        if self.time:
+            yield f"The time is given by {listed(self.time)}."
+        if self.constant:
+            yield f"Constant within a unit, and filled from it: {listed(self.constant)}."
         if self.kinds:
             yield f"Kinds of column: {', '.join(f'{count:,} {kind}' for kind, count in self.kinds)}."
         if self.skipped:

@@ -47,19 +47,22 @@ class Task:
         if not is_default and dataset.matrix.lightest is not None:
             raise InputError(f"{method.name} cannot use weights. Leave them out, or use the default method.")
         notes = dataset.container.notes if dataset.container else ()
+        panel = dataset.panel and dataset.panel.ordered(ordered)
+        if not is_default and panel:
+            panel, notes = None, (*notes, f"The units were not used: {method.name} has no place for them.")
         if not is_default and (ordered or any(each is not None for each in given)):
             notes += (f"Features and the order of rows were not used: {method.name} has no place for them.",)
         times = times if is_default else None
         if dataset.mirror is not None:
             context, notes = replace(context, symmetric=dataset.mirror), (*notes, _SYMMETRIC)
-        dataset, (rows, cols) = _with_features(dataset, given, is_ordered=times is not None)
+        dataset, (rows, cols) = _with_features(dataset, given, is_ordered=times is not None or panel is not None)
         with dataset.matrix.released_on_error():
             schema = dataset.schema if is_default else None
             limits = user_limits(
                 bounds, dataset, schema.support if schema and bounds is not None and models_labels(method) else None
             )
         context = replace(context, bounds=limits, schema=schema, times=times, features=(_table(rows), _table(cols)))
-        return cls(dataset, method, context, rows, notes, plain_bounds(bounds))
+        return cls(dataset, method, replace(context, panel=panel), rows, notes, plain_bounds(bounds))
 
     def fitted(self, fit: Fit) -> Fitted:
         """The fit with its labels, and what was asked for in plain values."""
@@ -76,6 +79,7 @@ class Task:
         if container is None:
             return fitted
         marks = tuple(mark if _is_plain(mark) else str(mark) for mark in container.declarations.not_applicable)
+        fitted = replace(fitted, keys=context.panel.keys if context.panel else None)
         return replace(fitted, columns=container.columns, not_applicable=marks, gap_words=container.gap_words)
 
 

@@ -85,8 +85,9 @@ def resumable(
 
 def _identity(matrix: Matrix, method: Method, context: Context) -> dict[str, str]:
     """All that a fit's states depend on. Threads and workers are not part of it."""
+    times = context.times if context.panel is None else (context.panel.units, context.panel.times)
     return {
-        "data": _hashed((matrix.shape, matrix_digest(matrix), context.features, context.times, context.symmetric)),
+        "data": _hashed((matrix.shape, matrix_digest(matrix), context.features, times, context.symmetric)),
         "settings": _hashed((method.name, fields_of(method), context.seed, context.bounds)),
         **({"start": _hashed(context.start.model.linear.col_factors)} if context.start else {}),
         "rankfill version": __version__,

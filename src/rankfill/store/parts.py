@@ -16,6 +16,7 @@ from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
 from rankfill.data.limits import Limits
 from rankfill.data.mirror import Mirror
+from rankfill.data.panel import Keys
 from rankfill.data.support import Support
 from rankfill.io.features import Categorical, Features, Numeric
 from rankfill.methods.factors.features import Standardiser
@@ -24,6 +25,13 @@ from rankfill.methods.factors.pattern import PatternFeatures
 from rankfill.methods.factors.side import Posterior, Prior
 from rankfill.methods.lowrank import LowRank
 from rankfill.methods.noise import Noise
+from rankfill.methods.panel.courses import Courses
+from rankfill.methods.panel.model import PanelView
+from rankfill.methods.panel.power import Power
+from rankfill.methods.panel.process import Process
+from rankfill.methods.panel.rule import Rule
+from rankfill.methods.panel.shocks import Shocks
+from rankfill.methods.panel.variables import Variables
 from rankfill.methods.pipeline import Fit, Pipeline
 from rankfill.methods.preference.als import ImplicitLoss
 from rankfill.methods.preference.liking import Liking
@@ -41,8 +49,10 @@ from rankfill.methods.rows.model import RowView
 from rankfill.methods.rows.numbers import Distribution, NumberModel
 from rankfill.methods.rows.screen import Screen
 from rankfill.methods.rows.slips import Slips
+from rankfill.methods.sorting import Sorted
 from rankfill.methods.symmetric import Symmetric
 from rankfill.methods.time.tabulated import Tabulated
+from rankfill.methods.transforms.exact import Exact
 from rankfill.methods.transforms.units import Bend, Units
 from rankfill.methods.transforms.warp import Warp
 from rankfill.result.fitted import Fitted, Saved
@@ -77,7 +87,7 @@ PARTS = {
     "model": Part(Saved, "calibration summary gaps errors preference", fit="fitted", observed="seen"),
     "fit": Part(
         Fitted,
-        "method settings labels row_features passed_through notes columns not_applicable gap_words",
+        "method settings labels row_features passed_through notes columns not_applicable gap_words keys",
         solution="fit",
     ),
     "column": Part(Column, "name role kind levels steps gaps"),
@@ -85,7 +95,7 @@ PARTS = {
     "summary": Part(
         Summary,
         "method shape observed censored gaps outliers rank converged n_iter scale log ordered empty_rows empty_cols "
-        "left_empty passed_through notes skipped gaps_left kinds limits unpredicted ranks_by",
+        "left_empty passed_through notes skipped gaps_left kinds limits unpredicted ranks_by unit units time constant",
     ),
     "preference": Part(Preference, "rows cols liking loss strength entries"),
     "liking": Part(Liking, "values targets typical"),
@@ -98,7 +108,7 @@ PARTS = {
     "features": Part(Features, "option encoders table labels"),
     "numeric feature": Part(Numeric, "name mean spread reach"),
     "categorical feature": Part(Categorical, "name levels shares"),
-    "pipeline": Part(Pipeline, "units limits support", view="core"),
+    "pipeline": Part(Pipeline, "units limits support exact", view="core"),
     "units": Part(Units, "centre scale bend", log_floor="floor"),
     "bend": Part(Bend, "shift pole top is_signed"),
     "limits": Part(Limits, "low high"),
@@ -107,6 +117,16 @@ PARTS = {
     "table of answers": Part(Tabulated, "means variances is_timed", new_rows="inner"),
     "symmetric": Part(Symmetric, "inner mirror intercept slope diagonal_variance"),
     "mirror": Part(Mirror, "col_of_row"),
+    "sorted rows": Part(Sorted, "places", view="inner"),
+    "keys": Part(Keys, "unit time labels"),
+    "exact values": Part(Exact, "cols keys values"),
+    "panel view": Part(PanelView, "rule means variances shares constants courses", rows="inner"),
+    "panel rule": Part(Rule, "variables own residual shocks weights inflation constant origin step middle spread"),
+    "variables": Part(Variables, "cols codes levels powers"),
+    "power": Part(Power, "units col least greatest shift power"),
+    "process": Part(Process, "knots heights model freedom"),
+    "shocks": Part(Shocks, "partners slopes left factors"),
+    "courses": Part(Courses, "knots answers"),
     "factors": Part(Factors, "rows cols noise inflation centre scale row_priors"),
     "posterior": Part(Posterior, "means", _posterior, covariances="spread", leverage_and_precision="scalars"),
     "prior": Part(Prior, "coefficients covariance ridges"),

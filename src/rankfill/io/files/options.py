@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rankfill.data.checks import as_list
+from rankfill.data.declarations import Declarations
 from rankfill.errors import InputError
 from rankfill.io.cells import Missing
 
@@ -27,6 +28,8 @@ class Options:
         missing_in: The columns in which the numbers of `missing` mark a gap. By default, all.
         not_applicable: Texts or numbers that mark a cell with no answer to find. Such cells stay as they are.
         kinds: Kinds by column, as in `complete`.
+        unit: The columns that say whose a row is, as in `complete`.
+        time: Those that say when.
         keep: Columns to leave alone.
         columns: The only columns to use.
         labels: The column that names the rows. By default, the first that passes through.
@@ -46,6 +49,8 @@ class Options:
     missing_in: Choice = None
     not_applicable: Any = None
     kinds: Any = None
+    unit: Choice | bool = None
+    time: Choice | bool = None
     keep: Choice = None
     columns: Choice = None
     labels: str | int | None = None
@@ -71,7 +76,7 @@ class Options:
             raise InputError(f'--delimiter is {self.delimiter!r}. Give one ASCII character, "::", "tab" or "space".')
         if self.long is not None:
             wide_only = "wide", "keep", "columns", "labels", "transpose", "missing_in", "kinds", "not_applicable"
-            self.refuse(wide_only, "a table read with --long")
+            self.refuse((*wide_only, "unit", "time"), "a table read with --long")
         else:
             self.refuse(["weights"], "a file read without --long")
 
@@ -79,6 +84,11 @@ class Options:
     def separator(self) -> str | None:
         """The delimiter itself, where it was given by name."""
         return None if self.delimiter is None else _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
+
+    @property
+    def declarations(self) -> Declarations:
+        """What is said of the columns."""
+        return Declarations.of(self.kinds, None, self.not_applicable, self.unit, self.time)
 
     @property
     def gap_marks(self) -> Missing:

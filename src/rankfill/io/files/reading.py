@@ -56,8 +56,7 @@ def _table(grid: CellGrid, options: Options, fitted: Declarations | None) -> Con
     try:
         if options.long is not None:
             return LongFile(DataRegion.of(grid, options), options)
-        own = Declarations.of(options.kinds, None, options.not_applicable)
-        return WideFile(DataRegion.of(grid, options), options, fitted and fitted.after(own))
+        return WideFile(DataRegion.of(grid, options), options, fitted and fitted.after(options.declarations))
     except InputError as error:
         raise InputError(f"{error} {grid.advice}".rstrip()) from None
 

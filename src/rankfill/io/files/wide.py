@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from rankfill.data.columns import Column, Role, TypedColumn, TypedTable, stacked
 from rankfill.data.declarations import Declarations
+from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
 from rankfill.data.wording import listed
 from rankfill.errors import InputError
@@ -22,7 +23,7 @@ from rankfill.io.files.options import Options, flag
 from rankfill.io.files.region import DataRegion
 from rankfill.io.files.table import FilledTable
 from rankfill.io.long_form import long_columns
-from rankfill.io.table import TableReader
+from rankfill.io.table import TableReader, read_ids
 
 _THREADED_HEIGHT = 20_000  # rows; shorter columns are read before a thread has started
 _MOST_NAMED = 50  # faulty columns in one remedy
@@ -34,7 +35,7 @@ class WideFile(Container):
 
     def __init__(self, region: DataRegion, options: Options, declarations: Declarations | None = None) -> None:
         self._given = region, options
-        self.declarations = declarations or Declarations.of(options.kinds, None, options.not_applicable)
+        self.declarations = declarations or options.declarations
         used = region.used_columns()
         inner = sorted(set(used).difference(region.layout.asides))
         if inner and not region.layout.names and not region.grid.turned:  # only those at the sides are no columns
@@ -48,7 +49,7 @@ class WideFile(Container):
         self._values = {used[place]: column for place, column in table.values.items()}
         _check_cells(region, self._values, options)
         measured = {col: column for col, column in self._values.items() if not column.levels}
-        is_declared = self.declarations.given or declarations is not None
+        is_declared = self.declarations.given or declarations is not None or table.is_stacked
         if not (options.wide or options.columns or options.keep or options.transpose or is_declared):
             _refuse_long(region, used, self._values)
         if not self._values:
@@ -62,8 +63,9 @@ class WideFile(Container):
             fixed = fixed & np.isnan(table.matrix)
             table = replace(table, skipped=fixed if table.skipped is None else fixed | table.skipped)
         names = Labels([region.name(col) for col in self._values]) if layout.names else None
-        passed, timed = [col for col in used if col not in self._values], [used[place] for place in table.timed]
-        self._hold(table, _row_labels(region, passed, timed, options), names)
+        passed = [col for col in used if col not in self._values]
+        keys = [used[place] for place in table.layout.unit + table.layout.time if used[place] in passed]
+        self._hold(table, _row_labels(region, passed, keys, options), names)
         shape = "a wide table" + " with its variables in the rows" * options.transpose
         if flagged := [region.name(col) for col, column in measured.items() if column.flagged is not None]:
             self.notes += (f"Letters and marks after numbers were taken for flags, and kept, in {listed(flagged)}.",)
@@ -90,10 +92,11 @@ def _read(
 
     labels = Labels([region.name(col) for col in used]) if region.layout.names else None
     declared = {places[col]: Column(None, role) for col, role in roles.items() if col in places}
-    for place, column in declarations.by_place(labels, len(used), find).items():
+    names = [region.own_name(col) or f"column {col + 1}" for col in used]
+    asked = declarations.asked(dict(enumerate(names)), find)
+    for place, column in declarations.by_place(labels, len(used), find, asked).items():
         if roles.get(used[place], "value") == "value" or not declarations.fitted:
             declared[place] = column
-    names = [region.own_name(col) or f"column {col + 1}" for col in used]
     reader = TableReader(names, lambda place: (region.readable(used[place]), region.notation), declared, declarations)
     plain = {places[col]: column for col, column in region.plain_columns(used[_LABEL_WIDTH:]).items()}
     typed = reader.read(plain, usable_cores() if region.height > _THREADED_HEIGHT else 1)
@@ -101,7 +104,11 @@ def _read(
     for place, column in declared.items():  # before its values become its levels
         if column.kind and typed[place].holds == "numbers" and used[place] in marked:
             typed[place].values[np.isin(typed[place].values, region.notation.missing.numbers)] = np.nan
-    return TypedTable.of(names, typed, declared, **declarations.rules), reader
+
+    def ids(place: int) -> tuple[Array, Array]:
+        return read_ids(region.readable(used[place]), typed[place])
+
+    return TypedTable.of(names, typed, declared, asked, ids, **declarations.rules), reader
 
 
 def _declared_roles(region: DataRegion, used: list[int], options: Options) -> dict[int, Role]:
@@ -134,8 +141,8 @@ def _apply_missing(region: DataRegion, table: TypedTable, values: dict[int, Type
     table.matrix[:, np.isin(list(values), cols)] = numbers
 
 
-def _row_labels(region: DataRegion, passed: list[int], dated: list[int], options: Options) -> Labels | None:
-    """The first column that passes through and tells all rows apart; else a date with its time; else the first."""
+def _row_labels(region: DataRegion, passed: list[int], keys: list[int], options: Options) -> Labels | None:
+    """The first column that passes through and tells all rows apart; else the unit with the time; else the first."""
     candidates = region.choose(options.labels, "--labels")[:1] or list(region.grid.index[:1])
     texts = []
     for col in candidates or [col for col in passed if col not in region.layout.asides]:
@@ -148,9 +155,9 @@ def _row_labels(region: DataRegion, passed: list[int], dated: list[int], options
                 if len(set(labels) - {""}) > 2 and col not in region.choose(options.keep, "--keep")
                 else []
             )
-    if len(dated) == 2:
-        days, hours = (arrow.as_text(region.cells(col)) for col in dated)
-        return Labels(arrow.label_values(pc.binary_join_element_wise(days, hours, arrow.text(" "))))
+    if len(keys) > 1:
+        parts = (arrow.as_text(arrow.plain(region.cells(col))) for col in keys)
+        return Labels(arrow.label_values(pc.binary_join_element_wise(*parts, arrow.text(" "))))
     return Labels(texts[0]) if texts else None
 
 

@@ -29,6 +29,7 @@ _SPARSEST = 0.05, 0.3  # the share of cells observed that whole rows need: in a 
 _FEWEST_VALUES = 3  # in a column
 _POOLING = 100.0  # cells, that the weight of all the columns is worth to each
 _WILD = 10.0  # typical squared misses, from which a cell counts for less than its square
+_CLOSER = 4.0  # times as close, from which the factors are believed about which cells are wrong
 _RESCUED = 0.8  # the pull of a row that the factors plainly cannot fit, and that is worth the time by itself
 _SELF_MADE = 0.2  # how near to 1 the leverage of such a row may be
 _WORTHWHILE = 0.03  # of the typical squared miss: a smaller gain does not pay for the time
@@ -184,8 +185,12 @@ class _Plan:
         predicted -= (held.values - predicted) * leverage / (1 - leverage)
 
         scale, cells = groups[0].encoding.scale, (rows[held.rows], held.cols)
-        misses = np.array([scale.forward(predicted, held.cols), own[cells]]) - scale.forward(held.values, held.cols)
-        # To leave out what only one model calls wrong would hide that model's misses.
+        values = scale.forward(held.values, held.cols)
+        misses = np.array([scale.forward(predicted, held.cols), own[cells]]) - values
+        # To leave out what only one model calls wrong would hide that model's misses. But factors that fit the typical
+        # cell far more closely than the groups, and than its column's centre, have the better claim to know.
+        closest, *others = np.median(np.abs([*misses, values]), axis=1) + np.finfo(float).tiny
+        misses[:, trust <= 0.5] *= min(_CLOSER * closest, min(others)) / min(others)
         is_judged = is_kept[cells] | (trust > 0.5)
         is_judged |= ~is_judged.any()
         deviations = deviations.astype(float).clip(LEAST_DEVIATION)

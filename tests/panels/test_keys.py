@@ -119,6 +119,11 @@ def test_an_index_gives_the_unit_and_time(names, tmp_path):
     assert keys_of(rankfill.read(tmp_path / "t.parquet")) == keys_of(frame)
 
 
+def test_row_numbers_are_no_keys():
+    assert keys_of(pd.concat([with_values({"k": YEARS})] * 3)) is None
+    assert keys_of(with_values({"site": TEXTS}).sample(frac=1, random_state=0)) == (("site",), ())
+
+
 def test_a_key_with_gaps_is_still_filled_unless_it_is_given():
     frame = with_values({"country": TEXTS, "year": np.where(np.arange(120) == 3, np.nan, YEARS)})
     assert keys_of(frame) == (("country",), ("year",))

@@ -17,6 +17,7 @@ from rankfill.errors import InputError
 
 Ids = Callable[[int], tuple[Array, Array]]  # a column's cells by its place: codes, with -1 for a gap, and their texts
 
+NO_NAME = "index"  # stands for that of a plain index
 _REPEATED = 1.5  # rows a unit, at least
 _MANY = 13  # units, from which a name such as "site" makes them plain with no time. Fewer do well as levels
 _CROWD = 30  # and from which a column that is constant within them does so, whatever their name
@@ -239,11 +240,12 @@ class _Grouping:
         )
 
     def clock(self, columns: Mapping[int, Named], found: Sequence[Clock]) -> Clock | None:
-        """The clock that best tells a unit's rows apart. Where there is none, an age or an index's level may."""
+        """The clock that best tells a unit's rows apart. Where there is none, an age or the index's other level may."""
         spare = (
             Clock((place,), column.values)
             for place, (name, column) in columns.items()
-            if column.holds == "numbers" and (place < 0 or (is_named(name, names.AGE) and self.rises(column.values)))
+            if column.holds == "numbers"
+            and (max(place, *self.places) < 0 or (is_named(name, names.AGE) and self.rises(column.values)))
         )
         best, least = None, 0.5  # of the pairs of a unit's rows: a time may repeat, but mostly differs
         for clock in (*found, *spare):
@@ -255,7 +257,9 @@ class _Grouping:
 
 
 def _is_named_unit(columns: Mapping[int, Named], place: int) -> bool:
-    return place < 0 or is_named(columns[place][0], names.ID, names.UNIT)
+    """An index is one, unless it is the row numbers that repeat where frames were joined."""
+    name, column = columns[place]
+    return (name != NO_NAME or column.holds != "numbers") if place < 0 else is_named(name, names.ID, names.UNIT)
 
 
 def _plain_unit(

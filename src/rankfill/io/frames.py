@@ -15,6 +15,7 @@ from rankfill.data.columns import Column, TypedColumn, TypedTable
 from rankfill.data.declarations import UNDECLARED, Declarations, finder
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels, shown
+from rankfill.data.panel import NO_NAME
 from rankfill.data.records import record
 from rankfill.errors import InputError
 from rankfill.io import arrow
@@ -57,7 +58,7 @@ class _Level:
         """By places that are negative, and beside no other."""
         found = {}
         for at, name in enumerate(index.names):
-            name = name if name is not None else "index" if index.nlevels == 1 else f"index level {at}"
+            name = name if name is not None else NO_NAME if index.nlevels == 1 else f"index level {at}"
             cells, notation = source = _to_arrow(index.get_level_values(at))
             reader = TableReader([name], [source].__getitem__, {0: Column(name, "time")}, UNDECLARED)
             is_key = index.nlevels > 1 or not index.is_unique  # the text of plain labels is not worth reading

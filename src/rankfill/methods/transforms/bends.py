@@ -15,7 +15,10 @@ from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.transforms.units import Bend
 
-_STRENGTHS = np.array([*product([*range(8), *range(8, 21, 3)], range(8)), *product([26, 34, 50, 80, 130], [0])], float)
+_STRONG = 20  # nine decades: more is for values such as the constants of physics
+_STRENGTHS = np.array(
+    [*product([*range(8), *range(8, _STRONG + 1, 3)], range(8)), *product([26, 34, 50, 80, 130], [0])], float
+)
 _FAINT = 1e-3  # a strength that is as good as none
 _WORTH = 0.05, 0.15  # nats a value: a bend that gains the first is not made, and from the second it is made in full
 _SHARPNESS = 100.0  # strengths are averaged by their likelihood, as if it came from this many values
@@ -46,6 +49,7 @@ class Strengths:
         scores = np.log(1 / (np.abs(untied) + shift) + 1 / (pole - untied)).mean(2)
         scores -= np.log((rising - falling).std(2) + np.finfo(float).tiny)
         scores -= _COST * (np.ptp(rising, axis=2) * (least[may] <= 0) + second[..., 0])
+        scores -= _COST * (first[..., 0] - _STRONG).clip(0) / 2  # else all that are as good as a logarithm would tie
         scores[(second[..., 0] > 0) & (least[may] < 0)] = -np.inf  # a ceiling has no mirror image
         gain[may] = scores.max(0) - scores[0]
         odds = np.exp(_SHARPNESS * (scores - scores.max(0)))

@@ -34,13 +34,18 @@ def gap_counts(matrix: Matrix) -> Array:
 def long_runs(shard: Shard) -> tuple[Array, Array, Array]:
     """The runs of gaps that are too long to be chance, in columns that are not empty: column, first row and length."""
     entries, stride = shard.entries(), shard.shape[ROWS] + 1
-    fences = np.arange(shard.start, shard.stop + 1) * stride  # a mark before and after each column
-    marks = np.sort(np.concatenate([fences, entries.cols * np.int64(stride) + entries.rows + 1]))
-    lengths = np.diff(marks) - 1
-    (cols, starts), lengths = np.divmod(marks[:-1][lengths > _SHORT_RUN], stride), lengths[lengths > _SHORT_RUN]
+    numbers = entries.cols * np.int64(stride) + entries.rows + 1
+    cols, starts, lengths = _runs(numbers, shard.start, shard.stop, stride, _SHORT_RUN)
     missing = 1 - np.minimum(shard.counts() / shard.shape[ROWS], 1)
     is_long = missing[cols - shard.start] ** lengths < _RARE_RUN
     return cols[is_long], starts[is_long], lengths[is_long]
+
+
+def _runs(numbers: Array, first: int, stop: int, stride: int, longer_than: int) -> tuple[Array, Array, Array]:
+    """In columns `first` to `stop`, whose entries are numbered `col * stride + row + 1`."""
+    marks = np.sort(np.concatenate([np.arange(first, stop + 1) * stride, numbers]))  # also before and after each column
+    lengths = np.diff(marks) - 1
+    return *np.divmod(marks[:-1][lengths > longer_than], stride), lengths[lengths > longer_than]
 
 
 def share_in_runs(matrix: Matrix) -> Array:
@@ -89,3 +94,28 @@ def _borrowed(shard: Shard, together: Array, limits: Array, moves: float, seed: 
     order = covered[np.lexsort((entries.rows[covered], turns[covered], lines[covered]))]
     places = np.arange(len(order)) - np.searchsorted(lines[order], lines[order])
     return entries.take(order[places < wanted[lines[order]]])
+
+
+def under_moved_runs(entries: Entries, share: float, rng: np.random.Generator) -> Array:
+    """Which entries, by column and then row, lie under runs of gaps that are moved until about `share` of them do.
+
+    Runs that empty a row move together. A run at an end of its column has values on one side only, so it stays at
+    that end and moves to another column. Some lone cells are taken too, in case there is no gap.
+    """
+    (n_rows, n_cols), stride = entries.shape, entries.shape[ROWS] + 1
+    numbers, is_lone = entries.cols * np.int64(stride) + entries.rows + 1, rng.random(len(entries)) < share / 5
+    cols, starts, lengths = _runs(numbers, 0, n_cols, stride, 0)
+    is_kept = lengths < n_rows
+    cols, starts, lengths = cols[is_kept], starts[is_kept], lengths[is_kept]
+    is_shared = np.bincount(entries.rows, minlength=n_rows)[starts] == 0
+    owners = np.where(is_shared, starts, n_rows + np.arange(len(cols)))
+    is_end = ((starts == 0) | (starts + lengths == n_rows)) & ~is_shared
+    moves = min(share * n_rows * n_cols / max(lengths.sum(), 1), _MOST_MOVES)
+    sizes, edges = np.minimum(lengths, n_rows // 2), np.zeros(len(entries) + 1, int)
+    for move in range(math.ceil(moves)):
+        tickets, places = rng.random((2, n_rows + len(cols)))[:, owners]
+        firsts = np.where(is_end, (places * n_cols).astype(int), cols) * stride + 1
+        firsts += (np.where(is_end, starts > 0, places) * (n_rows - sizes)).astype(int)
+        for ends, sign in ((firsts, 1), (firsts + sizes, -1)):
+            np.add.at(edges, np.searchsorted(numbers, ends[move + tickets - tickets.min(initial=1) < moves]), sign)
+    return is_lone | (np.cumsum(edges[:-1]) > 0)

@@ -1,1 +1,1 @@
-"""The view along time: a cell is predicted from its own column, just before and just after it."""
+"""The view along time: a cell is predicted from its neighbours in order, and from the same time in other cycles."""

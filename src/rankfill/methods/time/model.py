@@ -1,159 +1,185 @@
-"""The refiner for ordered rows: a cell is also informed by its own column, just before and just after it."""
+"""Fit the time view: find the order, make its estimates, and weight them on cells held out in the shape of the gaps."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
-from rankfill.data.entries import COLS, Array, Entries, within_bounds
+from rankfill.data.entries import COLS, ROWS, Array, Entries, within_bounds
 from rankfill.data.records import record
+from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import Matrix
-from rankfill.execution.shard import sort_lines
-from rankfill.methods.base import BaseModel, Model
-from rankfill.methods.time.seasons import Seasons
-from rankfill.methods.time.series import Series
-from rankfill.methods.time.tabulated import Tabulated
+from rankfill.execution.shard import Shard, sort_lines
+from rankfill.methods import gaps
+from rankfill.methods.base import Context, Model
+from rankfill.methods.time.blend import Blend
+from rankfill.methods.time.estimates import Across, Along, Estimate, Estimated, Oriented
+from rankfill.methods.time.field import Field
+from rankfill.methods.time.grid import Grid, Layout
+from rankfill.methods.time.order import corner, grid_steps, in_steps, leading, ordered_axes
+from rankfill.methods.time.seasons import find_cycle, mean_courses
+from rankfill.methods.time.trust import trusted
+from rankfill.methods.time.view import TimeView
 from rankfill.methods.transforms.units import Units
+from rankfill.methods.validation import SHARE, Gain
 
-_SHARPNESS = 2  # the two estimates' errors are correlated, so the surer one gets more than its precision's share
-_USUAL = 2.0  # times a column's mean variance at observed cells: what a noisier spell can explain
-_SPIKE = 0.4  # a spike lies this far from its neighbours' mean, as a share of its distance from its row's prediction
-_GRADUAL = 0.5  # no step of an excursion is this share of its height
-_WILDEST = 6.0  # standard deviations: outside an excursion, a larger residual reaches its neighbours at this size
-_TINY = np.finfo(float).tiny
+_TRIAL_ENTRIES = 30_000  # in the corner of the matrix where cells are held out, and the inner model is fitted again
+_ENOUGH, _MOST_TRIALS = 100, 4  # held-out cells, for which a small matrix is tried several times
+_GRID_ENTRIES = 500_000  # past these, the grid is tried on so many before it is fitted to all
+_SPARSEST = 0.02  # the share of a grid that is observed: its cost then grows with the observations
+_WORTHWHILE = 0.03  # of the typical squared miss: a smaller gain does not pay for the time
+
+Refit = Callable[[Callable[[Matrix], Matrix]], Model]  # the inner model anew, of what a function leaves of its matrix
+
+
+def refine_order(
+    matrix: Matrix,
+    inner: Model,
+    times: Array | None,
+    units: Units | None,
+    context: Context | None = None,
+    refit: Refit | None = None,
+) -> TimeView | None:
+    """The refined model, or None if order tells nothing. Gross errors inform no neighbour.
+
+    `times` are the rows'. The context may give the columns', or allow a search. Without `refit`, held-out cells cannot
+    judge the inner model, so it serves only the series that their own values say nothing of.
+    """
+    context = context or Context()
+    is_table = units is not None and bool((units.scale[:-1] != 1).any())
+    given = times, context.col_times
+    axes = ordered_axes(matrix, given, context.seeks_order and not is_table)
+    if not axes:
+        return None
+    axis, known = axes[0], given[axes[0]]
+    entries = _informing(matrix, inner, units, axis)
+    times = np.arange(float(matrix.shape[axis])) if known is None else in_steps(known)
+    plan = _Plan.of(entries, times, is_table and axis == ROWS, len(axes) > 1, context.seed)
+    across, along = Across.fit(entries, times, Oriented(inner, axis)), plan.along(entries)
+    has_pattern = (along.levels.shares.any(1) & (along.levels.variances > 0)) | plan.is_seasonal
+    if not (is_timed := has_pattern | across.residuals.shares.any(1)).any():
+        return None
+    serves = np.array([~has_pattern | (refit is not None), has_pattern])
+    if not plan.has_own_units:  # one variable, so what holds for some series holds for all
+        has_pattern, is_timed = has_pattern | has_pattern.any(), (matrix.counts[COLS] > 0) | (not is_table)
+    with_grid = np.array([~has_pattern | (refit is not None), serves[1], has_pattern])
+
+    has_grid = bool(has_pattern.any()) and len(entries) >= _SPARSEST * (plan.steps[-1] + 1) * entries.shape[COLS]
+    trial = _Trial.of(entries, plan, Oriented(inner, axis), refit, has_grid)
+    grid, (blend, misses) = trial.grid, trial.blended(with_grid if has_grid else serves)
+    if known is None and not _gains(misses, trial.unaware - trial.values):
+        return None
+    if grid is not None and corner(entries, _GRID_ENTRIES) == entries.shape:
+        grid = grid.given(entries, np.random.default_rng(context.seed))
+    elif grid is not None:
+        without, others = trial.blended(serves)
+        grid, blend = (plan.grid(entries), blend) if _gains(misses, others) else (None, without)
+    estimates: tuple[Estimate, ...] = (across, along) if grid is None else (across, along, grid)
+    return TimeView(inner, axes, estimates, blend, _is_bare(entries), is_timed)
 
 
 @record
-class TimeView:
-    """Blends the inner model, corrected by its residuals at nearby times, with the column's own nearby values.
+class _Plan:
+    """What is settled before any cell is held out. From here on, entries go by time and series."""
 
-    The first serves where the rest of the row is there, as when one sensor is off; the second where it is not.
-    """
+    times: Array
+    steps: Array  # the times on a grid
+    cycle: tuple[int, ...]
+    is_seasonal: Array  # by series
+    has_own_units: bool  # whether each series has
+    has_two_orders: bool
+    seed: int
 
-    inner: Model
-    times: Array  # of the rows, in typical steps
-    residuals: Series  # of the inner model, in its standard deviations
-    usual_variances: Array  # (cols,): of the inner model at observed cells, at most
-    seasons: Seasons
-    levels: Series  # of the values, less their seasons
-    sharpness: float = _SHARPNESS
+    @classmethod
+    def of(cls, entries: Entries, times: Array, has_own_units: bool, has_two_orders: bool, seed: int) -> _Plan:
+        steps = grid_steps(times)
+        return cls(times, steps, *find_cycle(entries, steps), has_own_units, has_two_orders, seed)
 
-    @property
-    def base(self) -> BaseModel:
-        return self.inner.base
+    def along(self, entries: Entries) -> Along:
+        follows = self.is_seasonal & np.array_equal(self.steps, np.rint(self.times))
+        return Along.fit(entries, self.times, mean_courses(entries, self.steps, math.prod(self.cycle), follows))
 
-    def level_probabilities(self, rows: Array, col: int, levels: Array) -> Array | None:
-        """Only a column that time says nothing of has them from the inner model."""
-        return None if self._is_timed[col] else self.inner.level_probabilities(rows, col, levels)
-
-    def without_rows(self) -> Model:
-        return Tabulated.of(self, self._is_timed, self.inner.without_rows())
-
-    def predict(self, rows: Array, cols: Array) -> Array:
-        return self._moments(rows, cols)[0]
-
-    def predict_rows(self, rows: Array) -> Array:
-        cols = np.arange(self.base.linear.shape[COLS], dtype=np.int32)
-        return self.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(len(rows), len(cols))
-
-    def variance(self, rows: Array, cols: Array) -> Array:
-        return self._moments(rows, cols)[1]
-
-    def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
-        """The inner model's draw, moved and narrowed. Its noise is joint within a row, but not along time."""
-        means, variances = self._moments(rows, cols)
-        noise = self.inner.draw(rows, cols, rng) - self.inner.predict(rows, cols)
-        return means + noise * np.sqrt(variances / self.inner.variance(rows, cols).clip(_TINY))
-
-    def outlier_probability(self, entries: Entries) -> Array:
-        return self.inner.outlier_probability(entries)
-
-    def fold_in(self, entries: Entries, features: Array | None = None) -> Model:
-        """New rows have no place in time, so only the inner model serves them."""
-        return self.inner.fold_in(entries, features)
-
-    @cached_property
-    def _informative(self) -> Array:
-        """Whether a column's own values say anything about each other."""
-        return np.logical_or(self.levels.shares.any(1), self.seasons.courses.any(1))
-
-    @cached_property
-    def _is_timed(self) -> Array:
-        return self._informative | self.residuals.shares.any(1)
-
-    def _moments(self, rows: Array, cols: Array) -> tuple[Array, Array]:
-        means, variances = self.inner.predict(rows, cols), self.inner.variance(rows, cols)
-        placed = (rows >= 0) & (cols >= 0)
-        rows, cols = rows[placed], cols[placed]
-        score, left = self.residuals.at(self.times, rows, cols)
-        # Neighbours' residuals say nothing of the doubt that comes from this row having more gaps than theirs.
-        carried = np.minimum(variances[placed], self.usual_variances[cols])
-        across, across_variance = means[placed] + score * np.sqrt(carried), variances[placed] - (1 - left) * carried
-        level, left = self.levels.at(self.times, rows, cols)
-        along, along_variance = level + self.seasons.at(self.times[rows], cols), self.levels.variances[cols] * left
-        with np.errstate(over="ignore"):
-            weight = self._informative[cols] / (1 + (along_variance / across_variance.clip(_TINY)) ** self.sharpness)
-        means[placed] = across + weight * (along - across)
-        variances[placed] = across_variance + weight * (along_variance - across_variance)
-        return means, variances
+    def grid(self, entries: Entries) -> Grid:
+        layout = Layout.of(entries, self.steps[: entries.shape[ROWS]], self.cycle, self.has_own_units)
+        is_ordered = *[True] * (len(layout.shape) - 1), self.has_two_orders
+        first = Field.first(layout.shape, is_ordered, self.has_own_units)
+        return Grid.fit(entries, layout, first, np.random.default_rng(self.seed))
 
 
-def _trusted(entries: Entries, inner: Model, units: Units | None) -> tuple[Array, Array]:
-    """Which of these entries, in order of column and row, may inform their neighbours, and which are real excursions.
+@record
+class _Trial:
+    """What the estimates say of cells that they were not told, in a corner of the matrix."""
 
-    A value that its row cannot explain is still trusted if it is no spike, and either lies near its column's range or
-    is part of an excursion: a run that climbs out of that range by degrees, where a burst of errors jumps out.
-    Sizes are in the user's unit, since a logarithm brings every error near.
-    """
-    cols, sound = entries.cols, inner.outlier_probability(entries) < 0.5
-    values, predicted = entries.values, inner.predict(entries.rows, cols)
+    held: Estimated
+    values: Array
+    runs: Array  # the number of the run that each cell lies in
+    unaware: Array  # the inner model's own predictions
+    grid: Grid | None  # has learned from all but the last cells that were held out
+
+    @classmethod
+    def of(cls, entries: Entries, plan: _Plan, inner: Oriented, refit: Refit | None, has_grid: bool) -> _Trial:
+        part, rng = leading(entries, corner(entries, _TRIAL_ENTRIES)), np.random.default_rng(plan.seed)
+        sample, found = leading(entries, corner(entries, _GRID_ENTRIES)), []
+        for _ in range(min(math.ceil(_ENOUGH / SHARE / len(part)), _MOST_TRIALS)):
+            is_held = gaps.under_moved_runs(part, SHARE, rng)
+            hidden = part.take(is_held & (not is_held.all()))
+            held, rest = hidden.measured(), _without(sample, hidden)
+            if refit is not None:
+                inner = replace(inner, model=refit(partial(_cut, _turned(hidden, inner.axis))))
+            grid = plan.grid(rest) if has_grid else None
+            tried = Across.fit(leading(rest, part.shape), plan.times, inner), plan.along(rest)
+            cells = Estimated.of(tried if grid is None else (*tried, grid), _is_bare(rest), held.rows, held.cols)
+            starts = np.diff(held.cell_numbers(COLS), prepend=-2) > 1
+            found.append((*cells, held.values, starts, inner.moments(held.rows, held.cols)[0]))
+        *columns, values, starts, unaware = (np.concatenate(each, -1) for each in zip(*found, strict=True))
+        return cls(Estimated(*columns), values, np.cumsum(starts), unaware, grid)
+
+    def blended(self, serves: Array) -> tuple[Blend, Array]:
+        """The best blend of as many estimates as `serves` has lines, and its misses."""
+        blend, count = Blend.plain(serves), len(serves)
+        held = self.held._replace(means=self.held.means[:count], variances=self.held.variances[:count])
+        blend = blend.fitted(held, self.values, self.runs) if len(self.values) else blend
+        return blend, blend.moments(held)[0] - self.values
+
+
+def _cut(held: Entries, matrix: Matrix) -> Matrix:
+    """The corner of a matrix without the held cells. It keeps its columns, which have their units and kinds."""
+    shape = held.shape[ROWS], matrix.shape[COLS]
+    part = replace(leading(matrix.entries(), held.shape), shape=shape)
+    return LocalMatrix.of(_without(part, held), matrix.threads)
+
+
+def _is_bare(entries: Entries) -> Array:
+    return np.bincount(entries.rows, minlength=entries.shape[ROWS]) == 0
+
+
+def _without(entries: Entries, cells: Entries) -> Entries:
+    return entries.take(~np.isin(entries.cell_numbers(), replace(cells, shape=entries.shape).cell_numbers()))
+
+
+def _turned(entries: Entries, axis: int) -> Entries:
+    """Between the matrix's own rows and columns, and time and series."""
+    return (
+        entries if axis == ROWS else replace(entries, rows=entries.cols, cols=entries.rows, shape=entries.shape[::-1])
+    )
+
+
+def _informing(matrix: Matrix, inner: Model, units: Units | None, axis: int) -> Entries:
+    """The entries that are no gross errors, by series and then time, with a value in place of each bound."""
+    entries = sort_lines(Entries.join(matrix.map(axis, Shard.entries)), 1 - axis, matrix.threads).entries()
+    values, predicted = entries.values, inner.predict(entries.rows, entries.cols)
+    sound, bounded = inner.outlier_probability(entries) < 0.5, within_bounds(values, entries.censoring, predicted)
     if units is not None:
-        values, predicted = (units.backward(each, cols) / 4 for each in (values, predicted))  # sums must not overflow
-    least, greatest = np.full(entries.shape[COLS], np.inf), np.full(entries.shape[COLS], -np.inf)
-    np.minimum.at(least, cols[sound], values[sound])
-    np.maximum.at(greatest, cols[sound], values[sound])
-    is_near = (values > (2 * least - greatest)[cols]) & (values < (2 * greatest - least)[cols])
-    misses = np.abs(values - predicted)
-    is_smooth = np.abs(values - np.convolve(values, [0.5, 0, 0.5])[1:-1]) < _SPIKE * misses
-
-    is_far = ~sound & ~is_near
-    is_first = np.diff(cols, prepend=-1) != 0
-    runs = np.cumsum(~is_far | is_first)  # each run of far values, with the value before it
-    steps = np.abs(np.diff(values, prepend=0.0)) * ~is_first
-    heights, jumps = np.zeros((2, len(values) + 1))
-    np.maximum.at(heights, runs, misses * is_far)
-    np.maximum.at(jumps, runs, np.maximum(steps, np.roll(steps, -1)) * is_far)
-    is_excursion = is_far & (jumps < _GRADUAL * heights)[runs]
-    return sound | (is_smooth & is_near) | is_excursion, is_excursion
+        values, predicted = (units.backward(each, entries.cols) for each in (values, predicted))
+    entries = _turned(entries, axis)
+    is_trusted, is_excursion = trusted(replace(entries, values=values), predicted, sound)
+    fields = {**entries.fields, "is_excursion": is_excursion}
+    return replace(entries, values=bounded.astype(float), fields=fields).take(is_trusted)
 
 
-def refine_order(matrix: Matrix, inner: Model, times: Array, units: Units | None) -> TimeView | None:
-    """The refined model, or None if no column is correlated in time. Gross errors inform no neighbour."""
-    times = _in_steps(times)
-    by_column = sort_lines(matrix.entries(), COLS, matrix.threads)
-    trusted, is_excursion = _trusted(by_column.entries(), inner, units)
-    by_column, wildest = by_column.keep(trusted), np.where(is_excursion[trusted], np.inf, _WILDEST)
-    entries = by_column.entries()
-    deviations = np.sqrt(inner.variance(entries.rows, entries.cols).clip(_TINY))
-    predicted = inner.predict(entries.rows, entries.cols)
-    values = within_bounds(entries.values, entries.censoring, predicted)
-    scores = ((values - predicted) / deviations).clip(-wildest, wildest)
-    seasons = Seasons.fit(replace(entries, values=values), times)
-    values = values - seasons.at(times[entries.rows], entries.cols)
-    residuals, levels = (Series.fit(by_column.pointers, entries.rows, part, times) for part in (scores, values))
-    if not (residuals.shares.any() or levels.shares.any() or seasons.courses.any()):
-        return None
-    usual = np.bincount(entries.cols, deviations**2, matrix.shape[COLS]) / by_column.counts().clip(1)
-    usual *= _USUAL * (matrix.shape[COLS] > 1)  # a lone column's residuals are only what its row offsets left over
-    return TimeView(inner, times, residuals, usual, seasons, levels)
-
-
-def _in_steps(times: Array) -> Array:
-    """From zero, in the mean of the ordinary steps: months differ in length, yet twelve of them must make a year."""
-    steps = np.diff(np.unique(times))
-    if not len(steps):
-        return times - times[0]
-    usual = np.quantile(steps, 0.5, method="lower")
-    return (times - times[0]) / steps[np.abs(steps - usual) < usual / 2].mean()
+def _gains(misses: Array, others: Array) -> bool:
+    return Gain.of(np.abs(misses), np.abs(others)).is_clear(_WORTHWHILE)

@@ -107,7 +107,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if self._is_typed:  # a model's input has no ids among its numbers
             declared = Declarations.of(self.kinds, unit=self.unit, time=self.time)
             data = wrap(table, replace(declared, kinds={**dict.fromkeys(_numeric_names(table)), **declared.kinds}))
-        fit = complete(data, self.method, seed=self._seed(), threads=self.threads, bounds=self.bounds)
+        fit = complete(data, self.method, seed=self._seed(), threads=self.threads, bounds=self.bounds, ordered=False)
         self._fitted = fit.fitted
         self.model_, self.rank_, self.converged_, self.n_iter_ = fit.model, fit.rank, fit.converged, fit.n_iter
         self.indicator_features_ = np.flatnonzero(_empty(table).any(0) & self.add_indicator)

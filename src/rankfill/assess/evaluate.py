@@ -44,10 +44,7 @@ def evaluate(
     """Score `complete(rest, method, **options)` and the baselines on a share of the cells."""
     yardstick = Yardstick.of(dataset.schema)
     matrix, exam = _split(dataset, yardstick, share, options["seed"])
-    has_features = any(options.get(name) is not None for name in ("row_features", "col_features"))
-    rest = Dataset(
-        matrix, *(dataset.labels if has_features else (None, None)), dataset.container, mirror=dataset.mirror
-    )
+    rest = Dataset(matrix, *dataset.labels, dataset.container, mirror=dataset.mirror)
     times, fits, warning, lists = dataset.times(options.get("ordered")), {}, None, None
     for place, (name, method) in enumerate(methods.items()):
         known = ~yardstick.is_label | models_labels(method)  # any other method would take codes for numbers

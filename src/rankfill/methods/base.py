@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -106,5 +106,13 @@ class Context:
     symmetric: Mirror | None = None  # which cells are one, if the matrix is symmetric
     start: Start | None = None  # not for refits on part of the cells, since it has seen the others
     panel: Panel | None = None  # in their place: each row's unit and time, if the rows have units
+    col_times: Array | None = None  # the same for the columns
+    seeks_order: bool = False  # whether an axis with no times may count as ordered, if its neighbours inform each other
     progress: Progress = no_progress  # the stage, steps done, steps in all if known
     checkpoint: Checkpoint = field(default_factory=NoCheckpoint)
+
+    def of_rows(self, rows: Array | slice) -> Context:
+        """For a side fit of some rows, which shows no progress and keeps no checkpoint."""
+        own, times = (None if known is None else known[rows] for known in (self.features[0], self.times))
+        features = own, self.features[1]
+        return replace(self, features=features, times=times, progress=no_progress, checkpoint=NoCheckpoint())

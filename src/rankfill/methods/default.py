@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Literal
 
 from rankfill.data.checks import is_count
-from rankfill.data.entries import COLS, Array
+from rankfill.data.entries import COLS, ROWS, Array
 from rankfill.data.records import record
 from rankfill.data.support import Support
 from rankfill.errors import InputError
@@ -92,8 +94,14 @@ class _Prepared:
             model, views = panel, [*views, "units"]
             if preparation.units is not None and len(panel.rule.constant):
                 exact = Exact.of(panel.rule.constant, matrix.entries(), preparation.units)
-        if context.times is not None and (ordered := refine_order(numbers, model, context.times, preparation.units)):
-            model, views = ordered, [*views, "ordered rows"]
+        most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
+        settled = replace(self, settings=replace(settings, max_rank=most))
+        # On a shared scale the factors stand in for the row model, which costs far more than it adds there.
+        again = replace(settings, max_rank=most, refine="table" in views and preparation.is_table)
+        refit = partial(replace(self, settings=again)._of_part, inner, context)
+        context = replace(context, seeks_order=context.seeks_order and settings.refine and (matrix.lightest or 1) >= 1)
+        if ordered := refine_order(numbers, model, context.times, preparation.units, context, refit):
+            model, views = ordered, [*views, ordered.name]
         limits = preparation.limits_beside(factors, inner, context.seed)
         limits = limits if context.bounds is None else context.bounds.over(limits)
         details: dict[str, object] = {
@@ -101,13 +109,17 @@ class _Prepared:
             "log": preparation.log,
             "refiner": " and ".join(views) or "none",
         }
+        if ordered:
+            details["ordered"] = ordered.axes
         if start is not None:
             details |= {"resumed": is_resumed, "basis_entries": start.entries if is_resumed else matrix.size}
         if context.panel is not None:
             details["constant"] = tuple(panel.rule.constant.tolist())
-        most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
-        settled = replace(self, settings=replace(settings, max_rank=most))
         return Fit(Pipeline(model, preparation.units, limits, support, exact), converged, sweeps, details, settled)
+
+    def _of_part(self, matrix: Matrix, context: Context, cut: Callable[[Matrix], Matrix]) -> Model:
+        part = cut(matrix)
+        return self._by_rows(part, context.of_rows(slice(part.shape[ROWS])))[1]
 
     def _by_rows(self, matrix: Matrix, context: Context, start: Start | None = None) -> tuple[FactorFit, Model]:
         """The factors, and the model that predicts each row by itself."""
@@ -128,7 +140,7 @@ class _Prepared:
 def _quickly(matrix: Matrix, context: Context, preparation: Preparation) -> Model:
     """Units are tried with the order of the rows, which may change what suits them."""
     model = quick_fit(matrix, context, preparation.is_table)
-    return model if context.times is None else refine_order(matrix, model, context.times, preparation.units) or model
+    return refine_order(matrix, model, context.times, preparation.units, context) or model
 
 
 def _without_labels(matrix: Matrix, support: Support | None) -> Matrix:

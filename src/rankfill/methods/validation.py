@@ -115,9 +115,7 @@ def trial(matrix: Matrix, context: Context, most_rows: int | None = None) -> Hol
     n_rows, n_cols = (int(np.count_nonzero(counts)) for counts in matrix.counts)
     size = most_rows or n_rows * max(_TRIAL_ENTRIES, _EACH_COLUMN * n_cols) // matrix.size
     rows, entries = sample_rows(matrix, max(size, 1), np.random.default_rng(context.seed))
-    own, times = (None if known is None else known[rows] for known in (context.features[ROWS], context.times))
-    context = replace(context, features=(own, context.features[COLS]), times=times)
-    found = hold_out(LocalMatrix.of(entries, matrix.threads), context, Purpose.TRIAL, _TRIAL_SHARE)
+    found = hold_out(LocalMatrix.of(entries, matrix.threads), context.of_rows(rows), Purpose.TRIAL, _TRIAL_SHARE)
     return replace(found, rows=rows)
 
 

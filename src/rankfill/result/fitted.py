@@ -137,6 +137,7 @@ class Fitted:
         is_empty = matrix.counts[ROWS] == 0
         if self.keys and dataset.panel:
             is_empty &= dataset.panel.units < 0
+        ordered = sorted(details.get("ordered", ())) if dataset.fitted_cols is None else []  # new rows have no place
         return Summary(
             method=self.method,
             shape=self.shape,
@@ -163,6 +164,7 @@ class Fitted:
             units=len(self.keys.labels) if self.keys else 0,
             time=self.keys.time if self.keys else dataset.timed_by * self.settings["ordered"],
             constant=self._names(details.get("constant", ())),
+            neighbours=tuple(AXIS_NAMES[axis] for axis in ordered),
             unpredicted=self._names(unpredicted(self.model, dataset)),
         )
 

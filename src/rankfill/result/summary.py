@@ -29,7 +29,7 @@ class Summary:
     scale: str  # "shared" or "columns"
     log: bool  # whether any values were fitted as logarithms
     ordered: bool
-    empty_rows: int  # rows with no observation, which get the prior prediction
+    empty_rows: int  # rows with no observation, which get the prior prediction unless their neighbours inform them
     empty_cols: int  # the same for columns, apart from those left empty
     left_empty: tuple[str, ...]  # a table's columns with no observation, whose unit nobody knows
     passed_through: tuple[str, ...]  # columns that are not part of the matrix
@@ -44,6 +44,7 @@ class Summary:
     units: int = 0
     time: tuple[str, ...] = ()  # and when
     constant: tuple[str, ...] = ()  # the columns that are constant within a unit
+    neighbours: tuple[str, ...] = ()  # "row", "column" or both: the lines that inform those beside them
 
     @property
     def remedy(self) -> str:
@@ -76,14 +77,18 @@ class Summary:
         if self.passed_through:
             yield f"Passed through unchanged: {listed(self.passed_through)}."
         choices = [f"rank {self.rank}", _SCALES[self.scale]] + ["on logarithms"] * self.log
-        yield f"Fitted by {self.method}: {', '.join(choices + ['rows in order'] * self.ordered)}."
+        choices += [f"{line}s in order" for line in self.neighbours or ["row"] * self.ordered]
+        yield f"Fitted by {self.method}: {', '.join(choices)}."
         if self.ranks_by:
             yield f"Top lists go by {_RANKINGS[self.ranks_by]}."
         if not self.converged:
             yield f"The fit stopped after {counted(self.n_iter, 'iteration')} and did not converge. {self.remedy}"
-        empty = [
-            counted(n, f"empty {line}") for n, line in ((self.empty_rows, "row"), (self.empty_cols, "column")) if n
-        ]
+        empty = []
+        for count, line in ((self.empty_rows, "row"), (self.empty_cols, "column")):
+            if count and line in self.neighbours:
+                yield f"Filled from the {line}s before and after: {counted(count, f'empty {line}')}."
+            elif count:
+                empty.append(counted(count, f"empty {line}"))
         if empty:
             yield f"No observation to go on for {' and '.join(empty)}: the model's prior prediction is used."
         if self.left_empty:

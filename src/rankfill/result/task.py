@@ -10,6 +10,7 @@ import numpy as np
 from rankfill.data.entries import COLS, Array
 from rankfill.data.records import fields_of, record
 from rankfill.errors import InputError
+from rankfill.io.axes import label_times
 from rankfill.io.dataset import Dataset
 from rankfill.io.features import Features, read_features
 from rankfill.methods.base import Context
@@ -56,6 +57,10 @@ class Task:
         if dataset.mirror is not None:
             context, notes = replace(context, symmetric=dataset.mirror), (*notes, _SYMMETRIC)
         dataset, (rows, cols) = _with_features(dataset, given, is_ordered=times is not None or panel is not None)
+        if is_default and ordered is not False and dataset.mirror is None and panel is None:
+            by_rows, by_cols = map(label_times, dataset.labels)
+            times = by_rows if times is None else times
+            context = replace(context, col_times=by_cols, seeks_order=True)
         with dataset.matrix.released_on_error():
             schema = dataset.schema if is_default else None
             limits = user_limits(

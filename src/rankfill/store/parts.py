@@ -95,7 +95,8 @@ PARTS = {
     "summary": Part(
         Summary,
         "method shape observed censored gaps outliers rank converged n_iter scale log ordered empty_rows empty_cols "
-        "left_empty passed_through notes skipped gaps_left kinds limits unpredicted ranks_by unit units time constant",
+        "left_empty passed_through notes skipped gaps_left kinds limits unpredicted ranks_by unit units time constant "
+        "neighbours",
     ),
     "preference": Part(Preference, "rows cols liking loss strength entries"),
     "liking": Part(Liking, "values targets typical"),

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rankfill.data.entries import Array, Entries
+from rankfill.data.entries import ROWS, Array, Entries
 from rankfill.data.records import record
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.threads import usable_cores
 from rankfill.io.arrays import dense_entries
 from rankfill.methods.base import Context, Model
 from rankfill.methods.rows.fitting import fit_rows
-from rankfill.methods.time.model import TimeView
-from rankfill.methods.time.seasons import Seasons
+from rankfill.methods.time.blend import Blend
+from rankfill.methods.time.estimates import Across, Along, Oriented
 from rankfill.methods.time.series import Series
 from rankfill.methods.time.tabulated import Tabulated
+from rankfill.methods.time.view import TimeView
 from rankfill.methods.transforms.warp import Warp
 from rankfill.store import parts
 
@@ -30,7 +32,7 @@ _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
         "summary",
         {},
         {"skipped": 0, "gaps_left": (), "kinds": (), "limits": (), "unpredicted": (), "ranks_by": "value"}
-        | {"unit": (), "units": 0, "time": (), "constant": ()},
+        | {"unit": (), "units": 0, "time": (), "constant": (), "neighbours": ()},
     ),
     "Fitted": ("fit", {"fit": "solution"}, {"columns": (), "not_applicable": (), "gap_words": (), "keys": None}),
     "Fit": ("solution", {"n_iter": "iterations"}, {}),
@@ -96,14 +98,23 @@ class _Refined(Tabulated):
         return fit_rows(matrix, self.inner, None, None, Context(), is_needed=True) or self.inner
 
 
+def _ordered(
+    inner: Model, times: Array, residuals: Series, usual_variances: Array, seasons: Array, levels: Series
+) -> TimeView:
+    estimates = Across(Oriented(inner, ROWS), times, residuals, usual_variances), Along(times, seasons, levels)
+    is_along = levels.shares.any(1) | seasons.any(1)
+    blend = replace(Blend.plain(np.array([is_along | True, is_along])), power=2.0)
+    return TimeView(inner, (ROWS,), estimates, blend, np.zeros(len(times), bool), np.ones(len(seasons), bool))
+
+
 _REBUILT: dict[str, Callable[..., Any]] = {
     "RefinedTable": _Refined.of_parts,
     "Warp": lambda **fields: Warp(**fields, knot=10.0),
     **dict.fromkeys(["RowModel", "SolvedRows", "Screen", "Mixtures"], dict),
     "Posterior": _posterior,
-    "Seasons": Seasons,
+    "Seasons": lambda courses: courses,
     "Series": lambda **fields: Series(**fields, stencil=_STENCIL),
-    "OrderedRows": lambda **fields: TimeView(**fields, sharpness=2),
+    "OrderedRows": _ordered,
 }
 
 

@@ -1,0 +1,1 @@
+"""Cells that are empty because their values lie beyond a limit of detection."""

@@ -14,7 +14,7 @@ from rankfill.data.statistics import MAD_TO_SD
 from rankfill.execution.editing import without_cells
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
-from rankfill.methods.base import BaseModel, Context, Model
+from rankfill.methods.base import BaseModel, Context, Model, cell_by_cell
 from rankfill.methods.pipeline import Fit, Method, Pipeline
 
 _LINE_CELLS = 500  # of the diagonal, to which its line is fitted; that costs their square
@@ -39,8 +39,7 @@ class Symmetric:
         return np.where(self.mirror.is_diagonal(rows, cols), self.intercept + self.slope * mean, mean)
 
     def predict_rows(self, rows: Array) -> Array:
-        cols = np.arange(len(self.mirror.col_of_row), dtype=np.int32)
-        return self.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(len(rows), len(cols))
+        return cell_by_cell(self, rows)
 
     def variance(self, rows: Array, cols: Array) -> Array:
         """Both answers rest on the same observations, so their mean is no surer than either."""

@@ -12,7 +12,7 @@ import numpy as np
 from rankfill.data.entries import COLS, ROWS, Array, Entries, Fields
 from rankfill.data.records import record
 from rankfill.execution.editing import find
-from rankfill.methods.base import BaseModel
+from rankfill.methods.base import BaseModel, cell_by_cell
 from rankfill.methods.detection.dropout import Cells, Dropout, hazard
 
 _FOLD_IN_ROUNDS = 3
@@ -89,8 +89,7 @@ class Undetected:
         return self._moments(rows, cols)[0]
 
     def predict_rows(self, rows: Array) -> Array:
-        cols = np.arange(self.base.linear.shape[COLS], dtype=np.int32)
-        return self.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(len(rows), len(cols))
+        return cell_by_cell(self, rows)
 
     def variance(self, rows: Array, cols: Array) -> Array:
         return np.maximum(self._moments(rows, cols)[1], _SMALLEST)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from rankfill.data.checks import probability, whole_number
 from rankfill.data.declarations import Declarations
@@ -76,6 +76,7 @@ def complete(
     ordered: bool | None = None,
     symmetric: bool | None = None,
     start: Result | None = None,
+    gaps: Literal["low", "high"] | None = None,
     client: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Completion:
@@ -102,6 +103,7 @@ def complete(
         ordered: Whether neighbouring rows inform each other. By default they do if the data has sorted dates.
         symmetric: Whether each cell equals its mirror image. By default, if labels and mirrored cells agree.
         start: An earlier fit, also a loaded one, to go on from. `data` holds the old observations and the new.
+        gaps: "low" or "high", if most cells are empty because their values lie beyond a limit of detection.
         client: A `dask.distributed.Client` to fit on.
         checkpoint: A file in which a long fit keeps its state, and from which it resumes.
 
@@ -111,15 +113,17 @@ def complete(
     method = resolve(method)
     context = Context(seed=whole_number("seed", seed, least=0))
     declarations = replace(
-        Declarations.of(kinds, keep, not_applicable, unit, time), models_labels=models_labels(method)
+        Declarations.of(kinds, keep, not_applicable, unit, time), models_labels=models_labels(method) and gaps is None
     )
+    may_guess = isinstance(method, RobustBayes) and gaps is None
     task = Task.of(
-        mirrored(open_dataset(data, threads, client, declarations), symmetric, isinstance(method, RobustBayes)),
+        mirrored(open_dataset(data, threads, client, declarations), symmetric, may_guess),
         method,
         context,
         (row_features, col_features),
         ordered,
         bounds,
+        gaps,
     )
     matrix = task.dataset.matrix
     with matrix.released_on_error():
@@ -166,8 +170,8 @@ def evaluate(
         seed: Fixes the hidden cells and the fits.
         threads: As in `complete`.
         client: As in `complete`.
-        options: Passed to `complete`: `ordered`, `symmetric`, `bounds`, `kinds`, `keep`, `not_applicable`, `unit`,
-            `time`, `row_features`, `col_features`, `progress`.
+        options: Passed to `complete`: `ordered`, `symmetric`, `gaps`, `bounds`, `kinds`, `keep`, `not_applicable`,
+            `unit`, `time`, `row_features`, `col_features`, `progress`.
     """
     from rankfill.assess import evaluate as assess
 
@@ -180,8 +184,9 @@ def evaluate(
     declarations = Declarations.of(
         *(options.pop(name, None) for name in ("kinds", "keep", "not_applicable", "unit", "time"))
     )
-    declarations = replace(declarations, models_labels=any(map(models_labels, chosen.values())))
-    may_guess = any(isinstance(method, RobustBayes) for method in chosen.values())
+    is_plain = options.get("gaps") is None
+    declarations = replace(declarations, models_labels=is_plain and any(map(models_labels, chosen.values())))
+    may_guess = is_plain and any(isinstance(method, RobustBayes) for method in chosen.values())
     dataset = mirrored(open_dataset(data, threads, client, declarations), options.get("symmetric"), may_guess)
     return assess.evaluate(dataset, chosen, _in_codes, holdout, level, options | {"symmetric": False})
 

@@ -15,6 +15,7 @@ from rankfill.data.entries import COLS, Array
 from rankfill.data.observations import named
 from rankfill.data.wording import listed, plain_label
 from rankfill.io.dataset import Dataset
+from rankfill.methods.detection.model import Undetected
 from rankfill.methods.gaps import gap_counts, is_sparse, share_in_runs
 from rankfill.methods.pipeline import Pipeline
 
@@ -28,6 +29,12 @@ _LEVELS = 20  # of a column of labels, that are tried as causes
 
 def selection(model: Pipeline, dataset: Dataset, yardstick: Yardstick, is_ordered: bool) -> Finding | None:
     """The warning, if some columns deserve it."""
+    if isinstance(model.core, Undetected):
+        message = (
+            "Held-out cells were all detected, so the scores do not show how well the gaps are filled. Those fills "
+            "assume that the values go on beyond the limit as the fit has them."
+        )
+        return Finding("selective", message, 1.0)
     matrix, gaps = dataset.matrix, gap_counts(dataset.matrix)
     is_tried = (np.minimum(gaps, matrix.counts[COLS]) >= _FEWEST) & ~yardstick.is_label
     if is_sparse(matrix) or not is_tried.any():
@@ -36,7 +43,9 @@ def selection(model: Pipeline, dataset: Dataset, yardstick: Yardstick, is_ordere
         is_tried &= share_in_runs(matrix) < 0.5
     window, cols = Window.of(dataset), np.flatnonzero(is_tried)
     cols = cols[np.argsort(-gaps[cols], kind="stable")[:_TRIED]]
-    sides = np.array([_side(model, window, yardstick, col) for col in cols.tolist()])
+    sides = np.array([_side(model, window, yardstick, col, cols) for col in cols.tolist()])
+    # A column whose own gaps lie to one side explains no other's, as when all are samples of one assay.
+    sides = np.array([_side(model, window, yardstick, col, cols[sides != 0]) for col in cols.tolist()])
     if not sides.any():
         return None
     parts = [
@@ -49,11 +58,14 @@ def selection(model: Pipeline, dataset: Dataset, yardstick: Yardstick, is_ordere
         "and no one other column explains it. If so, the true values lie further out, and a test on observed cells "
         "cannot show it."
     )
+    if len(parts) == 1:
+        word = "low" if sides.min() < 0 else "high"
+        message += f' For a limit of detection, give gaps="{word}" or --gaps {word}.'
     return Finding("selective", message, float(gaps[cols[sides != 0]].sum() / gaps.sum()))
 
 
-def _side(model: Pipeline, window: Window, yardstick: Yardstick, col: int) -> int:
-    """1 if the column's gaps look high, -1 if low, and else 0."""
+def _side(model: Pipeline, window: Window, yardstick: Yardstick, col: int, no_causes: Array) -> int:
+    """1 if the column's gaps look high, -1 if low, and else 0 or if a column but `no_causes` explains them."""
     used = window.is_gap[:, col] | ~np.isnan(window.values[:, col])
     rows, is_gap, values = window.rows[used], window.is_gap[used, col], window.values[used]
     if min(is_gap.sum(), (~is_gap).sum()) < _FEWEST:
@@ -67,6 +79,7 @@ def _side(model: Pipeline, window: Window, yardstick: Yardstick, col: int) -> in
     (own,) = _correlations(predicted[:, None], is_gap)
     if own * np.sqrt(len(rows)) < _SURE:
         return 0
+    numbers[:, no_causes] = np.nan
     causes = [numbers[:, ~yardstick.is_label]]
     for codes in values[:, yardstick.is_label].T[:, :, None]:
         causes.append(np.where(np.isnan(codes), np.nan, codes == np.arange(_LEVELS)))

@@ -98,6 +98,7 @@ class Fitting:
         bool | None,
         _fit("A cell equals its mirror image. By default, if they agree.", None, "--symmetric/--asymmetric"),
     ] = None
+    gaps: Annotated[str | None, _fit("low or high: cells are empty past a limit of detection.", "SIDE")] = None
     row_features: Annotated[str | None, _fit("Facts about the rows, with a column of their labels.", "FILE")] = None
     col_features: Annotated[str | None, _fit("Facts about the columns, with a column of their labels.", "FILE")] = None
     seed: Annotated[int, _fit("Fixes every random choice.", "N")] = 0

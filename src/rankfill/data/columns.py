@@ -204,7 +204,7 @@ class _Notes:
         if self.alike:
             yield f"Levels that differ only in case or a last full stop were kept apart, in {listed(self.alike)}."
         if self.unmodelled:
-            yield f"Not filled, as this method has no model of labels: {listed(self.unmodelled)}. The default has."
+            yield f"Not filled, as this fit has no model of labels: {listed(self.unmodelled)}. The plain default has."
         if self.unseen:
             cells = counted(sum(self.unseen.values()), "cell")
             yield f"Kept, but not used: {cells} with a level that the fit never saw, in {listed(list(self.unseen))}."

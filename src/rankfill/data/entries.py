@@ -18,7 +18,8 @@ UNSEEN = -1  # the position of a label that the fit never saw
 BELOW, MEASURED, ABOVE = -1, 0, 1  # the true value lies below the stated one ("<10"), at it, or above it
 MAX_DENSE_CELLS = 250_000_000  # 2 GB of float64: the largest answer that is built from sparse input
 # The optional per-entry fields, each with its value for an entry that was given none.
-FIELD_DEFAULTS: dict[str, Any] = {"censoring": np.int8(MEASURED), "weights": np.float32(1)}
+# A bound's softness is the variance of where it lies.
+FIELD_DEFAULTS: dict[str, Any] = {"censoring": np.int8(MEASURED), "weights": np.float32(1), "softness": np.float32(0)}
 
 Fields = Mapping[str, Array]
 

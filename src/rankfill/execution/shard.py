@@ -35,10 +35,10 @@ class Shard:
         return self.start + len(self.pointers) - 1
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array, Array, Array]:
+    def arrays(self) -> tuple[Array, Array, Array, Array, Array, Array]:
         """As the compiled sweep reads them. A field that the entries lack is empty."""
-        censoring, weights = (self.fields.get(name, _NO_FIELDS[name]) for name in ("censoring", "weights"))
-        return self.pointers, self.others, self.values, censoring, weights
+        censoring, weights, softness = (self.fields.get(name, empty) for name, empty in _NO_FIELDS.items())
+        return self.pointers, self.others, self.values, censoring, weights, softness
 
     def counts(self) -> Array:
         """The number of entries in each line."""

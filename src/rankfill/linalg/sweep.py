@@ -29,7 +29,8 @@ _AHEAD = 24  # entries between a prefetch and its use
 _RESIDUAL, _LEVERAGE, _PRECISION, _WEIGHT, _PULL = (CHUNK * row for row in range(5))  # places in `work`
 _OCCUPIED, _MASS, _MISFIT, _FREEDOM = (LANES * row for row in range(4))  # places in `tallies`
 
-Lines = tuple[Array, Array, Array, Array, Array]  # pointers, others, values; then censoring and weights, or empty
+# Pointers, others and values; then censoring, weights and softness, each empty if there is none.
+Lines = tuple[Array, Array, Array, Array, Array, Array]
 
 
 @part
@@ -78,7 +79,7 @@ def _residuals(
 
 @part
 def _weigh(
-    shard: Lines, start: int, count: int, scalars: Array, line: int, curve: Array, work: Array
+    shard: Lines, start: int, count: int, scalars: Array, line: int, curve: Array, numbers: Array, work: Array
 ) -> tuple[Any, Any]:
     """Each entry's weight and pull (weight x residual). Returns the sums of the curve and of pull x residual."""
     leverage, precision = item(scalars, 2 * line + LEVERAGE), item(scalars, 2 * line + PRECISION)
@@ -102,12 +103,15 @@ def _weigh(
             residual, scale = item(work, _RESIDUAL + entry), precision * item(work, _PRECISION + entry)
             times = item(repeats, start + entry) if len(repeats) else np.float32(1)
             misfit -= np.float32(times * item(work, _PULL + entry) * residual)
-            weight = item(work, _WEIGHT + entry) if side * residual > 0 else item(curve, 0) * scale
+            softness = item(shard[5], start + entry) * item(numbers, INVERSE_SCALE) ** 2 if len(shard[5]) else 0.0
+            weight = item(work, _WEIGHT + entry) if side * residual > 0 and not softness else item(curve, 0) * scale
+            share = 1 / (1 + weight * softness)  # of the noise, in the variance of the value less the bound
+            weight *= share
             short = min(max(side * residual * math.sqrt(weight), -8.0), 8.0)
             hazard = math.sqrt(2 / math.pi) * math.exp(-short * short / 2) / math.erfc(short / math.sqrt(2))
             put(work, _WEIGHT + entry, weight * hazard * (hazard - short))
             put(work, _PULL + entry, side * hazard * math.sqrt(weight))
-            misfit += np.float32(times * (1 + short * hazard))
+            misfit += np.float32(times * (1 + share * short * hazard))
     for entry in range(count if len(repeats) else 0):
         put(work, _WEIGHT + entry, item(work, _WEIGHT + entry) * item(repeats, start + entry))
         put(work, _PULL + entry, item(work, _PULL + entry) * item(repeats, start + entry))
@@ -306,7 +310,7 @@ def solve_lines(
             while start < stop:
                 count = min(CHUNK, stop - start)
                 _residuals(shard, start, count, own, other, other_notes, numbers, design, work, (other, slots))
-                sums = _weigh(shard, start, count, scalars, line, curve, work)
+                sums = _weigh(shard, start, count, scalars, line, curve, numbers, work)
                 _add_rows(other, slots, others, start, count, work, _WEIGHT, spread)
                 _add_gram(design, work, count, width, gram, other, others, start + count)
                 mass, misfit, start = mass + sums[0], misfit + sums[1], start + count
@@ -361,7 +365,7 @@ def project_lines(
                 _residuals(
                     shard, start, count, own, other_side[0], other_side[1], numbers, design, work, (basis, np.intp(0))
                 )
-                _weigh(shard, start, count, own_side[1], line, curve, work)
+                _weigh(shard, start, count, own_side[1], line, curve, numbers, work)
             elif len(repeats):
                 for entry in range(count):
                     put(work, _PULL + entry, item(repeats, start + entry))

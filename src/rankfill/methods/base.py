@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from rankfill.data.entries import Array, Entries
+from rankfill.data.entries import COLS, Array, Entries
 from rankfill.data.limits import Limits
 from rankfill.data.mirror import Mirror
 from rankfill.data.panel import Panel
@@ -65,6 +65,12 @@ class BaseModel(Model, Protocol):
         """The model of new columns. `rows` says where each row of the entries lies here, or -1."""
 
 
+def cell_by_cell(model: Model, rows: Array) -> Array:
+    """`predict_rows`, for a model that has no quicker way than `predict`."""
+    cols = np.arange(model.base.linear.shape[COLS], dtype=np.int32)
+    return model.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(len(rows), len(cols))
+
+
 class Checkpoint(Protocol):
     """Where a long fit keeps its state. A stage is a name that is unique within the fit; a state is a record."""
 
@@ -95,6 +101,15 @@ class Start:
 
 
 @record
+class Gaps:
+    """Cells that are empty mostly because of their values. A cell that is only held out is none of them."""
+
+    side: int  # BELOW or ABOVE
+    rows: Array  # in order, and within a row by column
+    cols: Array
+
+
+@record
 class Context:
     """All that a method is told beside the observations and its own settings."""
 
@@ -108,6 +123,7 @@ class Context:
     panel: Panel | None = None  # in their place: each row's unit and time, if the rows have units
     col_times: Array | None = None  # the same for the columns
     seeks_order: bool = False  # whether an axis with no times may count as ordered, if its neighbours inform each other
+    gaps: Gaps | None = None
     progress: Progress = no_progress  # the stage, steps done, steps in all if known
     checkpoint: Checkpoint = field(default_factory=NoCheckpoint)
 

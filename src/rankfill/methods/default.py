@@ -15,7 +15,8 @@ from rankfill.errors import InputError
 from rankfill.execution.matrix import Matrix
 from rankfill.execution.shard import Shard
 from rankfill.execution.statistics import read_schema
-from rankfill.methods.base import Context, Model, Start
+from rankfill.methods.base import Context, Gaps, Model, Start
+from rankfill.methods.detection import fitting as detection
 from rankfill.methods.factors.solver import FactorFit, fit_factors, quick_fit
 from rankfill.methods.panel.fitting import refine_units, told_the_time
 from rankfill.methods.pipeline import Fit, Pipeline
@@ -64,12 +65,22 @@ class RobustBayes:
         """Fit a matrix with at least one entry."""
         if are_unsorted(context.times):
             return InTimeOrder(self).fit(matrix, context)
+        if context.gaps is not None:
+            return self._with_gaps(matrix, context, context.gaps)
         schema = context.schema
         if schema is None or self.scale != "auto":
             is_table = None if self.scale == "auto" else self.scale == "columns"
             schema = read_schema(matrix, schema.columns if schema else (), is_table)
         preparation = prepare(matrix, schema, self.log, self.scale == "auto", context, _quickly)
         return _Prepared(self, preparation).fit(matrix, context, context.start)
+
+    def _with_gaps(self, matrix: Matrix, context: Context, gaps: Gaps) -> Fit:
+        """Only the factors take soft bounds."""
+        preparation = detection.prepared(matrix, self.scale, self.log, context, _quickly)
+        is_table = preparation.is_table
+        full = partial(fit_factors, column_noise=is_table, max_rank=self.max_rank, max_iter=self.max_iter)
+        short = partial(quick_fit, column_noise=is_table)
+        return detection.WithGaps(gaps, preparation, short, full).fit(matrix, context)
 
 
 @record

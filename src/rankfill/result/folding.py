@@ -27,6 +27,7 @@ from rankfill.io.triplets import Triplets
 from rankfill.methods.pipeline import Pipeline
 from rankfill.methods.transforms.units import Bend, Units
 from rankfill.result.fitted import Fitted
+from rankfill.result.undetected import for_columns, with_gaps
 
 
 class _SortedOnDemand(LocalMatrix):
@@ -59,7 +60,7 @@ def fold_in(
     if fitted.keys is not None:
         features = with_keys(features, container.panel, fitted.keys, entries.shape[ROWS], apart)
     with serial_blas():
-        model = fitted.model.fold_in(entries, features)
+        model = fitted.model.fold_in(with_gaps(entries, container, columns, fitted), features)
     unused = len(observations) - len(entries)
     notes = (f"Not used: {counted(unused, 'observation')} in columns that the fit never saw.",) if unused else ()
     folded = replace(
@@ -92,9 +93,10 @@ def fold_in_columns(fitted: Fitted, new_cols: Any, threads: int) -> tuple[Fitted
     if is_table:
         units = Units.logarithms(np.zeros(len(alike))).standardised(column_statistics(matrix))
     limits = None if old.limits is None or len(old.limits.low) > 1 else old.limits
+    entries = with_gaps(observations.entries, container, np.arange(len(alike) - 1, dtype=np.int32), fitted)
     with serial_blas():
-        entries = observations.entries if units is None else units.of_entries(observations.entries)
-        model = Pipeline(old.base.fold_in_columns(entries, rows, is_table), units, limits)
+        entries = entries if units is None else units.of_entries(entries)
+        model = Pipeline(for_columns(old).fold_in_columns(entries, rows, is_table), units, limits)
     fit = replace(fitted.fit, model=model, settled=None)
     folded = Fitted(
         fit,

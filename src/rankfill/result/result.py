@@ -29,6 +29,7 @@ from rankfill.result.lists import Lists, Taste
 from rankfill.result.outliers import LIKELY, Outliers, find_outliers
 from rankfill.result.ranking import Seen, Top
 from rankfill.result.summary import Summary
+from rankfill.result.undetected import widened
 
 Calibrated = tuple[Calibration, tuple[HeldOut, ...]]
 
@@ -170,6 +171,7 @@ class Result:
         calibration = self._calibrated[0]
         both = partial(ends, self.model, calibration, calibration.multiples(level))
         low, high = in_pieces(both, same_for_both(self.model, rows.ravel(), cols.ravel()), self._threads, each=(2,))
+        low, high = widened(self.model, level, rows.ravel(), cols.ravel(), low, high)
         if (support := self.model.support) is not None:
             low, high = support.rounded(low, cols.ravel(), up=False), support.rounded(high, cols.ravel(), up=True)
             is_nominal = np.append(support.labels, 0)[cols.ravel()] > 0

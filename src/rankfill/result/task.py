@@ -18,6 +18,7 @@ from rankfill.methods.default import RobustBayes
 from rankfill.methods.pipeline import Fit, Method
 from rankfill.result.bounds import plain_bounds, user_limits
 from rankfill.result.fitted import Fitted
+from rankfill.result.undetected import declared_gaps, described
 
 _SYMMETRIC = "Symmetric: a cell and its mirror image are one, and an observation of either fills the other."
 
@@ -32,6 +33,7 @@ class Task:
     row_features: Features | None
     notes: tuple[str, ...]
     bounds: Any  # as the settings hold them
+    gaps: str | None
 
     @classmethod
     def of(
@@ -42,6 +44,7 @@ class Task:
         given: tuple[Any, Any],
         ordered: Any,
         bounds: Any = None,
+        gaps: Any = None,
     ) -> Task:
         """`given` holds the features of the rows and of the columns, as the user has them."""
         times, is_default = dataset.times(ordered), isinstance(method, RobustBayes)
@@ -53,7 +56,9 @@ class Task:
             panel, notes = None, (*notes, f"The units were not used: {method.name} has no place for them.")
         if not is_default and (ordered or any(each is not None for each in given)):
             notes += (f"Features and the order of rows were not used: {method.name} has no place for them.",)
-        times = times if is_default else None
+        if is_default and gaps is not None and (panel or times is not None):
+            panel, notes = None, (*notes, "Units and the order of rows were not used: gaps has no place for them.")
+        times = times if is_default and gaps is None else None
         if dataset.mirror is not None:
             context, notes = replace(context, symmetric=dataset.mirror), (*notes, _SYMMETRIC)
         dataset, (rows, cols) = _with_features(dataset, given, is_ordered=times is not None or panel is not None)
@@ -66,8 +71,9 @@ class Task:
             limits = user_limits(
                 bounds, dataset, schema.support if schema and bounds is not None and models_labels(method) else None
             )
+            context = replace(context, gaps=declared_gaps(gaps, dataset))
         context = replace(context, bounds=limits, schema=schema, times=times, features=(_table(rows), _table(cols)))
-        return cls(dataset, method, replace(context, panel=panel), rows, notes, plain_bounds(bounds))
+        return cls(dataset, method, replace(context, panel=panel), rows, notes, plain_bounds(bounds), gaps)
 
     def fitted(self, fit: Fit) -> Fitted:
         """The fit with its labels, and what was asked for in plain values."""
@@ -76,11 +82,12 @@ class Task:
         }
         context, container = self.context, self.dataset.container
         settings = {**own, "seed": context.seed, "bounds": self.bounds, "ordered": context.times is not None}
-        settings["symmetric"] = context.symmetric is not None
+        settings |= {"symmetric": context.symmetric is not None, "gaps": self.gaps}
+        notes = self.notes if self.gaps is None else (*self.notes, described(self.gaps, fit.details))
         passed = container.passed_through if container else ()
         if not models_labels(self.method):
             fit = replace(fit, model=replace(fit.model, support=None))
-        fitted = Fitted(fit, self.method.name, settings, self.dataset.labels, self.row_features, passed, self.notes)
+        fitted = Fitted(fit, self.method.name, settings, self.dataset.labels, self.row_features, passed, notes)
         if container is None:
             return fitted
         marks = tuple(mark if _is_plain(mark) else str(mark) for mark in container.declarations.not_applicable)

@@ -88,7 +88,7 @@ def _identity(matrix: Matrix, method: Method, context: Context) -> dict[str, str
     times = context.times if context.panel is None else (context.panel.units, context.panel.times)
     return {
         "data": _hashed((matrix.shape, matrix_digest(matrix), context.features, times, context.symmetric)),
-        "settings": _hashed((method.name, fields_of(method), context.seed, context.bounds)),
+        "settings": _hashed((method.name, fields_of(method), context.seed, context.bounds, context.gaps)),
         **({"start": _hashed(context.start.model.linear.col_factors)} if context.start else {}),
         "rankfill version": __version__,
     }

@@ -19,6 +19,8 @@ from rankfill.data.mirror import Mirror
 from rankfill.data.panel import Keys
 from rankfill.data.support import Support
 from rankfill.io.features import Categorical, Features, Numeric
+from rankfill.methods.detection.dropout import Cells, Dropout
+from rankfill.methods.detection.model import Undetected
 from rankfill.methods.factors.features import Standardiser
 from rankfill.methods.factors.model import Factors, RowPriors
 from rankfill.methods.factors.pattern import PatternFeatures
@@ -128,6 +130,9 @@ PARTS = {
     "process": Part(Process, "knots heights model freedom"),
     "shocks": Part(Shocks, "partners slopes left factors"),
     "courses": Part(Courses, "knots answers"),
+    "undetected": Part(Undetected, "dropout gaps", factors="inner"),
+    "dropout": Part(Dropout, "side axis centre spread offsets softness at_random scale"),
+    "gaps": Part(Cells, "places means variances"),
     "factors": Part(Factors, "rows cols noise inflation centre scale row_priors"),
     "posterior": Part(Posterior, "means", _posterior, covariances="spread", leverage_and_precision="scalars"),
     "prior": Part(Prior, "coefficients covariance ridges"),

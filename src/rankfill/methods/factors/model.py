@@ -80,6 +80,10 @@ class Factors:
         noise = self.noise.variance / self._precision(rows, cols)
         return self.scale * self.scale * (noise + np.maximum(dot_cells(*self._variance_sides, rows, cols), 0))
 
+    def noise_variance(self, rows: Array, cols: Array) -> Array:
+        """The part of `variance` that no number of other cells would remove."""
+        return self.scale * self.scale * self.noise.variance / self._precision(rows, cols)
+
     def draw(self, rows: Array, cols: Array, rng: np.random.Generator) -> Array:
         left, right = _draw_lines(self.rows, rng), _draw_lines(self.cols, rng)
         signal = LowRank(left[:, 1:], right[:, 1:], left[:, 0], right[:, 0]).predict(rows, cols)

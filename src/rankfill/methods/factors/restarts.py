@@ -17,6 +17,7 @@ from rankfill.methods.factors.state import Phase, State
 from rankfill.methods.noise import Noise
 
 _LIKELIER, _BY_CHANCE = 0.015, 10.0  # nats that a fresh noise must gain: for each entry, and in all
+_MOST_RESCUES = 6  # a line that the prior keeps pulling back would else be rescued for ever
 _CLOSER = 10.0  # how much least squares must shrink a line's squared residuals. Those of true errors stay as they are
 
 
@@ -56,7 +57,7 @@ def rescue_lines(state: State, problem: Problem, axis: int) -> State:
     old, width = side.posterior, state.rank + 1
     is_lost = mean(state.noise.outlier_probability(state.squared / old.scalars[lines, PRECISION])) > 0.5
     is_lost &= counts >= 3 * width
-    if not is_lost.any():
+    if not is_lost.any() or state.rescues >= _MOST_RESCUES:
         return state
     flat = Prior(np.zeros((1, width)), np.eye(width) / updates.LEAST_NOISE, np.zeros(1))
     fit = updates.likelihood(state, problem)
@@ -73,7 +74,7 @@ def rescue_lines(state: State, problem: Problem, axis: int) -> State:
     is_found = is_lost & (_CLOSER * squares < typical_square(state))
     if not is_found.any():
         return state
-    state = moved(is_found)
+    state = replace(moved(is_found), rescues=state.rescues + 1)
     posterior = state.sides[axis].posterior
     posterior.scalars[is_found, PRECISION] = np.minimum(state.noise.typical / squares[is_found], 1)
     found = posterior.means[is_found].astype(float)

@@ -46,6 +46,7 @@ class State:
     widest: int = 0  # the highest rank tried
     probed_noise: float = np.inf  # the noise variance when the residuals were last searched for more factors
     sharpened_noise: float = np.inf  # a fresh start of the noise must lie below this variance, so that none recurs
+    rescues: int = 0  # times that lost lines were refitted
     confirmed_errors: float = 0.0  # the share of suspect cells that held-out cells last found to be errors
     is_noise_final: bool = False  # whether the choice between strict and lenient noise is closed
 

@@ -40,6 +40,11 @@ class _SortedOnDemand(LocalMatrix):
     def shards(self) -> Sequence[list[Shard]]:  # type: ignore[override]
         return LocalMatrix.of(self._entries, self.threads).shards
 
+    @cached_property
+    def counts(self) -> tuple[Array, Array]:
+        rows, cols = (np.bincount(self._entries.along(axis)[0], minlength=self.shape[axis]) for axis in (ROWS, COLS))
+        return rows, cols
+
     def entries(self) -> Entries:
         return self._entries
 

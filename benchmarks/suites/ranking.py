@@ -24,7 +24,7 @@ from rankfill.methods.preference.liking import Liking
 
 # The peers get the best of these on the test cells, which came from a wider search on the same cells.
 ALS = {  # factors, penalty, weight
-    "MovieLens 100K": [(32, 30, 5), (32, 22, 3), (64, 30, 3)],
+    "MovieLens 100K": [(64, 25, 3), (64, 22, 3), (32, 20, 3), (64, 35, 5)],
     "MovieLens 1M": [(64, 70, 5)],
     "FilmTrust": [(32, 30, 3), (32, 40, 3), (32, 70, 10)],
     "Last.fm": [(64, 30, 10), (64, 50, 15)],

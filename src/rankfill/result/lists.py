@@ -65,8 +65,8 @@ class Taste:
 
 
 def _fitted(dataset: Dataset, seed: int) -> Preference | None:
-    """The gaps of a well-filled table are no choices."""
-    is_table = not is_sparse(dataset.matrix) and dataset.schema.is_table
+    """The gaps of a well-filled table are no choices. Where all values are one, they are clicks."""
+    is_table = not is_sparse(dataset.matrix) and dataset.schema.is_table and len(np.unique(dataset.schema.pooled)) > 1
     return None if is_table else fit_preference(dataset.matrix, seed)
 
 

@@ -131,6 +131,7 @@ def test_evaluate_scores_lists_beside_the_popular_one():
     scores = found.to_dict()["lists"]["scores"]
     assert scores["top"]["ndcg"] > 2 * scores["popular"]["ndcg"] > 0
     assert "Recall@10" in str(found)
+    assert "only lists are judged" in rankfill.evaluate(Observations(*choices()[:2])).verdict
 
 
 def test_clicks_on_the_command_line(tmp_path, monkeypatch, capsys):

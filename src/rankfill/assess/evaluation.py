@@ -95,10 +95,19 @@ class Evaluation:
     @property
     def verdict(self) -> str:
         """For each method, whether it beats the baselines, and in which columns it loses to them."""
+        if lists := self._of_clicks:
+            top, popular = (f"{lists.scores[name].ndcg:.3f}" for name in ("top", "popular"))
+            return f"All values are equal, so only lists are judged: nDCG is {top}, and the popular list's {popular}."
         return "\n".join(
             f"{name} {comparison}." + f" It is worse in {names_of(self.worse[name])}." * bool(self.worse[name])
             for name, comparison in self.comparisons.items()
         )
+
+    @property
+    def _of_clicks(self) -> ListScores | None:
+        """The lists, if a baseline guesses every value."""
+        is_constant = any(score.mae == 0 for name, score in self.scores.items() if name not in self.comparisons)
+        return self.lists if is_constant else None
 
     def to_dict(self) -> dict[str, Any]:
         """The same facts in JSON's types."""
@@ -120,6 +129,9 @@ class Evaluation:
 
     def _paragraphs(self) -> Iterator[str]:
         yield self.verdict
+        if self._of_clicks:
+            yield str(self.lists)
+            return
         yield from (textwrap.fill(f"Warning: {warning}", TEXT_WIDTH) for warning in self.warnings)
         has_units = self.is_table and not all(column.is_label for column in self.columns)
         unit = ", in each column's standard deviations" * has_units

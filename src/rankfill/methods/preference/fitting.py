@@ -16,7 +16,8 @@ from rankfill.methods.preference.liking import Liking
 from rankfill.methods.preference.model import Preference, popularity, served, solver_table, with_first
 from rankfill.methods.validation import Gain, trial
 
-_TRIAL_ENTRIES, _EACH_COLUMN = 1_000_000, 30  # the trial has about this many entries, or this many a column
+_TRIAL_WORK, _EACH_COLUMN = 1_300_000, 30  # in entries: the size of the trial, unless a column would have fewer
+_ROW_WORK = 60  # entries that cost as much as solving for one row
 _TRIAL_SWEEPS, _SWEEPS, _WARM_SWEEPS = 2, 4, 1
 _TELLING = 0.08  # of the area under the ROC curve, over a half. With less, predicted values make the better list
 _STEP, _MOST_STEPS = 1.35, 6  # of the search for the penalty
@@ -67,7 +68,8 @@ def _turned_to(old: Array, cols: Array) -> Array:
 def _strength(cells: Matrix, liking: Liking, seed: int, always: bool) -> float | None:
     """Walk from the usual penalty while held-out lists improve, and take the top of a parabola through the best."""
     n_rows, n_cols = (int(np.count_nonzero(counts)) for counts in cells.counts)
-    holdout = trial(cells, Context(seed), n_rows * max(_TRIAL_ENTRIES, _EACH_COLUMN * n_cols) // cells.size + 1)
+    share = max(_TRIAL_WORK / (cells.size + _ROW_WORK * n_rows), _EACH_COLUMN * n_cols / cells.size)
+    holdout = trial(cells, Context(seed), int(share * n_rows) + 1)
     if not len(held := holdout.held):
         return 1.0 if always else None
     train, judge = holdout.train, Judge.of(holdout.train, held, liking.gain(held.values), seed)

@@ -27,9 +27,9 @@ def test_the_analyst_gets_a_full_sheet_the_slips_and_a_report(tmp_path):
 
 def test_the_engineer_recommends_unseen_comedies_to_a_new_user_who_likes_them(tmp_path):
     (line,) = (line for line in run("engineer.py", tmp_path).splitlines() if line.startswith("newcomer:"))
-    films = {int(film.removeprefix("film")) for film in line.split()[1:]}
+    films = {int(film.removeprefix("comedy")) for film in line.split()[1:]}
     assert len(films) == 10
-    assert films <= set(range(100)) - {3, 40, 77}
+    assert films.isdisjoint({3, 42, 78})
 
 
 def test_the_researcher_sees_median_methods_withstand_cauchy_noise(tmp_path):

@@ -55,7 +55,10 @@ def hold_out(matrix: Matrix, context: Context, purpose: Purpose, share: float = 
 
     Cells that are to judge the final fills are held out in the shape of the real gaps.
     """
-    seed, quiet = context.seed + purpose + repeat, replace(context, progress=no_progress, checkpoint=NoCheckpoint())
+    seed, quiet = (
+        context.seed + purpose + repeat,
+        replace(context, start=None, progress=no_progress, checkpoint=NoCheckpoint()),
+    )
     is_final = purpose in (Purpose.EVALUATION, Purpose.CALIBRATION)
     mirror = context.symmetric if is_final else None  # in a trial, no model joins a cell to its mirror image
     share = share if mirror is None else share / 2

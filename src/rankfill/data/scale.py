@@ -25,13 +25,20 @@ def has_own_units(columns: ColumnStatistics, n_rows: int, ends: tuple[float, flo
     depend on whether its units happen to look alike. Any other matrix is a table only if its columns plainly differ.
     """
     n_cols = len(columns.count)
+    if n_cols <= _FEW_COLUMNS and _mixes_kinds(columns, n_rows, ends):
+        return True
     if _TALL * n_cols <= n_rows and n_cols <= _MOST_COLUMNS:
         return ends is None or not _share_the_scale(columns, *ends) or _columns_differ(columns)
     if n_cols <= _FEW_COLUMNS:
-        is_score = columns.is_whole & (columns.levels > 1) & (2 * columns.levels <= columns.count)
-        mixes_kinds = ends is None and bool(is_score.any() and not columns.is_whole.all())
-        return mixes_kinds or _columns_differ(columns) or _ranges_lie_apart(columns) or _widths_differ(columns)
+        return _columns_differ(columns) or _ranges_lie_apart(columns) or _widths_differ(columns)
     return _columns_differ(columns) and not _cover_one_range(columns)
+
+
+def _mixes_kinds(columns: ColumnStatistics, n_rows: int, ends: tuple[float, float] | None) -> bool:
+    """Whether whole numbers stand beside fractions on no rating scale, or a tall matrix has a yes/no column."""
+    is_whole = columns.is_whole & (columns.levels > 1) & (columns.count >= np.minimum(2 * columns.levels, _THIN / 2))
+    has_answers = (is_whole & (columns.least == 0) & (columns.greatest == 1)).any() and n_rows > len(is_whole)
+    return bool(has_answers or (ends is None and is_whole.any() and not columns.is_whole.all()))
 
 
 def _cover_one_range(columns: ColumnStatistics) -> bool:

@@ -45,6 +45,7 @@ from rankfill.methods.rows.encoding import Encoding, Scale
 from rankfill.methods.rows.forest import Forest
 from rankfill.methods.rows.group import Answers, Group
 from rankfill.methods.rows.joint import Joint
+from rankfill.methods.rows.kernel import Kernel
 from rankfill.methods.rows.labels import LabelModel
 from rankfill.methods.rows.mixture import Mixtures
 from rankfill.methods.rows.model import RowView
@@ -152,8 +153,9 @@ PARTS = {
     ),
     "distribution": Part(Distribution, "errors inputs outputs"),
     "label model": Part(
-        LabelModel, "place n_values shares by_component related forest weights power tilts reliability trend"
+        LabelModel, "place n_values shares related forest kernel weights power tilts reliability trend"
     ),
+    "kernel": Part(Kernel, "scales landmarks coefficients"),
     "forest": Part(Forest, "roots features cuts children leaves labels"),
     "warp": Part(Warp, "centre scale bend knot"),
     "screen": Part(Screen, "centre covariance error_rates slack tails slips"),

@@ -14,6 +14,7 @@ from rankfill.linalg.vectors import LANES, aligned, at_most, item, load, padded,
 PAYLOAD = 3  # numbers in a leaf
 _BAG = 0.8  # the share of the trees that see a row; for the others it is held out
 _TRIED = 0.9  # the share of the features that compete at a node
+_TELLING = 8  # levels of a tree. Deeper cuts are mostly chance
 _RANDOM = 1 << 12  # uniform numbers, which the nodes read from random places
 _TOGETHER = 16  # rows that go down a tree in step, so that their waits for memory overlap
 
@@ -39,6 +40,15 @@ class Forest:
         trees = self.roots, self.features, self.cuts, self.children, self.leaves, self.labels
         _predict(table, skipped, *trees, *work, sums, votes)
         return sums / votes.clip(1)[:, None]
+
+    def importances(self, width: int) -> Array:
+        """How much each of the table's first `width` features is cut on. Each depth counts alike."""
+        found, nodes = np.zeros(width + 1), self.roots
+        for depth in range(_TELLING):
+            nodes = nodes[self.features[nodes] > 0]
+            found += np.bincount(self.features[nodes], minlength=width + 1) / 2**depth
+            nodes = np.append(self.children[nodes], self.children[nodes] + 1)
+        return found[1:]
 
     def skipping(self, is_observed: Array) -> Array:
         """For new rows. An observed cell is only judged, so it gets as few trees as a held-out one did."""

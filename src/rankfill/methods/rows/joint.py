@@ -28,8 +28,6 @@ class Conditioned:
     is_fitted: bool  # whether the model was fitted to these rows
     local: Array  # (rows, numbers): the mixtures' means
     local_noise: Array  # the variance that these have from resting on few mixtures
-    memberships: Array  # (rows, components)
-    is_held: Array  # (rows, components): whether that mixture has not seen the row
 
     @cached_property
     def variances(self) -> Array:
@@ -110,17 +108,13 @@ class Joint:
         numbers = kept[:, : self.encoding.n_numbers].copy()
         noise = np.zeros(numbers.shape)
         if self.mixtures is None:
-            nothing = np.zeros((len(kept), 0), bool)
-            means = given.means[:, : numbers.shape[1]]
-            return Conditioned(self, kept, given, is_fitted, means, noise, nothing, nothing)
-        each, memberships = self.mixtures.predict(numbers)
-        means, is_held = each.mean(0), np.ones(memberships.shape, bool)
+            return Conditioned(self, kept, given, is_fitted, given.means[:, : numbers.shape[1]], noise)
+        means = (each := self.mixtures.predict(numbers)).mean(0)
         if bags is not None:
             held = (each * ~bags[..., None]).sum(0) / HELD_OUT
             spread = (np.square(each - held) * ~bags[..., None]).sum(0) / (HELD_OUT - 1)
             means, noise = np.where(np.isnan(numbers), means, held), spread * (1 / HELD_OUT - 1 / len(bags))
-            is_held = ~np.repeat(bags, np.diff(self.mixtures.edges), 0).T
-        return Conditioned(self, kept, given, is_fitted, means, noise, memberships, is_held)
+        return Conditioned(self, kept, given, is_fitted, means, noise)
 
     def related(self, place: int, most: int) -> Array:
         """The slots of other columns that are the most correlated with this column's."""

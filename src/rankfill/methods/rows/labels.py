@@ -1,4 +1,4 @@
-"""A column of labels: each level's probability, from the joint model and a forest."""
+"""A column of labels: each level's probability, from the joint model, a forest and a kernel regression."""
 
 from __future__ import annotations
 
@@ -12,11 +12,14 @@ from rankfill.data.records import record
 from rankfill.methods.rows.encoding import INDICATOR
 from rankfill.methods.rows.forest import PAYLOAD, Forest, feature_table, grow
 from rankfill.methods.rows.joint import Conditioned
+from rankfill.methods.rows.kernel import Kernel
 from rankfill.methods.rows.numbers import FEATURES, LEAF
 from rankfill.methods.validation import blend_weights
 
 _TREES = 100
-_PRIOR = np.array([0.25, 0.15, 0.0, 0.6])  # the weights of the normal distribution, mixtures, shares and forest
+_PRIOR = np.array(
+    [0.15, 0.0, 0.55, 0.3]
+)  # the weights of the normal distribution, the shares, the forest and the kernel
 _POWERS = 2.0 ** np.arange(-0.5, 1.6, 0.25)  # tried on the blend, which a mean of several models makes too flat
 _FLOOR = 0.01  # of a level's share: the least probability that it has before that power
 _SLIP = 0.02  # the prior probability that a label is wrong
@@ -31,9 +34,9 @@ class LabelModel:
     place: int
     n_values: int
     shares: Array  # of the levels
-    by_component: Array  # (components, levels): their shares in each component of the mixtures
     related: Array  # the slots that the forest sees
     forest: Forest
+    kernel: Kernel
     weights: Array
     power: float
     tilts: Array
@@ -49,20 +52,20 @@ class LabelModel:
         codes, n_levels = encoding.codes(values, place), len(encoding.levels[place - encoding.n_numbers])
         truth = (codes[rows, None] == np.arange(n_levels)).astype(np.float32)
         shares = (truth.sum(0, dtype=float) + 1 / n_levels) / (len(rows) + 1)
-        by_component = (evidence.memberships * ~evidence.is_held)[rows].T @ truth + shares
-        by_component /= by_component.sum(1, keepdims=True)
         unfitted: Any = None
         related = evidence.joint.related(place, FEATURES)
-        described = place, len(rows), shares, by_component, related
-        model = cls(*described, unfitted, unfitted, 1.0, np.ones(n_levels), 0.0, unfitted)
+        model = cls(place, len(rows), shares, related, *[unfitted] * 3, 1.0, np.ones(n_levels), 0.0, unfitted)
 
         filled, means = evidence.without(place, slice(None))
-        views, table = model._views(evidence, filled.copy(), means, slice(None))
+        linear, shown, features = model._inputs(evidence, filled.copy(), means, slice(None))
+        table = feature_table(shown, features)
         forest, bags = grow(table, rows, np.repeat(codes[:, None], PAYLOAD, 1), n_levels, _TREES, LEAF, rng)
-        views.append(_trusted(forest.predict(table, bags), views[1], evidence.trust(place, slice(None))))
+        importances = forest.importances(shown.shape[1] + len(related))[shown.shape[1] :]
+        kernel, smooth = Kernel.fit(features, rows, truth - shares, importances, rng)
+        views = model._views(linear, forest.predict(table, bags), smooth, evidence.trust(place, slice(None)))
         weights = blend_weights(np.array([(view[rows] - truth).ravel() for view in views]), _PRIOR)
         blend = _blend(weights, views)
-        model = replace(model, forest=forest, weights=weights)._calibrated(blend[rows], codes[rows])
+        model = replace(model, forest=forest, kernel=kernel, weights=weights)._calibrated(blend[rows], codes[rows])
 
         found = model._probabilities(blend)
         held, slips = found[rows], model._slip_probability(found[rows, codes[rows]], codes[rows])
@@ -76,10 +79,10 @@ class LabelModel:
 
     def predict(self, evidence: Conditioned, rows: Array | slice = slice(None)) -> Array:
         """For new rows: all of them, or some whose cell is a gap."""
-        views, table = self._views(evidence, *evidence.without(self.place, rows), rows)
+        linear, shown, features = self._inputs(evidence, *evidence.without(self.place, rows), rows)
         is_observed = ~np.isnan(evidence.slots[rows, evidence.joint.encoding.edges[self.place]])
-        found = self.forest.predict(table, self.forest.skipping(is_observed))
-        views.append(_trusted(found, views[1], evidence.trust(self.place, rows)))
+        votes = self.forest.predict(feature_table(shown, features), self.forest.skipping(is_observed))
+        views = self._views(linear, votes, self.kernel.predict(features), evidence.trust(self.place, rows))
         return self._probabilities(_blend(self.weights, views))
 
     def draw(self, probabilities: Array, trends: Array, shifts: Array, rng: np.random.Generator) -> Array:
@@ -98,10 +101,14 @@ class LabelModel:
         slip = _SLIP * self.shares[codes]
         return slip / (slip + (1 - _SLIP) * probabilities)
 
-    def _views(
-        self, evidence: Conditioned, filled: Array, means: Array, rows: Array | slice
-    ) -> tuple[list[Any], Array]:
-        """The probabilities by the normal distribution, the mixtures and the column; and the forest's features."""
+    def _views(self, linear: Array, votes: Array, smooth: Array, trust: Array) -> list[Array]:
+        """The probabilities that are blended. The forest and the kernel take fills for values."""
+        smooth = (smooth + self.shares).clip(1e-6).astype(np.float32)
+        learned = (linear + trust[:, None] * (own - linear) for own in (votes, smooth / smooth.sum(1, keepdims=True)))
+        return [linear, np.broadcast_to(self.shares.astype(np.float32), linear.shape), *learned]
+
+    def _inputs(self, evidence: Conditioned, filled: Array, means: Array, rows: Array | slice) -> tuple[Array, ...]:
+        """The probabilities by the normal distribution, those of them that the forest sees, and the related slots."""
         encoding = evidence.joint.encoding
         indicated, commonest = encoding.indicated[self.place - encoding.n_numbers], np.argmax(self.shares)
         others = self.shares.astype(np.float32)
@@ -112,17 +119,11 @@ class LabelModel:
             linear = np.square(linear.clip(0))
         linear = linear.clip(1e-9) / linear.clip(1e-9).sum(1, keepdims=True)
 
-        alone, is_gap = np.broadcast_to(self.shares.astype(np.float32), linear.shape), np.isnan(evidence.slots[rows])
-        memberships = evidence.memberships[rows] * (
-            evidence.is_held[rows] | is_gap[:, encoding.edges[self.place], None]
-        )
-        local = alone
-        if memberships.size:
-            local = (memberships @ self.by_component / memberships.sum(1, keepdims=True)).astype(np.float32)
-            # The mixtures have not seen any label, so their fills give none away.
-            np.copyto(filled[:, : encoding.n_numbers], evidence.local[rows], where=is_gap[:, : encoding.n_numbers])
+        if evidence.joint.mixtures is not None:  # they have not seen any label, so their fills give none away
+            is_gap = np.isnan(evidence.slots[rows, : encoding.n_numbers])
+            np.copyto(filled[:, : encoding.n_numbers], evidence.local[rows], where=is_gap)
         shown = indicated if len(self.shares) == 2 else np.append(commonest, indicated)
-        return [linear, local, alone], feature_table(linear[:, shown], filled[:, self.related])
+        return linear, linear[:, shown], filled[:, self.related]
 
     def _calibrated(self, blend: Array, codes: Array) -> LabelModel:
         floored = np.log(blend + np.float32(_FLOOR) * self.shares.astype(np.float32))
@@ -139,10 +140,6 @@ class LabelModel:
         floors, tilts = (_FLOOR * self.shares).astype(np.float32), self.tilts.astype(np.float32)
         odds = tilts * (blend + floors) ** np.float32(self.power)
         return odds / odds.sum(1, keepdims=True)
-
-
-def _trusted(forest: Array, local: Array, trust: Array) -> Array:
-    return local + trust[:, None] * (forest - local)
 
 
 def _blend(weights: Array, views: list[Array]) -> Array:

@@ -23,13 +23,6 @@ _MOST_COMPONENTS, _MOST_ITEMS = 48, 160_000  # of the finest; and in all its cov
 HELD_OUT = 2  # the mixtures that do not see a row
 
 
-class Local(NamedTuple):
-    """What the mixtures say of some rows."""
-
-    means: Array  # (mixtures, rows, cols): of each cell, given the rest of its row
-    memberships: Array  # (rows, components), summing to 1 in each mixture
-
-
 class _Pairs(NamedTuple):
     """The rows that each component is asked about, in order of component."""
 
@@ -47,13 +40,13 @@ class Mixtures:
     precisions: Array  # (components, cols, padded cols)
     log_heights: Array  # (components,): the log of the share, less half the covariance's log determinant
 
-    def predict(self, table: Array) -> Local:
-        """Components are weighted, for each cell, by the multivariate t density of the row's other values."""
+    def predict(self, table: Array) -> Array:
+        """Each cell's mean: (mixtures, rows, cols). Components count by the t density of the row's other values."""
         # Nearness is judged with the cell itself, so more components are met than in the fit, lest that choose.
         pairs, seen = _nearby(table, self.anchors, self.edges, 2 * _NEAREST), ~np.isnan(table)
         given = condition(table, pairs.rows, self.centres, self.precisions, pairs.components)
         counts = seen.sum(1)
-        memberships, log_odds = self._memberships(pairs, given, counts)
+        log_odds = self._memberships(pairs, given, counts)[1]
         variances, seen = given.variances.astype(np.float32), seen[pairs.rows]
         own = np.square(np.fmax(np.abs(table[pairs.rows] - given.means), 0), dtype=np.float32) / variances
         distances, freedom = (
@@ -65,7 +58,7 @@ class Mixtures:
         groups = (np.searchsorted(self.edges, pairs.components, "right") - 1) * len(table) + pairs.rows
         total = sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
         means = (total @ (odds * given.means)) / (total @ odds)
-        return Local(means.reshape(-1, *table.shape), memberships.T.astype(np.float32))
+        return means.reshape(-1, *table.shape)
 
     def _memberships(self, pairs: _Pairs, given: Conditionals, counts: Array) -> tuple[Array, Array]:
         """Each row's posterior probabilities within each mixture: (components, rows). Also each pair's logarithm."""

@@ -44,9 +44,9 @@ class Strengths:
         with np.errstate(over="ignore"):
             values, top = quantiles[may] / bulk[may, None], greatest[may, None] / bulk[may, None]
         first, second = _STRENGTHS.T[:, :, None, None]
-        shift, pole, untied = _shift(first, 1.0), _pole(second, top), _untied(values)
+        shift, pole, untied = _shift(first, 1.0), _pole(second, top), _untied_sizes(values)
         rising, falling = np.sign(values) * np.log1p(np.abs(values) / shift), np.log1p(-values / pole)
-        scores = np.log(1 / (np.abs(untied) + shift) + 1 / (pole - untied)).mean(2)
+        scores = np.log(1 / (untied + shift) + 1 / (pole - untied)).mean(2)
         scores -= np.log((rising - falling).std(2) + np.finfo(float).tiny)
         scores -= _COST * (np.ptp(rising, axis=2) * (least[may] <= 0) + second[..., 0])
         scores -= _COST * (first[..., 0] - _STRONG).clip(0) / 2  # else all that are as good as a logarithm would tie
@@ -83,10 +83,11 @@ def _pole(strength: Array, greatest: Array) -> Array:
         return np.where(strength > _FAINT, greatest / -np.expm1(-np.maximum(strength, _FAINT)), np.inf)
 
 
-def _untied(quantiles: Array) -> Array:
-    """Spread each run of equal values halfway to its neighbours. As a point it would repay any bend without end."""
+def _untied_sizes(quantiles: Array) -> Array:
+    """Spread a zero, or a run of equal values, halfway to its neighbours. A point would repay any bend without end."""
     size, column = quantiles.shape[1], np.arange(len(quantiles))[:, None]
     first, stop = (before(quantiles[:, None], quantiles[:, :, None]).sum(2) for before in (np.less, np.less_equal))
     below, above = quantiles[column, (first - 1).clip(0)], quantiles[column, stop.clip(max=size - 1)]
     spread = (quantiles + below + (above - below) * (np.arange(size) - first + 0.5) / (stop - first)) / 2
-    return np.where(stop - first > 1, spread, quantiles)
+    least = np.abs(quantiles).min(1, keepdims=True, where=quantiles != 0, initial=1.0) / (4 * size)
+    return np.abs(np.where((stop - first > 1) | (quantiles == 0), spread, quantiles)).clip(least)

@@ -8,6 +8,7 @@ import pytest
 
 import rankfill
 from rankfill.io.container import Changes
+from rankfill.io.files.grid import FlatColumns
 
 NAMES = ["site", "mass", "price", "share"]
 ROWS = [
@@ -341,3 +342,25 @@ def test_a_file_that_expands_too_far_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("rankfill.io.files.source.FREE_BYTES", 2**20)
     with pytest.raises(rankfill.InputError, match="past the limit"):
         read(tmp_path, gzip.compress(b"0," * 2**22))
+
+
+@pytest.mark.parametrize("has_header", [False, True])
+def test_a_very_wide_table_is_read_and_written_as_a_whole(tmp_path, monkeypatch, has_header):
+    rng = np.random.default_rng(0)
+    values = (5 + rng.normal(size=(6, 1)) + rng.normal(size=3000)).round(2)
+    values[rng.integers(1, 6, 300), rng.integers(20, 3000, 300)] = np.nan
+    cells = np.where(np.isnan(values), "", np.char.mod("%.2f", values)).astype(object)
+    cells[0, 1500], cells[:, 2000], cells[:, 2999] = "<0.5", list("abcdef"), range(11, 17)
+    lines = [[f"g{col}" for col in range(3000)]] * has_header + cells.tolist()
+    (tmp_path / "wide.csv").write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+    taken, column = [], FlatColumns.__getitem__
+    monkeypatch.setattr(FlatColumns, "__getitem__", lambda self, col: taken.append(col) or column(self, col))
+    fit = rankfill.complete(rankfill.read(tmp_path / "wide.csv"))
+    fit.filled().write(tmp_path / "filled.csv")
+    assert len(set(map(str, taken))) < 500
+    assert (fit.shape, fit.summary().censored) == ((6, 2998), 1)
+    written = np.array([line.split(",") for line in (tmp_path / "filled.csv").read_text().splitlines()[has_header:]])
+    assert (written == cells.astype(str))[cells != ""].all()
+    rows, cols = np.nonzero(cells == "")
+    expected = fit.by_position().predict(rows, cols - (cols > 2000))
+    assert written[rows, cols].tolist() == [f"{value:.2f}" for value in expected]

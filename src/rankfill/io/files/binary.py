@@ -18,7 +18,7 @@ from rankfill.errors import InputError
 from rankfill.io import arrow
 from rankfill.io.container import Changes, Container
 from rankfill.io.files.codes import apply_missing
-from rankfill.io.files.grid import CellGrid, check_shape
+from rankfill.io.files.grid import CellGrid, FlatColumns, check_shape
 from rankfill.io.files.options import Options
 from rankfill.io.files.region import DataRegion
 from rankfill.io.files.source import FileBytes, open_archive, parsing
@@ -110,7 +110,9 @@ def array_grid(name: str, array: Array, origin: str | None = None) -> CellGrid:
     if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {array.dtype} of shape {array.shape}. Give real numbers in rows and columns.")
     array = array.astype(float) if array.dtype.kind == "b" or array.dtype.itemsize > 8 else array
-    return CellGrid(name, [arrow.from_numpy(column) for column in array.T], "a dense array", origin, typed=True)
+    return CellGrid(
+        name, FlatColumns(arrow.from_numpy(array.T.ravel()), len(array)), "a dense array", origin, typed=True
+    )
 
 
 class SparseFile(Container):

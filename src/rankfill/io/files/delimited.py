@@ -19,7 +19,7 @@ from rankfill.data.records import record
 from rankfill.errors import InputError
 from rankfill.io import arrow
 from rankfill.io.arrow import Cells
-from rankfill.io.files.grid import CellGrid, check_shape
+from rankfill.io.files.grid import CellGrid, FlatColumns, check_shape
 from rankfill.io.files.options import Options
 from rankfill.io.files.source import ENCODINGS, FileBytes, decoded
 
@@ -179,7 +179,7 @@ def _records(text: TextFile, name: str) -> Iterator[tuple[list[str], int]]:
         ) from None
 
 
-def _any_cells(text: TextFile, name: str, height: int | None = None) -> tuple[list[Any], Array, Array]:
+def _any_cells(text: TextFile, name: str, height: int | None = None) -> tuple[Sequence[Cells], Array, Array]:
     """The columns, padded to the widest record, with each record's width and line."""
     records, batches, widths, lines = islice(_records(text, name), height), [], [], []
     while batch := list(islice(records, _BATCH)):
@@ -188,22 +188,26 @@ def _any_cells(text: TextFile, name: str, height: int | None = None) -> tuple[li
         lines.append(np.array(firsts))
         check_shape(name, sum(map(len, widths)), max(int(part.max()) for part in widths))
         flat = arrow.strings(list(chain.from_iterable(zip_longest(*rows, fillvalue=""))))
-        batches.append([flat.slice(start, len(rows)) for start in range(0, len(flat), len(rows))])
+        batches.append(FlatColumns(flat, len(rows)))
+    if len(batches) == 1 and len(batches[0]):
+        return batches[0], widths[0], lines[0]
     width = max(1, *map(len, batches))
     padded = [_padded(batch, len(part), width) for batch, part in zip(batches, widths, strict=True)]
     columns = [pa.chunked_array(pieces) if len(pieces) > 1 else pieces[0] for pieces in zip(*padded, strict=True)]
     return columns, np.concatenate(widths), np.concatenate(lines)
 
 
-def _padded(columns: list[Any], height: int, width: int) -> list[Any]:
-    return columns + [pa.repeat(arrow.text(""), height)] * (width - len(columns))
+def _padded(columns: Sequence[Cells], height: int, width: int) -> list[Any]:
+    return [*columns] + [pa.repeat(arrow.text(""), height)] * (width - len(columns))
 
 
-def _regular_cells(text: TextFile, name: str) -> tuple[list[Any], Array, None] | None:
+def _regular_cells(text: TextFile, name: str) -> tuple[Sequence[Cells], Array, Array | None] | None:
     """`_any_cells` through Arrow, which is thirty times as fast. None unless each later line is one full record."""
     head, head_widths, lines = _any_cells(text, name, _HEAD + 1)
     data, width = text.data, int(head_widths[-1])
-    if len(lines) <= _HEAD or lines[-1] != _HEAD + 1 or width < len(head) or _has_padding(text):
+    if len(lines) < _HEAD:  # that was all
+        return head, head_widths, lines
+    if len(lines) == _HEAD or lines[-1] != _HEAD + 1 or width < len(head) or _has_padding(text):
         return None
     if any(end * _HEAD in data for end in (b"\n", b"\r\n")):  # Arrow would make each a row of cells
         return None

@@ -18,6 +18,21 @@ from rankfill.io.arrow import Cells
 DENSE_MARKET = "array"  # the origin of a grid from a Matrix Market file in that layout
 
 
+class FlatColumns(Sequence[Cells]):
+    """Columns that lie one after another in one array. An array each costs more than a short column's cells."""
+
+    def __init__(self, flat: Cells, height: int) -> None:
+        self.flat, self.height, self._starts = flat, height, range(0, len(flat), height)
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, col: Any) -> Any:
+        if isinstance(col, slice):
+            return [self.flat.slice(start, self.height) for start in self._starts[col]]
+        return self.flat.slice(self._starts[col], self.height)
+
+
 @record
 class CellGrid:
     """Columns of equal length. Those of a text file or a workbook are all text, with titles and headers among them."""
@@ -43,10 +58,18 @@ class CellGrid:
         """The number of rows."""
         return len(self.columns[0])
 
+    def block(self, rows: Array, cols: Sequence[int]) -> Cells:
+        """The cells of these rising rows, in one of these columns after another. The columns must have one type."""
+        if isinstance(own := self.columns, FlatColumns):
+            return own.flat.take(arrow.from_numpy(np.add.outer(np.array(cols, int) * own.height, rows).ravel()))
+        return pa.concat_arrays([arrow.whole(arrow.take(own[col], rows)) for col in cols])
+
     def texts(self, rows: Array, width: int | None = None) -> list[tuple[str, ...]]:
         """The first `width` cells of a few rows, stripped."""
-        columns = (arrow.as_text(arrow.take(cells, rows)).to_pylist() for cells in self.columns[:width])
-        return list(zip(*([cell.strip() for cell in cells] for cells in columns), strict=True))
+        cols = range(len(self.columns))[:width]
+        parts = (arrow.take(self.columns[col], rows) for col in cols) if self.typed else [self.block(rows, cols)]
+        cells = [cell.strip() for part in parts for cell in arrow.as_text(part).to_pylist()]
+        return [tuple(cells[row :: len(rows)]) for row in range(len(rows))]
 
     def place(self, row: int) -> str:
         """Where a row lies in the file, as a message names it."""
@@ -68,9 +91,9 @@ class CellGrid:
     def transposed(self, top: int) -> CellGrid:
         """The rows from `top` on, as columns."""
         height, width = self.height - top, len(self.columns)
-        flat = pa.concat_arrays([arrow.whole(cells.slice(top)) for cells in self.columns])
+        flat = self.block(np.arange(top, self.height), range(width))
         flat = flat.take(arrow.from_numpy(np.arange(height * width).reshape(width, height).T.ravel()))
-        columns = [flat.slice(start, width) for start in range(0, len(flat), width)]
+        columns = FlatColumns(flat, width)
         stored, fixed = (None if marks is None else marks[top:].T for marks in (self.stored, self.fixed))
         return replace(self, columns=columns, widths=None, stored=stored, fixed=fixed, turned=(self, top))
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankfill.data.checks import as_list
@@ -18,13 +17,14 @@ from rankfill.errors import InputError
 from rankfill.io import arrow
 from rankfill.io.arrow import Cells
 from rankfill.io.cells import CellType, count_codes, first_fault, mixed_units, parse_numbers
-from rankfill.io.files.grid import CellGrid
+from rankfill.io.files.grid import CellGrid, FlatColumns
 from rankfill.io.files.layout import TableLayout, find_layout, transposed
 from rankfill.io.files.options import Choice, Options
 from rankfill.io.typed import Notation
 
 _RANGE = re.compile(r"(\d+)-(\d*)")
-_BATCH, _BATCH_CELLS = 100, 100_000  # columns that are read as one, and the most cells that they may have
+_BATCH_CELLS = 50_000  # of short columns that are read as one
+_SHORT, _FEW = 1000, 100  # the rows of such columns at most, and the columns of a batch that is not tried in halves
 _SHOWN = 12  # names in a message
 
 
@@ -134,8 +134,14 @@ class DataRegion:
 
     def used_columns(self) -> list[int]:
         """All but the spacers, which have neither a name nor a cell."""
-        named = (self.grid.typed or self.own_name(col) for col in range(self.width))
-        return [col for col, has_name in enumerate(named) if has_name or not arrow.is_blank(self.cells(col)).all()]
+        is_used = np.full(self.width, self.grid.typed) | np.array(self.layout.names or False, object).astype(bool)
+        for cols in self._batches(np.flatnonzero(~is_used).tolist()):
+            is_used[cols] = ~arrow.is_blank(self.grid.block(self.layout.rows, cols)).reshape(len(cols), -1).all(1)
+        return np.flatnonzero(is_used).tolist()
+
+    def _batches(self, cols: list[int]) -> list[list[int]]:
+        size = max(1, _BATCH_CELLS // self.height)
+        return [cols[start : start + size] for start in range(0, len(cols), size)]
 
     def read(self, col: int, declared: Column | None = None) -> TypedColumn:
         """A column's type and values, with no complaint about any cell."""
@@ -152,15 +158,17 @@ class DataRegion:
     def plain_columns(self, cols: list[int]) -> dict[int, TypedColumn]:
         """Some columns that hold only bare numbers and gaps. Short columns are far quicker to read many at a time."""
         found: dict[int, TypedColumn] = {}
-        if self.grid.typed or self.grid.stored is not None or self.height > _BATCH_CELLS // _BATCH:
-            return found
-        for start in range(0, len(cols), _BATCH):
-            batch = cols[start : start + _BATCH]
-            cells = pa.concat_arrays([arrow.whole(self.cells(col)) for col in batch])
+        has_one_type = not self.grid.typed or isinstance(self.grid.columns, FlatColumns)
+        waiting = self._batches(cols) if has_one_type and self.grid.stored is None and self.height <= _SHORT else []
+        while waiting:
+            cells = self.grid.block(self.layout.rows, batch := waiting.pop())
             parsed = parse_numbers(cells, self.layout.decimal, self.notation.missing)
             is_bare = parsed.unreadable is None and parsed.censoring is None and parsed.units <= {""}
-            if is_bare and not count_codes(cells):
+            is_bare = is_bare and parsed.flagged is None and not np.isinf(parsed.values).any()
+            if is_bare and (self.grid.typed or not count_codes(cells)):
                 found |= zip(batch, map(TypedColumn, parsed.values.reshape(len(batch), -1)), strict=True)
+            elif len(batch) > _FEW:  # one odd column should not cost all its neighbours their speed
+                waiting += batch[: len(batch) // 2], batch[len(batch) // 2 :]
         return found
 
     def checked(self, column: TypedColumn, col: int, other_remedy: str = "") -> TypedColumn:

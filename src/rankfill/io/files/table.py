@@ -10,19 +10,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import TypedColumn
+from rankfill.data.columns import TypedColumn, stacked
 from rankfill.data.entries import Array
 from rankfill.errors import InputError
 from rankfill.io import arrow
+from rankfill.io.arrays import storable
 from rankfill.io.arrow import Cells
 from rankfill.io.atomic import refuse_input
 from rankfill.io.container import Changes
 from rankfill.io.files import output
 from rankfill.io.files.delimited import TextFile, joined_lines
-from rankfill.io.files.grid import DENSE_MARKET, CellGrid
+from rankfill.io.files.grid import DENSE_MARKET, CellGrid, FlatColumns
 from rankfill.io.files.region import DataRegion
 from rankfill.io.files.source import MATRICES, PARQUET, ending_of
-from rankfill.io.fills import Fills, like_schema
+from rankfill.io.fills import Fills, NumberFormat, like_schema
+
+_MANY, _SHORT = 1000, 20  # columns and rows of a table that is written as a whole, and not column by column
 
 
 class FilledTable:
@@ -35,6 +38,7 @@ class FilledTable:
             parts = changes.rows, changes.cols, changes.values, changes.replaced
             rows, cols, values, replaced = (part[~is_spared] for part in parts)
             changes = replace(changes, rows=rows, cols=cols, values=values, replaced=replaced)
+        self._discrete = changes.discrete
         self.n_spared = int(is_spared.sum())  # formulas whose results were to be replaced
         self._region, self._fills = region, Fills(columns, changes, region.layout.decimal)
         self._grid = region.grid.turned[0] if region.grid.turned else region.grid
@@ -91,28 +95,46 @@ class FilledTable:
 
     def _matrix(self) -> Array:
         """`to_numpy` in the file's own type, if it has a single one that holds the fills."""
+        if isinstance(own := self._region.grid.columns, FlatColumns) and pa.types.is_floating(own.flat.type):
+            return storable(self.to_numpy(), np.dtype(f"f{own.flat.type.byte_width}"))
         columns = list(map(self._column, self._fills.columns)) if self._region.grid.typed else []
         types = [cells.type for cells in columns]
         if len(set(types)) == 1 and (pa.types.is_integer(types[0]) or pa.types.is_floating(types[0])):
             return np.column_stack([arrow.to_numpy(cells) for cells in columns])
         return self.to_numpy()
 
-    def _in_file(self, rows: Array, col: int) -> tuple[Array, Array]:
-        """Where some cells of a column of the region lie in the file's own grid, below any names that it has."""
+    def _in_file(self, rows: Array, col: int | Array) -> tuple[Array, Array]:
+        """Where some cells of the region lie in the file's own grid, below any names that it has."""
         rows, cols = self._region.layout.rows[rows] + (self._grid.names is not None), np.full(len(rows), col)
         turned = self._region.grid.turned
         return (turned[1] + cols, rows) if turned else (rows, cols)
 
     def _edits(self, as_text: bool) -> tuple[Array, Array, Array]:
         """The row, column and new content of each changed cell in the file's own grid, row by row."""
-        parts = [(np.arange(0), np.arange(0), np.empty(0, object))]
-        for col in self._fills.columns:
+        every = np.array(list(self._fills.columns))
+        is_short = len(every) > _MANY and self._region.height <= _SHORT and not self._region.grid.typed
+        is_bare = np.array([is_short and _is_bare(column) for column in self._fills.columns.values()])
+        is_bare[list(self._discrete)] = False
+        parts = [self._edits_alike(every, is_bare, as_text)]
+        for col in every[~is_bare].tolist():
             if len(rows := self._fills.rows(col)):
                 written = self._fills.written(col, rows, self._region.cells(col), as_text)
                 parts.append((*self._in_file(rows, col), np.array(written, object)))
         rows, cols, new = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(rows, kind="stable")
         return rows[order], cols[order], new[order]
+
+    def _edits_alike(self, every: Array, is_chosen: Array, as_text: bool) -> tuple[Array, Array, Array]:
+        """Those of the chosen columns at once, in one format: each has too few cells to show its own."""
+        cols, filled = every[is_chosen], self._fills.matrix[:, is_chosen]
+        if not len(cols):
+            return cols, cols, np.empty(0, object)
+        before = stacked([self._fills.columns[col] for col in cols.tolist()])[0]
+        rows, places = np.nonzero((filled != before) & ~np.isnan(filled))
+        cells = arrow.sample_texts(self._region.grid.block(self._region.layout.rows, cols.tolist())).to_pylist()
+        form, values = NumberFormat.of(before.ravel()).like(cells, self._region.layout.decimal), filled[rows, places]
+        written = form.texts(values) if as_text else form.rounded(values).tolist()
+        return *self._in_file(rows, cols[places]), np.array(written, object)
 
     def _text(self, ending: str) -> Iterator[bytes]:
         """A text file keeps its dialect, unless the ending asks for tabs, or for commas in place of them."""
@@ -155,6 +177,10 @@ class FilledTable:
             rows = rows if typed.flagged is None else np.setdiff1d(rows, typed.flagged)
             cells[self._in_file(rows, col)] = self._fills.values(col, rows)
         return [*names, *cells[len(names) :].tolist()]
+
+
+def _is_bare(column: TypedColumn) -> bool:
+    return not column.levels and column.censoring is None and not any(column.units)
 
 
 def _from_text_columns(columns: list[Cells]) -> Any:

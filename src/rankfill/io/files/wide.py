@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import Column, Role, TypedColumn, TypedTable, stacked
+from rankfill.data.columns import Column, Role, TypedColumn, TypedTable, are_values, stacked
 from rankfill.data.declarations import Declarations
 from rankfill.data.entries import Array
 from rankfill.data.labels import Labels
@@ -27,6 +28,8 @@ from rankfill.io.table import TableReader, read_ids
 
 _THREADED_HEIGHT = 20_000  # rows; shorter columns are read before a thread has started
 _MOST_NAMED = 50  # faulty columns in one remedy
+_VALUE = Column(None, "value")
+_VERY_WIDE = 1000  # columns, among which none of bare numbers is searched for a panel's units or times
 _LABEL_WIDTH = 10  # first columns, where labels are too common for reading in batches to pay
 
 
@@ -47,7 +50,7 @@ class WideFile(Container):
             table, reader = _read(region, used, options, self.declarations)
         self._region = region
         self._values = {used[place]: column for place, column in table.values.items()}
-        _check_cells(region, self._values, options)
+        _check_cells(region, self._values, np.isinf(table.matrix).any(0), options)
         measured = {col: column for col, column in self._values.items() if not column.levels}
         is_declared = self.declarations.given or declarations is not None or table.is_stacked
         if not (options.wide or options.columns or options.keep or options.transpose or is_declared):
@@ -91,7 +94,9 @@ def _read(
         return [places[col] for col in region.choose(name, flag(option)) if col in places]
 
     labels = Labels([region.name(col) for col in used]) if region.layout.names else None
-    declared = {places[col]: Column(None, role) for col, role in roles.items() if col in places}
+    declared = {
+        places[col]: _VALUE if role == "value" else Column(None, role) for col, role in roles.items() if col in places
+    }
     names = [region.own_name(col) or f"column {col + 1}" for col in used]
     asked = declarations.asked(dict(enumerate(names)), find)
     for place, column in declarations.by_place(labels, len(used), find, asked).items():
@@ -108,7 +113,10 @@ def _read(
     def ids(place: int) -> tuple[Array, Array]:
         return read_ids(region.readable(used[place]), typed[place])
 
-    return TypedTable.of(names, typed, declared, asked, ids, **declarations.rules), reader
+    bare = [place for place in plain if typed[place] is plain[place] and declared.get(place, _VALUE) is _VALUE]
+    bare = bare if len(used) > _VERY_WIDE and bare else []
+    settled = set(compress(bare, are_values([names[at] for at in bare], np.array([typed[at].values for at in bare]).T)))
+    return TypedTable.of(names, typed, declared, asked, ids, **declarations.rules, settled=settled), reader
 
 
 def _declared_roles(region: DataRegion, used: list[int], options: Options) -> dict[int, Role]:
@@ -136,9 +144,10 @@ def _apply_missing(region: DataRegion, table: TypedTable, values: dict[int, Type
     apply_missing(
         numbers, censoring, region.notation.missing, region.grid.name, lambda at: region.title(cols[at]), only
     )
-    for column, own in zip(measured.values(), numbers.T, strict=True):
-        column.values[:] = own
-    table.matrix[:, np.isin(list(values), cols)] = numbers
+    if region.notation.missing.numbers:
+        for column, own in zip(measured.values(), numbers.T, strict=True):
+            column.values[:] = own
+        table.matrix[:, np.isin(list(values), cols)] = numbers
 
 
 def _row_labels(region: DataRegion, passed: list[int], keys: list[int], options: Options) -> Labels | None:
@@ -170,10 +179,12 @@ def _refuse_long(region: DataRegion, used: list[int], values: dict[int, TypedCol
         )
 
 
-def _check_cells(region: DataRegion, values: dict[int, TypedColumn], options: Options) -> None:
+def _check_cells(region: DataRegion, values: dict[int, TypedColumn], has_infinity: Array, options: Options) -> None:
     """Stop at the first cell that can be no value, and name every column that has one."""
     faulty = [col for col, column in values.items() if column.unreadable is not None]
-    for col, column in values.items():
+    for (col, column), is_infinite in zip(values.items(), has_infinity.tolist(), strict=True):
+        if column.unreadable is None and not (is_infinite or column.units):
+            continue
         kept, remedy = faulty if column.unreadable is not None else [col], ""
         if not options.columns:
             places = ",".join(str(own + 1) for own in kept[:_MOST_NAMED])

@@ -17,6 +17,7 @@ from rankfill.io.container import Changes
 MATRIX = np.array([[1.5, 20, 0], [np.nan, 50, 3], [2.5, np.nan, 8], [4, 30, 1]])
 FILLED = np.nan_to_num(MATRIX, nan=7)
 BANNER = "%%MatrixMarket matrix coordinate {} general\n"
+ODS = " ".join(f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("table", "office"))
 
 
 def fill(source, target, **options):
@@ -147,7 +148,9 @@ def test_ods_comes_back_as_xlsx(tmp_path):
     with zipfile.ZipFile(tmp_path / "in.ods", "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest/>")
-        archive.writestr("content.xml", f'<document><table:table table:name="One">{rows}</table:table></document>')
+        archive.writestr(
+            "content.xml", f'<document {ODS}><table:table table:name="One">{rows}</table:table></document>'
+        )
     np.testing.assert_array_equal(READERS["xlsx"](fill(tmp_path / "in.ods", tmp_path / "out.xlsx")), FILLED)
     with pytest.raises(rankfill.InputError, match="read but not written"):
         fill(tmp_path / "in.ods", tmp_path / "out.ods")

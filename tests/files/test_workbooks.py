@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import struct
 import zipfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 import rankfill
 from rankfill.io.container import Changes
 from rankfill.io.files.output import write_list
-from tests.files.test_formats import fill, frame, replace_in_zip
+from tests.files.test_formats import ODS, fill, frame, replace_in_zip
 
 CASES = Path(__file__).parent / "cases"
 SHEET = "xl/worksheets/sheet1.xml"
@@ -123,3 +124,64 @@ def test_a_new_book_holds_any_text_and_date(tmp_path):
     assert rows[0][2] == "inf"
     with pytest.raises(rankfill.InputError, match="row 2, column 1"):
         write_list(tmp_path / "long.xlsx", {"text": np.array(["x" * 40_000], object)})
+
+
+def table_cells(formula, gap, number):
+    """Those of blank_formula.xls: row by row, a formula with no number in B3, and a gap in C5."""
+    odd = {(2, 1): formula, (4, 2): gap}
+    return [[odd.get((row, col), number(col, row * 1.5 + col / 4)) for col in range(3)] for row in range(1, 7)]
+
+
+def ods_parts(result):
+    def number(_, value):
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    cells = table_cells(f'<table:table-cell table:formula="of:=1/0" {result}/>', "<table:table-cell/>", number)
+    rows = "".join(f"<table:table-row>{''.join(row)}</table:table-row>" for row in [["<table:table-cell/>"], *cells])
+    calc = 'xmlns:calcext="urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"'
+    return {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest/>",
+        "content.xml": f'<document {ODS} {calc}><table:table table:name="Data">{rows}</table:table></document>',
+    }
+
+
+def xlsb_parts():
+    def record(kind, body=b""):
+        return (bytes([kind]) if kind < 128 else bytes([kind % 128 + 128, kind // 128])) + bytes([len(body)]) + body
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    error = record(11, struct.pack("<IIBHI", 1, 0, 7, 0, 0) + bytes(4))
+    cells = table_cells(error, b"", lambda col, value: record(5, struct.pack("<IId", col, 0, value)))
+    rows = b"".join(record(0, struct.pack("<I", row) + bytes(13)) + b"".join(own) for row, own in enumerate(cells, 1))
+    sheet = record(156, struct.pack("<II", 0, 1) + text("rId1") + text("Data"))
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet"
+    relation = f'<Relationship Id="rId1" Type="{kind}" Target="worksheets/sheet1.bin"/>'
+    size = record(148, struct.pack("<4I", 0, 6, 0, 2))
+    return {
+        "xl/workbook.bin": record(131) + record(143) + sheet + record(144) + record(157, bytes(26)) + record(132),
+        "xl/_rels/workbook.bin.rels": f"<Relationships>{relation}</Relationships>",
+        "xl/worksheets/sheet1.bin": record(129) + size + record(145) + rows + record(146) + record(130),
+    }
+
+
+@pytest.mark.parametrize(
+    ("ending", "parts"),
+    [
+        (".xls", None),
+        (".xlsb", xlsb_parts()),
+        (".ods", ods_parts('office:value-type="string" office:string-value=""')),
+        (".ods", ods_parts('office:value-type="float" office:value="0" calcext:value-type="error"')),
+    ],
+    ids=["xls", "xlsb", "ods, empty text", "ods, an error stored as 0"],
+)
+def test_a_formula_with_no_number_is_no_gap_in_other_workbooks(tmp_path, ending, parts):
+    source = CASES / "blank_formula.xls" if parts is None else tmp_path / f"in{ending}"
+    if parts is not None:
+        with zipfile.ZipFile(source, "w") as archive:
+            for name, content in parts.items():
+                archive.writestr(name, content)
+    sheet = openpyxl.load_workbook(fill(source, tmp_path / "out.xlsx"))["Data"]
+    assert (sheet["B3"].value, sheet["C5"].value, sheet["B4"].value) == (None, 7, 4.75)

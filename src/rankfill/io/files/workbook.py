@@ -22,6 +22,7 @@ from rankfill.errors import InputError
 from rankfill.io import arrow
 from rankfill.io.cells import parse_numbers
 from rankfill.io.files import xlsx
+from rankfill.io.files.formulas import find_formulas
 from rankfill.io.files.grid import CellGrid, check_shape
 from rankfill.io.files.options import Options
 from rankfill.io.files.source import FileBytes, open_archive, parsing
@@ -54,7 +55,15 @@ class Workbook:
             xlsx.write_filled(stream, self.source.data, self.sheet, fills)
             return
         book = _opened(self.source.data)
-        write_sheets(stream, {name: _values(book, name)[0] for name in _worksheets(book)}, {self.sheet: fills})
+        write_sheets(stream, {name: self._results(book, name) for name in _worksheets(book)}, {self.sheet: fills})
+
+    def _results(self, book: Any, name: str) -> Rows:
+        """A sheet's values, without the 0 that an ODS file may store for an error."""
+        rows = _values(book, name)[0]
+        for ((row, col), _), has_result in find_formulas(self.source, name, book.sheet_names.index(name)):
+            if not has_result:
+                rows[row][col] = ""
+        return rows
 
 
 def read_workbook(source: FileBytes, options: Options) -> CellGrid:
@@ -92,7 +101,8 @@ def _grid(source: FileBytes, book: Any, name: str, is_xlsx: bool) -> CellGrid:
     cells = np.array(rows, object).reshape(len(rows), len(rows[0]) if rows else 0)
     places = places or (np.arange(cells.shape[0]), np.arange(cells.shape[1]))
     stored = np.array([[type(cell) in (int, float) for cell in row] for row in rows], bool).reshape(cells.shape)
-    fixed, unknown = _formulas(sheet, cells, places)
+    formulas = list(sheet.formulas() if sheet else find_formulas(source, name, book.sheet_names.index(name)))
+    fixed, unknown = _formulas(formulas, bool(sheet and sheet.is_stale), cells, places)
     cells[unknown], stored[unknown] = "", False
     covered = _within(merged, places) & ~_within([(first, first) for first, _ in merged], places)
     columns = [arrow.strings([_as_text(cell) for cell in column]) for column in cells.T.tolist()]
@@ -109,12 +119,13 @@ def _near(used: list[int]) -> Array:
     return np.concatenate([np.arange(start, line + 1) for start, line in zip(starts, used, strict=True)])
 
 
-def _formulas(sheet: xlsx.Sheet | None, cells: Array, places: tuple[Array, Array]) -> tuple[Array, Array]:
+def _formulas(
+    found: list[tuple[xlsx.Span, bool]], is_stale: bool, cells: Array, places: tuple[Array, Array]
+) -> tuple[Array, Array]:
     """Which cells formulas fill, and which of these have no true result."""
-    found = [] if sheet is None else list(sheet.formulas())
     is_formula = _within([span for span, _ in found], places)
     unknown = _within([span for span, has_result in found if not has_result], places)
-    if sheet is not None and sheet.is_stale and found:  # XlsxWriter stores 0 for each, and asks for a calculation
+    if is_stale and found:  # XlsxWriter stores 0 for each, and asks for a calculation
         unknown |= is_formula & ((cells == 0) | unknown | ~is_formula).all(0)
     return is_formula, unknown
 

@@ -7,15 +7,19 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import numpy as np
 import psutil
 import pytest
+from distributed import get_worker
 
 from rankfill import InputError, Observations
 from rankfill.cluster import Parquet, connect
 from rankfill.data.entries import COLS, ROWS
 from rankfill.execution.dask import tasks
+from rankfill.execution.dask.connection import open_session
+from rankfill.execution.dask.parcel import Parcel
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.threads import run_all
 from rankfill.io.dataset import distribute, open_dataset
@@ -70,13 +74,44 @@ def test_a_paused_worker_costs_only_time(client, local, monkeypatch, eventually)
     eventually(lambda: len(set(matrix.map(ROWS, lambda shard: os.getpid()))) == 2)
 
 
-def test_an_adaptive_cluster_grows_from_nothing(local):
+def pause_first(shard, mark):
+    """The first task to run this pauses its worker, which still has others to run."""
+    with suppress(FileExistsError):
+        mark.touch(exist_ok=False)
+        set_paused(True, worker := get_worker())
+        while worker.status.name != "paused":
+            time.sleep(0.01)
+    return shard.values
+
+
+def test_a_worker_that_pauses_in_mid_step_costs_only_time(client, local, monkeypatch, eventually, tmp_path):
+    monkeypatch.setattr("rankfill.execution.dask.workers._STALL_SECONDS", 0.2)
+    try:
+        found = distribute(local, client).map(ROWS, pause_first, tmp_path / "paused")
+    finally:
+        client.run(set_paused, False)
+    np.testing.assert_array_equal(np.concatenate(found), local.entries().values)
+    eventually(lambda: len(client.cluster.scheduler.running) == 2)
+
+
+def test_dask_runs_a_task_elsewhere_if_its_worker_is_gone(client):
+    def work(attempt):
+        return attempt.gather(attempt.submit("no such worker", Parcel, [7]))
+
+    assert open_session(client).run(work) == [7]
+
+
+def test_an_adaptive_cluster_grows_from_nothing(local, eventually):
     with connect(workers=1) as client:
         client.cluster.scale(0)
         client.sync(client.cluster._correct_state)
-        client.cluster.adapt(minimum=0, maximum=1)
+        client.cluster.adapt(minimum=0, maximum=1, interval="200ms")
         assert not client.nthreads()
-        np.testing.assert_array_equal(distribute(local, client).entries().values, local.entries().values)
+        matrix = distribute(local, client)
+        np.testing.assert_array_equal(matrix.entries().values, local.entries().values)
+        matrix.session.release()
+        eventually(lambda: not client.nthreads())
+        np.testing.assert_array_equal(matrix.entries().values, local.entries().values)
 
 
 def test_data_is_sent_again_if_its_worker_leaves_as_it_arrives(client, local, monkeypatch):

@@ -15,7 +15,7 @@ from rankfill.execution.dask.workers import Workers
 
 R = TypeVar("R")
 
-_WATCH_SECONDS = 0.5  # how often a wait looks for lost workers
+_WATCH_SECONDS = 0.5  # how often a wait looks for stalled workers
 _FAN_OUT = 2  # the copies of a shared value that the client sends, and that each worker passes on
 
 
@@ -24,27 +24,21 @@ class Lost(concurrent.futures.CancelledError):
 
 
 class Attempt:
-    """Tasks are tied to the workers that hold their shards, or Dask would move shards to the factors.
+    """A task prefers the worker that holds its shards, but Dask may run it on any, and cancels it if its input is lost.
 
-    A tied task waits for ever if its worker dies or stalls, so every wait watches for that. Closing the attempt
+    Dask leaves a task on a worker that pauses after it was given, so every wait watches for that. Closing the attempt
     removes from the cluster all that it made, except what was kept.
     """
 
     def __init__(self, client: Client, workers: Workers, threads: Mapping[str, int], direct: bool) -> None:
         self._workers = workers
         self.client, self.threads, self._direct = client, threads, direct
-        self._relied_on: set[str] = set()
         self._owned: list[Future] = []
         self._closed = False
-
-    def rely_on(self, workers: Iterable[str]) -> None:
-        """Give the attempt up if any of these workers leaves."""
-        self._relied_on.update(workers)
 
     def send(self, values: Sequence[tuple[str, Any]]) -> list[Future]:
         """Put each value, in a parcel, on the worker named beside it."""
         workers = {worker for worker, _ in values}
-        self.rely_on(workers)
 
         async def send_to(worker: str) -> tuple[str, Any]:
             parcels = [Parcel(value) for home, value in values if home == worker]
@@ -65,11 +59,9 @@ class Attempt:
             copies += self.submit(order[index], tasks.relay, [copies[index // _FAN_OUT - 1]])
         return dict(zip(order, copies, strict=True))
 
-    def submit(self, worker: str | None, task: Callable[..., Parcel], *columns: Sequence[Any]) -> list[Future]:
-        """Start a task for each line of these columns of arguments, on one worker or on any."""
-        if worker is not None:
-            self.rely_on([worker])
-        return self._own(self.client.map(task, *columns, workers=worker, pure=False))
+    def submit(self, worker: str, task: Callable[..., Parcel], *columns: Sequence[Any]) -> list[Future]:
+        """Start a task for each line of these columns of arguments, by preference on this worker."""
+        return self._own(self.client.map(task, *columns, workers=worker, allow_other_workers=True, pure=False))
 
     def compute(self, graph: Mapping[Any, Any], keys: Sequence[Any]) -> list[Future]:
         """Start some tasks of a graph, on any workers. Dask recomputes what it loses of them."""
@@ -93,18 +85,14 @@ class Attempt:
     def wait(self, start: Callable[[], Awaitable[R]]) -> R:
         """Run a request on the client's event loop, while this thread watches the workers."""
 
-        async def request() -> R:
-            return await start()
-
         # Never cancelled: a send that is cut short would leave data on a worker with nobody to release it.
-        loop: Any = self.client.loop  # Tornado's, round one of asyncio's
-        job = asyncio.run_coroutine_threadsafe(request(), loop.asyncio_loop)
+        job = self._workers.started(start)
         while not concurrent.futures.wait([job], _WATCH_SECONDS).done:
             usable, stalled = self._workers.poll()
             if not stalled.isdisjoint(self.threads):
                 raise Lost("a worker stays paused")
-            if not usable or not self._relied_on <= usable.keys() | stalled:
-                raise Lost("a worker has left")
+            if not usable:
+                raise Lost("every worker has left")
         return job.result()
 
     def keep(self, futures: Collection[Future]) -> None:

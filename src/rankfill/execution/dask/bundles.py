@@ -30,7 +30,6 @@ class Bundles:
     def locate(self, attempt: Attempt) -> list[tuple[str, Future]]:
         """Each bundle, after the worker that is to work on it."""
         holders = self._holders(attempt)
-        attempt.rely_on(worker for found in holders for worker in found)  # a bundle may have to move from its holder
         homes = place(holders, attempt.threads)
         if lost := {index: homes[index] for index, found in enumerate(holders) if not found}:
             made = self._recipe(attempt, lost)

@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Protocol, TypeVar
 
 import dask
@@ -50,10 +50,10 @@ class Session:
         self.run(self._check_scheduler)
 
     def run(self, work: Callable[[Attempt], R]) -> R:
-        """The result of `work`, which is started again whenever a worker that it relies on is lost."""
+        """The result of `work`, which is started again whenever Dask loses its data or a worker stalls."""
         for _ in range(_ATTEMPTS):
             try:
-                with closing(self._new_attempt()) as attempt:
+                with self._new_attempt() as attempt:
                     return work(attempt)
             except CancelledError as loss:
                 cause = str(loss)
@@ -81,25 +81,31 @@ class Session:
             self.release()
             raise
 
-    def _new_attempt(self) -> Attempt:
-        threads = self._threads()
-        if new := sorted(threads.keys() - self._checked):
-            self._check_workers(Attempt(self.client, self._workers, threads, self._direct), new)
-        return Attempt(self.client, self._workers, threads, self._direct)
+    @contextmanager
+    def _new_attempt(self) -> Iterator[Attempt]:
+        with ExitStack() as stack:
+            threads = self._threads(stack)
+            if new := sorted(threads.keys() - self._checked):
+                self._check_workers(Attempt(self.client, self._workers, threads, self._direct), new)
+            yield stack.enter_context(closing(Attempt(self.client, self._workers, threads, self._direct)))
 
-    def _threads(self) -> dict[str, int]:
-        """The threads of each usable worker. If there is none, one may be starting, so wait a while."""
+    def _threads(self, attempt: ExitStack) -> dict[str, int]:
+        """The threads of each usable worker. If there is none, one may be starting, so wait a while.
+
+        An adaptive cluster grows only for a task, and keeps a worker only for a result. So a task is given, whose
+        result is held to the end of the attempt.
+        """
         patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         deadline, demand = time.monotonic() + patience, list[Any]()
-        try:
-            while time.monotonic() < deadline:
-                self._check_connected()
-                if threads := self._workers.poll()[0]:
-                    return threads
-                demand = demand or [self.client.submit(int, pure=False)]  # an adaptive cluster grows only for a task
-                time.sleep(_PAUSE_SECONDS)
-        finally:
-            release(demand)
+        attempt.callback(release, demand)
+        while time.monotonic() < deadline:
+            self._check_connected()
+            threads = self._workers.poll()[0]
+            if not demand and not (threads.keys() & self._checked):
+                demand.append(self.client.submit(int, pure=False))
+            if threads:
+                return threads
+            time.sleep(_PAUSE_SECONDS)
         raise InputError(
             f"The scheduler at {self.client.scheduler.address} has had no worker for {patience:g} seconds, or only "
             "paused ones. Start some with `dask worker`, give them more memory, or wait longer by raising Dask's "
@@ -122,7 +128,6 @@ class Session:
         _check_version(f"The scheduler at {self.client.scheduler.address}", answer)
 
     def _check_workers(self, attempt: Attempt, workers: list[str]) -> None:
-        attempt.rely_on(workers)
         answers = attempt.wait(
             lambda: self.client.run(pkgutil.resolve_name, _VERSION_NAME, workers=workers, on_error="return")
         )

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 from distributed import Client, get_worker
+
+R = TypeVar("R")
 
 _STALL_SECONDS = 5.0  # a shorter pause is a spill to disk, and costs less than moving the worker's shards
 _ALL_STALL_SECONDS = 300.0  # where no other worker could take them
@@ -29,6 +34,15 @@ class Workers:
         patience = _STALL_SECONDS if running else _ALL_STALL_SECONDS
         stalled = {worker for worker, since in self._paused_since.items() if now - since > patience}
         return {worker: count for worker, count in threads.items() if worker not in stalled}, stalled
+
+    def started(self, start: Callable[[], Awaitable[R]]) -> Future[R]:
+        """A request that runs on the client's event loop. Dask's own calls would block this thread until it ends."""
+
+        async def request() -> R:
+            return await start()
+
+        loop: Any = self._client.loop  # Tornado's, round one of asyncio's
+        return asyncio.run_coroutine_threadsafe(request(), loop.asyncio_loop)
 
     def is_reachable(self, worker: str) -> bool:
         """Whether the client can talk to a worker without the scheduler."""

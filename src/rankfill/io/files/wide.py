@@ -50,7 +50,7 @@ class WideFile(Container):
             table, reader = _read(region, used, options, self.declarations)
         self._region = region
         self._values = {used[place]: column for place, column in table.values.items()}
-        _check_cells(region, self._values, np.isinf(table.matrix).any(0), options)
+        _check_cells(region, self._values, table.matrix, options)
         measured = {col: column for col, column in self._values.items() if not column.levels}
         is_declared = self.declarations.given or declarations is not None or table.is_stacked
         if not (options.wide or options.columns or options.keep or options.transpose or is_declared):
@@ -179,10 +179,10 @@ def _refuse_long(region: DataRegion, used: list[int], values: dict[int, TypedCol
         )
 
 
-def _check_cells(region: DataRegion, values: dict[int, TypedColumn], has_infinity: Array, options: Options) -> None:
+def _check_cells(region: DataRegion, values: dict[int, TypedColumn], matrix: Array, options: Options) -> None:
     """Stop at the first cell that can be no value, and name every column that has one."""
     faulty = [col for col, column in values.items() if column.unreadable is not None]
-    for (col, column), is_infinite in zip(values.items(), has_infinity.tolist(), strict=True):
+    for (col, column), is_infinite in zip(values.items(), np.isinf(matrix).any(0).tolist(), strict=True):
         if column.unreadable is None and not (is_infinite or column.units):
             continue
         kept, remedy = faulty if column.unreadable is not None else [col], ""

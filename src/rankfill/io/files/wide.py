@@ -182,8 +182,8 @@ def _refuse_long(region: DataRegion, used: list[int], values: dict[int, TypedCol
 def _check_cells(region: DataRegion, values: dict[int, TypedColumn], matrix: Array, options: Options) -> None:
     """Stop at the first cell that can be no value, and name every column that has one."""
     faulty = [col for col, column in values.items() if column.unreadable is not None]
-    for (col, column), is_infinite in zip(values.items(), np.isinf(matrix).any(0).tolist(), strict=True):
-        if column.unreadable is None and not (is_infinite or column.units):
+    for (col, column), infinities in zip(values.items(), np.isinf(matrix).sum(0).tolist(), strict=True):
+        if column.unreadable is None and not (infinities or column.units):
             continue
         kept, remedy = faulty if column.unreadable is not None else [col], ""
         if not options.columns:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -115,11 +115,7 @@ class TypedTable:
                 own.role == "value" and not own.levels for own in declared.values()
             )
         else:
-            with np.errstate(all="ignore"):
-                may_count = len(block) >= _SHORTEST_COUNT and (block[-1] - block[0] == len(block) - 1).any()
-            large = np.flatnonzero((block[:1] >= LEAST_STAMP).any(0)).tolist()
-            has_stamps = any(are_stamps(names[place], block[:, place]) for place in large)
-            is_plain = not (may_count or has_stamps or any(is_named(name, NO_VALUE) for name in names))
+            is_plain = bool(are_values(names, block).all())
         if not is_plain or not names:
             return None
         layout = Layout.of(index, (), index, asked, ids)
@@ -137,12 +133,15 @@ class TypedTable:
         *,
         models_labels: bool = True,
         is_fitted: bool = False,
+        settled: Collection[int] = (),
     ) -> TypedTable:
-        """`declared` has what the user, the format or a fit said. The levels of an index can only place the rows."""
-        given, typed, notes = dict(enumerate(zip(names, typed, strict=True))), list(typed), _Notes()
-        has_bounds = shows_bounds(typed)
-        columns = []
-        for place, (name, column) in enumerate(zip(names, typed, strict=True)):
+        """`declared` has what the user, the format or a fit said. The levels of an index can only place the rows.
+
+        Columns that are `settled` as plain values are not looked at.
+        """
+        given = {place: (name, typed[place]) for place, name in enumerate(names) if place not in settled}
+        columns, typed, notes, has_bounds = list(map(Column, names)), list(typed), _Notes(), shows_bounds(typed)
+        for place, (name, column) in (own := given).items():
             if place in declared:
                 found, typed[place] = _as_declared(name, column, declared[place], is_fitted, notes)
             else:
@@ -150,12 +149,12 @@ class TypedTable:
             if found.shows_levels and not models_labels:
                 found = Column(name, "label")
                 notes.unmodelled.append(str(name))
-            columns.append(found)
+            columns[place] = found
         given = {**(index or {}), **given}
-        measured = {place for place, column in enumerate(columns) if column.role == "value"}
+        measured = {place for place in own if columns[place].role == "value"}
         free = [place for place in given if place not in declared or declared[place].role in ("label", "kept")]
         layout = Layout.of(given, measured, free, asked, ids or (lambda place: ids_of_numbers(given[place][1].values)))
-        for place, name in enumerate(names):
+        for place, (name, _) in own.items():
             role: Role = "unit" if place in layout.unit else "time" if place in layout.time else columns[place].role
             is_variable = place in declared or is_named(name, AGE) or (role == "unit" and layout.is_doubtful)
             # One that was only found to place the rows is still filled, if it has gaps.
@@ -245,6 +244,17 @@ def _guessed(name: Any, column: TypedColumn, has_bounds: bool, notes: _Notes) ->
         kind: Kind = "binary" if len(column.levels) == 2 else "ordinal" if column.is_ordered else "nominal"
         return Column(name, "value", kind, column.levels)
     return Column(name, "label")
+
+
+def are_values(names: Sequence[Any], block: Array) -> Array:
+    """Which columns of a block of floats neither their names nor their numbers could make ids or times."""
+    found = np.array([not (isinstance(name, str) and NO_VALUE.fullmatch(name.strip())) for name in names], bool)
+    if len(block) >= _SHORTEST_COUNT:
+        with np.errstate(all="ignore"):
+            found &= block[-1] - block[0] != len(block) - 1
+        for place in np.flatnonzero(block[0] >= LEAST_STAMP).tolist():
+            found[place] &= not are_stamps(names[place], block[:, place])
+    return found
 
 
 def shows_bounds(typed: Iterable[TypedColumn]) -> bool:

@@ -9,6 +9,7 @@ from subprocess import CalledProcessError
 import numpy as np
 import pandas as pd
 
+import rankfill
 from benchmarks import fits
 from benchmarks.harness import Bench, installed
 from benchmarks.mixed_peers import PEERS, Filled
@@ -22,6 +23,7 @@ _CONTINUOUS = 20  # distinct values, above which a column can hold a tenfold err
 def run(bench: Bench) -> None:
     accuracy(bench)
     dirty(bench)
+    flags(bench)
     scale(bench)
 
 
@@ -80,6 +82,28 @@ def dirty(bench: Bench) -> None:
         for name, own in ratios.items()
     ]
     bench.publish("mixed-dirty", ["Of", "Tables", "Error over the clean error", "Worst"], lines)
+
+
+def flags(bench: Bench) -> None:
+    rng, found = np.random.default_rng(bench.seed), []
+    for _, _, given in cases(bench, most_rows=1000):
+        numbers = given.select_dtypes("number").loc[:, lambda numbers: numbers.nunique() > _CONTINUOUS]
+        if not numbers.size:
+            continue
+        values, (least, greatest, deviation) = numbers.to_numpy(), numbers.agg(["min", "max", "std"]).to_numpy()
+        shifted = values + deviation * rng.choice([-1, 1], values.shape) * rng.uniform(3, 8, values.shape)
+        anywhere = least + (greatest - least) * rng.uniform(-0.5, 2, values.shape)
+        for errors in (10 * values, shifted, anywhere):
+            wrong = numbers.notna() & (rng.random(values.shape) < rng.choice([0.005, 0.02, 0.05]))
+            cells = rankfill.complete(given.assign(**numbers.mask(wrong, errors))).outliers(0.1).to_frame()
+            cells = cells[cells.col.isin(numbers.columns)]
+            found += [(cell.probability, wrong.at[cell.row, cell.col]) for cell in cells.itertuples()]
+    probability, is_planted = pd.DataFrame(found, dtype=float).T.to_numpy()
+    bands = pd.Series(is_planted).groupby(pd.cut(probability, [0, 0.5, 0.7, 0.85, 0.95, 0.99, 1]), observed=True)
+    lines = [
+        [f"{max(band.left, 0.1):g} to {band.right:g}", f"{len(own):,}", f"{own.mean():.0%}"] for band, own in bands
+    ]
+    bench.publish("mixed-flags", ["Probability given", "Cells", "Planted errors among them"], lines)
 
 
 def scale(bench: Bench) -> None:

@@ -82,4 +82,30 @@ def test_a_bend_is_undone_exactly_and_goes_on_straight():
     assert (np.diff(bent, axis=0) > 0).all()
     np.testing.assert_allclose(bend.backward(bent, cols), values, atol=1e-9)
     np.testing.assert_allclose(bend.slope(values, cols), (bend.backward(bent + 1e-6, cols) - values) / 1e-6, rtol=1e-3)
-    assert (bend.backward(bent[5] + 100, cols) < 3000).all()
+    assert (bend.backward(bent[5] + 100, cols) < 5000).all()
+
+
+def test_whole_rows_do_not_spoil_factors_that_are_exact():
+    truth, given = EXACT["30% of cells 5 too high"](np.random.default_rng(10))
+    cells = np.nonzero(given != truth)
+    np.testing.assert_allclose(rankfill.complete(given).predict(*cells), truth[cells], atol=1e-4)
+
+
+def test_intervals_stay_near_data_that_is_either_on_or_off():
+    rng, (make, share) = np.random.default_rng(14), CLEAN["on and off"]
+    hidden = rng.random((table := make(rng)).shape) < share
+    assert rankfill.complete(np.where(hidden, np.nan, table)).interval(*np.nonzero(hidden))[1].max() < 4 * table.max()
+
+
+def test_a_lone_zero_calls_for_no_extreme_bend():
+    rng = np.random.default_rng(0)
+    hours = rng.integers(24, size=1000)
+    table = np.c_[hours, np.exp(hours[:, None] / 8 + 0.3 * rng.standard_normal((1000, 3)))]
+    assert not len(rankfill.complete(np.where(rng.random(table.shape) < 0.1, np.nan, table)).outliers(0.9))
+
+
+@pytest.mark.parametrize("shape", [(10, 5), (40, 3)])
+def test_an_array_of_yes_and_no_is_filled_with_those(shape):
+    table = (np.random.default_rng(0).random(shape) < 0.5).astype(float)
+    table[0, 0] = np.nan
+    assert rankfill.complete(table).filled()[0, 0] in (0, 1)

@@ -8,6 +8,7 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 import rankfill
 from rankfill.methods.rows.forest import PAYLOAD, feature_table, grow
+from rankfill.methods.rows.kernel import Kernel
 
 
 def shop(n_rows=900, seed=0):
@@ -107,15 +108,17 @@ def test_pooling_undoes_gaps_that_depend_on_an_observed_column():
 
 
 def test_a_contradicted_label_is_flagged_and_a_rare_one_is_not():
-    rng = np.random.default_rng(0)
-    kind = rng.choice(3, 900, p=[0.49, 0.49, 0.02])
-    table = pd.DataFrame(6 * np.eye(3)[kind] + rng.standard_normal((900, 3)), columns=list("abc"))
-    table["kind"] = np.array(["oak", "ash", "yew"])[kind]
-    slips = np.flatnonzero(kind == 0)[:5]
-    table.loc[slips, "kind"] = "ash"
-    flagged = rankfill.complete(hide(table, 0.02).assign(kind=table.kind)).outliers().to_frame().query("col == 'kind'")
-    assert len(set(flagged.row) & set(slips)) >= 4
-    assert len(flagged) <= 6
+    found = 0
+    for rng in map(np.random.default_rng, range(6)):
+        kind = rng.choice(3, 900, p=[0.49, 0.49, 0.02])
+        table = pd.DataFrame(6 * np.eye(3)[kind] + rng.standard_normal((900, 3)), columns=list("abc"))
+        table["kind"] = np.array(["oak", "ash", "yew"])[kind]
+        table.loc[slips := np.flatnonzero(kind == 0)[:5], "kind"] = "ash"
+        flagged = rankfill.complete(hide(table, 0.02).assign(kind=table.kind)).outliers().to_frame()
+        flagged = set(flagged.query("col == 'kind'").row)
+        found += len(flagged & set(slips))
+        assert len(flagged - set(slips)) <= 1
+    assert found >= 20
 
 
 @pytest.mark.parametrize("shape", [(150, 80), (60, 80)])
@@ -151,3 +154,16 @@ def test_a_draw_past_the_range_of_a_bent_column_does_not_throw_the_rest_of_its_r
 
 def test_a_very_wide_matrix_of_numbers_is_left_to_the_factors(tables):
     assert tables.fit(tables.hide(tables.low_rank(40, 2000, noise=0.3))).details["refiner"] == "none"
+
+
+def test_the_kernel_predicts_each_fitted_row_as_a_fit_without_its_target_would():
+    rng = np.random.default_rng(0)
+    features, rows = rng.standard_normal((400, 3)).astype(np.float32), np.arange(400)
+    targets = np.sin(features[:, :1] + features[:, 1:2]) + 0.1 * rng.standard_normal((400, 1))
+
+    def fit(rows):
+        return Kernel.fit(features, rows, targets[rows], np.array([1.0, 1.0, 0.0]), np.random.default_rng(1))
+
+    held_out = fit(rows)[1]
+    np.testing.assert_allclose(fit(rows[1:])[0].predict(features[:1]), held_out[:1], atol=1e-3)
+    assert np.std(held_out - targets) < 0.15

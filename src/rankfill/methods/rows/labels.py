@@ -54,7 +54,9 @@ class LabelModel:
         shares = (truth.sum(0, dtype=float) + 1 / n_levels) / (len(rows) + 1)
         unfitted: Any = None
         related = evidence.joint.related(place, FEATURES)
-        model = cls(place, len(rows), shares, related, *[unfitted] * 3, 1.0, np.ones(n_levels), 0.0, unfitted)
+        model = cls(
+            place, len(rows), shares, related, unfitted, unfitted, unfitted, 1.0, np.ones(n_levels), 0.0, unfitted
+        )
 
         filled, means = evidence.without(place, slice(None))
         linear, shown, features = model._inputs(evidence, filled.copy(), means, slice(None))
@@ -97,9 +99,12 @@ class LabelModel:
         return self.reliability * self._slip_probability(probabilities, codes)
 
     def _slip_probability(self, probabilities: Array, codes: Array) -> Array:
-        """A slip gives each level as often as the column does, so rarity alone is no evidence of one."""
+        """A slip gives each level as often as the column does, so rarity alone is no evidence of one.
+
+        The probabilities were learned from labels that include the slips.
+        """
         slip = _SLIP * self.shares[codes]
-        return slip / (slip + (1 - _SLIP) * probabilities)
+        return slip / np.hypot(slip, probabilities)
 
     def _views(self, linear: Array, votes: Array, smooth: Array, trust: Array) -> list[Array]:
         """The probabilities that are blended. The forest and the kernel take fills for values."""

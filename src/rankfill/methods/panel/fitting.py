@@ -20,6 +20,7 @@ from rankfill.methods.panel.process import Process
 from rankfill.methods.panel.rule import COLD_PRIOR, PRIOR, Evidence, Rule
 from rankfill.methods.panel.shocks import Shocks
 from rankfill.methods.panel.spikes import suspects
+from rankfill.methods.panel.trend import Trend
 from rankfill.methods.panel.variables import Variables, codes_of, table_of
 from rankfill.methods.panel.visits import Visits
 from rankfill.methods.transforms.units import Units
@@ -60,7 +61,10 @@ def refine_units(
         for col in np.flatnonzero(matrix.counts[COLS] >= _FEWEST_VALUES).tolist()
         if col not in panel.unit_cols + panel.time_cols
     ]
-    by_unit = {col: found[0] for col in cols if (found := unit_values(visits, table[col]))[1]}
+    some = visits.sample(_TRIAL_CELLS, 0)
+    by_unit = {
+        col: unit_values(visits, table[col])[0] for col in cols if unit_values(visits.take(some), table[col, some])[1]
+    }
     variables = _variables(visits, table, cols, list(by_unit), units, support)
     unfitted: Array = np.empty(0)
     weights, inflation = np.array([PRIOR] * len(variables) + [COLD_PRIOR]), np.ones(len(variables) + 1)
@@ -112,7 +116,10 @@ def _evidence(variables: Variables, visits: Visits, table: Array, inner: Model) 
     values = variables.of_table(table)
     for place in np.flatnonzero(~variables.are_discrete).tolist():
         own = values[place]
-        own[suspects(visits, own, variables.evened(own, place), inner, variables.cols[place])] = np.nan
+        evened = variables.evened(own, place)
+        own[
+            suspects(visits, own, evened - Trend.fit(visits, evened).at(visits.times), inner, variables.cols[place])
+        ] = np.nan
     return Evidence(variables, visits, values, inner)
 
 

@@ -161,7 +161,16 @@ class PanelView:
             (means, variances, scales), own = earlier[place], values[place]
             evened = rule.variables.evened(own, place)
             is_far = np.abs(evened - means) > _SPIKE * np.sqrt(variances * scales)
-            own[suspects(visits, own, evened, inner, rule.variables.cols[place], is_far)] = np.nan
+            own[
+                suspects(
+                    visits,
+                    own,
+                    evened - rule.own[place].trend.at(visits.times),
+                    inner,
+                    rule.variables.cols[place],
+                    is_far,
+                )
+            ] = np.nan
         fixed = self.constants[:, units]
         for own, col in zip(fixed, rule.constant, strict=True):
             np.copyto(own, unit_values(visits, table[col])[0][visits.units], where=np.isnan(own))

@@ -18,6 +18,7 @@ from rankfill.methods.panel.visits import Visits
 
 _SHARPNESS = 1.5  # the two estimates' errors are correlated, so the surer gets more than its precision's share
 _COLD = 0.9999  # of a variable's whole variance
+_SUREST = 0.2  # of the inner model's upper quartile of deviations
 _TILTS = np.array([1, 1 / 12, 12])[:, None]  # of the odds between them, in the blends that held-out cells weight
 # The weights of those blends, of the inner model, and of a fifth estimate. That has the correction of the inner model
 # twice; or for a cold cell, the shared course at the level of the unit's first blend.
@@ -83,7 +84,10 @@ class Evidence:
 
     def residuals(self, place: int) -> Array:
         means, deviations = self.expected[place]
-        return (self.values[place] - means) / deviations
+        # A miss where the inner model was far surer than usual must not grow on its way to the neighbours.
+        return (self.values[place] - means) / deviations.clip(
+            _SUREST * np.quantile(deviations[:: 1 + len(means) // 1000], 0.75)
+        )
 
     def series(self, rule: Rule) -> Iterator[tuple[Process, Array]]:
         """Each variable's values, and then each one's residuals."""
@@ -110,7 +114,7 @@ class Evidence:
             other, other_variances = plain + score * deviations, variances * scales * deviations**2
             shares = _TILTS / (_TILTS + (own_variances / other_variances) ** _SHARPNESS)
             blends = other + shares * (own - other)
-            doubts = other_variances + shares * (own_variances - other_variances)
+            doubts = (1 - shares) * other_variances + shares * own_variances
             is_cold, visits = along[place, 1] > _COLD * rule.own[place].model[:4].sum(), self.visits
             steady = own + visits.totals(blends[0] - own) / visits.totals(np.ones(len(visits)))
             ends = [plain, np.where(is_cold, steady, blends[0] + (1 - shares[0]) * score * deviations)]

@@ -15,10 +15,13 @@ _TAIL, _USUAL = 0.9, 2.0  # in a column with tails, steps count as this many at 
 
 
 def suspects(
-    visits: Visits, values: Array, evened: Array, inner: Model, col: int, is_far: Array | bool = False
+    visits: Visits, values: Array, departures: Array, inner: Model, col: int, is_far: Array | bool = False
 ) -> Array:
-    """Which of a column's values inform no other row. One with no neighbour does not if it `is_far` from the fit."""
-    heights = _prominences(visits, evened)
+    """Which of a column's values inform no other row. They are judged by their `departures` from the trend.
+
+    One that has no neighbour is suspect if it `is_far` from the fit.
+    """
+    heights = _prominences(visits, departures)
     found, odd = (heights > _PLAIN) | (np.isnan(heights) & is_far), np.flatnonzero(heights > _ODD)
     cells = Entries(visits.rows[odd], np.full(len(odd), col, np.int32), values[odd], inner.base.linear.shape)
     found[odd] |= inner.outlier_probability(cells) > 0.5
@@ -44,5 +47,8 @@ def _prominences(visits: Visits, values: Array) -> Array:
     after = np.where(has_after, at + 1, at - has_before * (1 + np.roll(has_before, 1)))
     beyond = np.abs(values - values.clip(*np.sort([values[before], values[after]], 0))) / steps
     beyond /= max(np.quantile(beyond, _TAIL) / _USUAL, 1)
+    when = np.unique(own.times, return_inverse=True)[1]  # in a crisis, all units stand out
+    capped, counts = np.minimum(beyond, _PLAIN), np.bincount(when)[when]
+    beyond /= np.maximum((np.bincount(when, capped)[when] - capped) / (counts + _PRIOR_STEPS), 1)
     found[seen] = np.where(has_before | has_after, beyond, np.nan)
     return found

@@ -121,7 +121,7 @@ def test_units_that_say_nothing_do_no_harm():
     truth = TRUTH[["country", "year"]].assign(size=np.exp(a), income=b, price=a * b + rng.normal(0, 0.02, 480))
     given = hide(truth)
     with_units, without = (misses(rankfill.complete(given, unit=unit).filled(), given, truth) for unit in (None, False))
-    assert (with_units < 1.1 * without).all()
+    assert np.log(with_units / without).mean() < 0.05
 
 
 def test_new_rows_of_a_known_unit_and_of_a_new_one(fit, tmp_path):

@@ -8,7 +8,7 @@ from rankfill.data.entries import Array
 from rankfill.methods.panel.visits import Visits
 
 _LASTING, _ISOLATED = 0.02, 0.1  # of the departures that chance would give: those in runs, and slips of one cell
-_EVIDENCE = 4.0  # such departures, at least
+_EVIDENCE = 2.0  # such departures, at least
 
 
 def middles(units: Array, values: Array) -> Array:
@@ -17,23 +17,31 @@ def middles(units: Array, values: Array) -> Array:
     return values[np.lexsort((values, units))[starts + np.diff(starts, append=len(units)) // 2]]
 
 
-def unit_values(visits: Visits, values: Array) -> tuple[Array, bool]:
-    """Each unit's one value, slips aside, or NaN if it has none or several; and whether the column is made of such."""
+def unit_values(visits: Visits, values: Array, has_levels: bool) -> Array:
+    """Each unit's one value, slips aside. It is NaN if the unit has none, or several."""
     seen, found = np.flatnonzero(~np.isnan(values)), np.full(len(visits.firsts), np.nan)
-    units, values = visits.units[seen], values[seen]
     if not len(seen):
-        return found, False
-    starts, counts = np.unique(units, return_index=True, return_counts=True)[1:]
-    found[units[starts]] = middles(units, values)
+        return found
+    units, values = visits.units[seen], values[seen]
+    present, starts, counts = np.unique(units, return_index=True, return_counts=True)
+    found[present] = middles(units, values)
     departs = values != found[units]
-    has_run = departs[1:] & (values[1:] == values[:-1]) & (units[1:] == units[:-1])
-    is_mixed = np.zeros(len(found), bool)
-    is_mixed[units[1:][has_run]] = True
-    is_mixed[units[starts]] |= 2 * np.add.reduceat(departs, starts, dtype=int) >= counts
-    found[is_mixed] = np.nan
-    shares = np.unique(values, return_counts=True)[1] / len(values)
-    by_chance = (len(values) - len(starts)) * (1 - shares.max())
-    lasting = np.count_nonzero(departs & is_mixed[units])
-    return found, bool(
-        by_chance >= _EVIDENCE and lasting <= _LASTING * by_chance and departs.sum() <= _ISOLATED * by_chance
-    )
+    is_change = np.append(False, departs[1:] & (values[1:] == values[:-1]) & (units[1:] == units[:-1]))
+    if has_levels:  # another level at the first or last time may be a change too
+        ends = np.append(starts, starts + counts - 1)
+        is_change[ends] |= departs[ends] & np.isfinite(visits.times[seen[ends]])
+    found[units[is_change]] = found[present[2 * np.add.reduceat(departs, starts, dtype=int) >= counts]] = np.nan
+    return found
+
+
+def is_constant(visits: Visits, values: Array, has_levels: bool) -> bool:
+    """Whether a column departs from its units' values far less often than it would by chance."""
+    some = visits.enough_units
+    some = some[~np.isnan(values[some])]
+    visits, values = visits.take(some), values[some]
+    if not len(some):
+        return False
+    departs = values != middles(visits.units, values)[visits.units]
+    lasting = np.count_nonzero(departs & np.isnan(unit_values(visits, values, has_levels))[visits.units])
+    by_chance = (len(values) - len(visits.firsts)) * (1 - np.unique(values, return_counts=True)[1].max() / len(values))
+    return bool(by_chance >= _EVIDENCE and lasting <= _LASTING * by_chance and departs.sum() <= _ISOLATED * by_chance)

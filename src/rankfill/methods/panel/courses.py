@@ -40,7 +40,9 @@ class Courses:
             np.array(process.smooth(longer, np.append(values, room)[longer.rows]), np.float32)[:, is_knot]
             for process, values in series
         ]
-        return cls(_keys(longer.units, longer.times)[is_knot], np.array(answers))
+        return cls(
+            _keys(longer.units, longer.times)[is_knot], np.array(answers, np.float32).reshape(-1, 3, is_knot.sum())
+        )
 
     def at(self, units: Array, times: Array) -> Array:
         """(series, 3, rows). The variance is infinite for an unknown unit."""
@@ -50,8 +52,7 @@ class Courses:
         start, span = self.knots[before].imag, (self.knots[after] - self.knots[before]).imag
         later = np.divide(asked.imag - start, span, out=np.zeros(len(span)), where=span > 0)
         found = self.answers[..., before] * (1 - later) + self.answers[..., after] * later
-        if len(found):
-            found[:, 1, units < 0] = np.inf
+        found[:, 1, units < 0] = np.inf
         return found
 
 

@@ -15,13 +15,11 @@ from rankfill.methods.panel.courses import Courses
 from rankfill.methods.panel.rule import Evidence, Rule
 from rankfill.methods.panel.spikes import suspects
 from rankfill.methods.panel.variables import blocks, codes_of, probabilities, table_of
-from rankfill.methods.panel.visits import Visits
 
 _SPIKE, _CONFIRMED = 8.0, 4.0  # deviations from which a spike is wrong, and a value that the inner model calls so
 _STEEPNESS = 8  # of those probabilities
 _SLIP = 0.95  # the probability that a value is wrong, if it departs from its unit's constant
 _DOUBT = 1e-3  # no level is impossible
-_FARTHEST = 3.0  # deviations from the mean time, that the inner model is told at most
 
 
 @record
@@ -53,16 +51,16 @@ class PanelView:
             means[col, rows] = blend.clip(*ends)
             variances[col, rows] = doubts.clip(1e-30, 1e30)
             is_spike[col, rows] = np.isnan(evidence.values[place]) & ~np.isnan(table[col])
-        known = Known(replace(evidence), own_shares, is_spike)
+        are_empty = np.array([visits.totals(~np.isnan(table[col])) == 0 for col in rule.constant])
+        known = Known(replace(evidence), own_shares, is_spike, are_empty)
         view = cls(evidence.inner, rule, means, variances, np.array(shares, np.float32), fixed[:0], None, known)
         for col in np.unique(variables.cols[variables.codes >= 0]).tolist():
             levels = variables.levels[col]
             means[col, rows] = np.concatenate(
                 [levels[view._shares(own, col).argmax(1)] for own in blocks(rows, levels)]
             )
-        for col, own in zip(rule.constant.tolist(), fixed, strict=True):
+        for col, own, is_empty in zip(rule.constant.tolist(), fixed, are_empty, strict=True):
             guesses = middles(visits.units, view.predict(rows, np.full(len(rows), col, np.int32)))[visits.units]
-            is_empty = visits.totals(~np.isnan(table[col])) == 0
             means[col, rows] = np.where(np.isnan(own), np.where(is_empty, guesses, means[col, rows]), own)
             variances[col, rows[~np.isnan(own)]] = 0
         return view
@@ -110,23 +108,22 @@ class PanelView:
         assert self.known is not None, "A draw needs the observations"
         drawn, variables, visits = self.inner.draw(rows, cols, rng), self.rule.variables, self.known.evidence.visits
         shocks = self.rule.shocks.draw(len(visits), rng)
-        for col in np.union1d(variables.cols, self.rule.constant).tolist():
-            cells = np.flatnonzero((cols == col) & (rows >= 0))
-            if not len(cells):
+        for col, place in zip(*np.unique(variables.cols, return_index=True), strict=True):
+            if not len(cells := np.flatnonzero((cols == col) & (rows >= 0))):
                 continue
             own, at, levels = rows[cells], cols[cells], variables.levels[col]
-            place = int(np.argmax(is_own := variables.cols == col)) if len(variables) else 0
-            if len(variables) and is_own.any() and (len(levels) == 2 or variables.codes[place] >= 0):
+            if len(levels) == 2 or variables.codes[place] >= 0:
                 before, after = (probabilities(model, own, col, levels) for model in (self.inner, self))
                 drawn[cells] = levels[_coupled(codes_of(drawn[cells], levels), before, after, rng)]
-            elif len(variables) and is_own.any():
+            else:
                 noise = (drawn[cells] - self.inner.predict(own, at)) / np.sqrt(self.inner.variance(own, at) + 1e-30)
                 errors = self.known.errors(self.rule, place, own, shocks[place], noise, rng)
                 drawn[cells] = self.predict(own, at) + errors * np.sqrt(self.variance(own, at))
-            if col in self.rule.constant:
-                _, first, unit = np.unique(visits.units[visits.places[own]], return_index=True, return_inverse=True)
-                drawn[cells] = np.where(self.variances[col, own] == 0, self.means[col, own], drawn[cells][first][unit])
-        return drawn
+        for col, is_empty in zip(self.rule.constant, self.known.are_empty, strict=True):
+            cells = np.flatnonzero((cols == col) & (rows >= 0) & is_empty[visits.places[rows]])
+            _, first, unit = np.unique(visits.units[visits.places[rows[cells]]], return_index=True, return_inverse=True)
+            drawn[cells] = drawn[cells][first][unit]
+        return np.where(self.variances[cols, rows] == 0, self.means[cols, rows], drawn)
 
     def outlier_probability(self, entries: Entries) -> Array:
         """A value that suits its unit is right, however odd its row."""
@@ -147,33 +144,20 @@ class PanelView:
         """The last three features are those of `with_keys`. Without them, each row is of a new unit."""
         rule = self.rule
         features = np.tile([-1, -1, np.nan], (entries.shape[0], 1)) if features is None else features
-        units, groups, times = (
-            features[:, -3].astype(int),
-            features[:, -2].astype(int),
-            (features[:, -1] - rule.origin) / rule.step,
-        )
-        given = features[:, :-3] if features.shape[COLS] > 3 else None
-        inner = self.inner.fold_in(entries, with_time(given, times, rule.middle, rule.spread))
-        visits = Visits.of(groups, times)
-        units, table = units[visits.rows], table_of(entries, visits, inner)
+        units, groups, times = features[:, -3:].T
+        given = rule.timescale.among(features[:, :-3] if features.shape[COLS] > 3 else None, times)
+        inner, visits = self.inner.fold_in(entries, given), rule.timescale.visits(groups.astype(int), times)
+        units, table = units[visits.rows].astype(int), table_of(entries, visits, inner)
         values, earlier = rule.variables.of_table(table), self._courses.at(units, visits.times)
         for place in np.flatnonzero(~rule.variables.are_discrete).tolist():
-            (means, variances, scales), own = earlier[place], values[place]
-            evened = rule.variables.evened(own, place)
+            (means, variances, scales), evened = earlier[place], rule.variables.evened(values[place], place)
             is_far = np.abs(evened - means) > _SPIKE * np.sqrt(variances * scales)
-            own[
-                suspects(
-                    visits,
-                    own,
-                    evened - rule.own[place].trend.at(visits.times),
-                    inner,
-                    rule.variables.cols[place],
-                    is_far,
-                )
-            ] = np.nan
+            departures, col = evened - rule.own[place].trend.at(visits.times), rule.variables.cols[place]
+            values[place, suspects(visits, values[place], departures, inner, col, is_far)] = np.nan
         fixed = self.constants[:, units]
         for own, col in zip(fixed, rule.constant, strict=True):
-            np.copyto(own, unit_values(visits, table[col])[0][visits.units], where=np.isnan(own))
+            new = unit_values(visits, table[col], len(rule.variables.levels[col]) > 0)
+            np.copyto(own, new[visits.units], where=np.isnan(own))
         evidence = Evidence(rule.variables, visits, values, inner, earlier)
         view = PanelView.of(rule, evidence, table, evidence.along(rule.own), fixed)
         return replace(view, constants=self.constants, courses=self._courses)
@@ -206,6 +190,7 @@ class Known:
     evidence: Evidence
     own_shares: Array  # (variables, rows) of the estimate from the values, beside that from the residuals
     is_spike: Array  # as the view's tables
+    are_empty: Array  # (constant columns, rows): whether the row's unit has no value there
 
     def errors(
         self, rule: Rule, place: int, rows: Array, shocks: Array, noise: Array, rng: np.random.Generator
@@ -223,14 +208,6 @@ class Known:
             rule.residual[place].errors(visits, is_seen, others),
         )
         return np.sqrt(shares) * own[at] + np.sqrt(1 - shares) * other[at]
-
-
-def with_time(features: Array | None, times: Array, middle: float, spread: float) -> Array | None:
-    """The rows' features, with their time as the first."""
-    if not spread:
-        return features
-    standard = np.nan_to_num((times - middle) / spread).clip(-_FARTHEST, _FARTHEST)[:, None]
-    return standard if features is None else np.hstack([standard, features])
 
 
 def _coupled(codes: Array, before: Array, after: Array, rng: np.random.Generator) -> Array:

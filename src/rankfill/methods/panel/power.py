@@ -9,7 +9,6 @@ from rankfill.data.records import record
 from rankfill.methods.panel.visits import Visits
 from rankfill.methods.transforms.units import Units
 
-_ROWS = 20_000  # that choose the power
 _NODES, _WEIGHTS = np.sqrt(3.0) * np.array([[-1], [0], [1]]), np.array([1, 4, 1]) / 6  # Gauss-Hermite quadrature
 _FLOOR = 0.01  # of the least positive value: a new one that is lower counts as this
 _ROOM = 10.0  # times the greatest value, up to which the way back goes
@@ -34,7 +33,7 @@ class Power:
         if np.nanmin(own) < -noise:
             return None
         least, shift = float(own[own > noise].min()), float((own <= noise).any())
-        some = visits.sample(_ROWS, 0)
+        some = visits.enough_units
         some = some[~np.isnan(own[some])]
         before, after = own[some[:-1]] / least + shift, own[some[1:]] / least + shift
         moves = (np.diff(visits.units[some]) == 0) & (before != after)

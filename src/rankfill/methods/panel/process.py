@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -40,6 +41,16 @@ class Process:
             return cls(trend, like.model, freedom)
         some = seen[visits.take(seen).sample(cells, 0, _LONGEST)]
         return cls(trend, _likeliest(visits.take(some).lags, values[some] - centre, freedom), freedom)
+
+    @property
+    def persistence(self) -> float:
+        """The share of the variance that is not white noise."""
+        return float(self.model[:3].sum() / self.model[:4].sum())
+
+    @cached_property
+    def least_variance(self) -> float:
+        """Of a row between two others, at the typical step."""
+        return float(self._smoothed(Visits.of(np.zeros(3, int), np.arange(3.0)), np.zeros(3))[1][1])
 
     def smooth(self, visits: Visits, values: Array) -> tuple[Array, Array, Array]:
         """Each row's mean and variance as the other rows of its unit predict it, and that unit's factor of it."""

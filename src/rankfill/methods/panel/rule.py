@@ -13,12 +13,14 @@ from rankfill.data.records import record
 from rankfill.methods.base import Model
 from rankfill.methods.panel.process import Process
 from rankfill.methods.panel.shocks import Shocks
+from rankfill.methods.panel.timescale import Timescale
 from rankfill.methods.panel.variables import Variables
 from rankfill.methods.panel.visits import Visits
 
 _SHARPNESS = 1.5  # the two estimates' errors are correlated, so the surer gets more than its precision's share
 _COLD = 0.9999  # of a variable's whole variance
-_SUREST = 0.2  # of the inner model's upper quartile of deviations
+_SUREST, _GLANCE = 0.2, 1000  # of the upper quartile of the inner model's deviations, in so many rows
+_LEAST_ODDS = 0.05
 _TILTS = np.array([1, 1 / 12, 12])[:, None]  # of the odds between them, in the blends that held-out cells weight
 # The weights of those blends, of the inner model, and of a fifth estimate. That has the correction of the inner model
 # twice; or for a cold cell, the shared course at the level of the unit's first blend.
@@ -36,10 +38,14 @@ class Rule:
     weights: Array  # (variables + 1, len(PRIOR)). The last are for a cold cell, whose unit has no value in its column
     inflation: Array  # of the variances
     constant: Array  # the columns that are constant within a unit
-    origin: float
-    step: float  # the typical time between a unit's rows
-    middle: float  # the mean time, and its deviation, in steps. With no deviation, the inner model is not told the time
-    spread: float
+    timescale: Timescale
+    growth: float = 0.0  # of the variances with distance, as a power: likelihood sees only the next step
+
+    @classmethod
+    def first(cls, variables: Variables, constant: Array, timescale: Timescale) -> Rule:
+        """With the prior weights, and no process yet."""
+        weights, shocks = np.array([PRIOR] * len(variables) + [COLD_PRIOR]), Shocks(*[np.empty(0)] * 4)
+        return cls(variables, (), (), shocks, weights, np.ones(len(weights)), constant, timescale)
 
 
 class Estimates(NamedTuple):
@@ -49,15 +55,16 @@ class Estimates(NamedTuple):
     variances: Array
     own_shares: Array  # of the estimate from the values, in each
     is_cold: Array
+    distances: Array  # from the unit's values: the variance that they leave, over that between two neighbours
 
     def blended(self, rule: Rule, place: int) -> tuple[Array, Array, Array]:
         """The mean, the variance, and the share of that which is drawn as the values' own process has it."""
         means, variances, shares = (rule.weights[place] @ part for part in self[:3])
-        cold, model = np.flatnonzero(self.is_cold), rule.own[place].model
-        variances *= rule.inflation[place]
+        cold = np.flatnonzero(self.is_cold)
+        variances *= rule.inflation[place] * self.distances**rule.growth
         means[cold] = rule.weights[-1] @ self.means[:, cold]
         variances[cold] = rule.inflation[-1] * rule.weights[-1] @ self.variances[:, cold]
-        shares[cold] = model[:3].sum() / model[:4].sum()  # misses last as the values do, whatever the residuals do
+        shares[cold] = rule.own[place].persistence  # misses last as the values do, whatever the residuals do
         return means, variances, shares
 
 
@@ -85,9 +92,8 @@ class Evidence:
     def residuals(self, place: int) -> Array:
         means, deviations = self.expected[place]
         # A miss where the inner model was far surer than usual must not grow on its way to the neighbours.
-        return (self.values[place] - means) / deviations.clip(
-            _SUREST * np.quantile(deviations[:: 1 + len(means) // 1000], 0.75)
-        )
+        least = _SUREST * np.quantile(deviations[:: 1 + len(deviations) // _GLANCE], 0.75)
+        return (self.values[place] - means) / deviations.clip(least)
 
     def series(self, rule: Rule) -> Iterator[tuple[Process, Array]]:
         """Each variable's values, and then each one's residuals."""
@@ -112,7 +118,9 @@ class Evidence:
             plain, deviations = self.expected[place]
             score, variances, scales = self._smoothed(process, self.residuals(place), len(along) + place)
             other, other_variances = plain + score * deviations, variances * scales * deviations**2
-            shares = _TILTS / (_TILTS + (own_variances / other_variances) ** _SHARPNESS)
+            # Where little lasts, the first estimate is a plain regression on the row, as the inner model has too.
+            odds = _TILTS * max(rule.own[place].persistence, _LEAST_ODDS)
+            shares = odds / (odds + (own_variances / other_variances) ** _SHARPNESS)
             blends = other + shares * (own - other)
             doubts = (1 - shares) * other_variances + shares * own_variances
             is_cold, visits = along[place, 1] > _COLD * rule.own[place].model[:4].sum(), self.visits
@@ -123,6 +131,7 @@ class Evidence:
                 np.vstack([doubts, deviations**2, doubts[0]]),
                 np.vstack([shares, 0 * plain, shares[0]]),
                 is_cold,
+                along[place, 1] / rule.own[place].least_variance,
             )
 
     def _smoothed(self, process: Process, values: Array, series: int) -> Array:

@@ -10,7 +10,6 @@ from rankfill.data.entries import Array
 from rankfill.data.records import record
 from rankfill.methods.panel.visits import Visits
 
-_ROWS, _UNITS = 50_000, 100  # that are enough, if they are so many units too
 _SHARING = 3.0  # rows a time, from which every time is a knot
 _PRIOR_STEPS = 4.0  # that the typical size of a step is worth to each unit
 _STIFFNESS = 1e-6  # of a typical step's weight: it joins knots that no unit does
@@ -33,7 +32,7 @@ class Trend:
         from scipy.sparse import diags_array
         from scipy.sparse.linalg import spsolve
 
-        some = visits.sample(max(_ROWS, _UNITS * len(visits) // len(visits.firsts)), 0)
+        some = visits.enough_units
         some = some[np.isfinite(values[some] + visits.times[some])]
         visits, values = visits.take(some), values[some]
         ends, knots = np.flatnonzero(visits.lags > 0), np.unique(visits.times)

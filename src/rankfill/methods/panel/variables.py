@@ -9,7 +9,9 @@ from rankfill.data.records import record
 from rankfill.methods.base import Model
 from rankfill.methods.panel.power import Power
 from rankfill.methods.panel.visits import Visits
+from rankfill.methods.transforms.units import Units
 
+_MOST_LEVELS = 16  # of a nominal column, that are variables
 _BLOCK = 2_000_000  # probabilities at once
 _LEAST_VARIANCE, _LEAST_DOUBT = 1e-14, 0.02  # of a number, and of a level's indicator
 
@@ -22,6 +24,29 @@ class Variables:
     codes: Array  # of the level that it indicates, or -1 for a number
     levels: tuple[Array, ...]  # by column, in the solver's units. A measure has none
     powers: tuple[Power | None, ...]
+
+    @classmethod
+    def of(
+        cls,
+        visits: Visits,
+        table: Array,
+        cols: list[int],
+        is_nominal: Array,
+        levels: tuple[Array, ...],
+        units: Units | None,
+    ) -> Variables:
+        """For those of these columns that vary."""
+        found = []
+        for col in cols:
+            seen = table[col, ~np.isnan(table[col])]
+            if seen.min() < seen.max() and is_nominal[col]:
+                counts = np.bincount(codes_of(seen, levels[col]))
+                found += [(col, code) for code in np.argsort(-counts, kind="stable")[:_MOST_LEVELS] if counts[code]]
+            elif seen.min() < seen.max():
+                found.append((col, -1))
+        own, codes = np.array(found, np.int32).reshape(-1, 2).T
+        powers = (None if len(levels[col]) else Power.fit(visits, table[col], units, col) for col in own.tolist())
+        return cls(own, codes, levels, tuple(powers))
 
     def __len__(self) -> int:
         return len(self.cols)

@@ -9,6 +9,8 @@ import numpy as np
 from rankfill.data.entries import Array
 from rankfill.data.records import record
 
+_ROWS, _UNITS = 40_000, 100  # that are enough, if they are so many units too
+
 
 @record
 class Visits:
@@ -54,6 +56,11 @@ class Visits:
     def totals(self, parts: Array) -> Array:
         """For each row, the sum over its unit."""
         return np.add.reduceat(parts, self.firsts, dtype=float)[self.units]
+
+    @cached_property
+    def enough_units(self) -> Array:
+        """The places of the rows of some whole units, which show what all have in common."""
+        return self.sample(max(_ROWS, _UNITS * len(self) // len(self.firsts)), 0)
 
     def sample(self, size: int, seed: int, longest: int | None = None) -> Array:
         """The places of about `size` rows: whole units, or stretches of at most `longest` rows of them."""

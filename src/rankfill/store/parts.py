@@ -33,6 +33,8 @@ from rankfill.methods.panel.power import Power
 from rankfill.methods.panel.process import Process
 from rankfill.methods.panel.rule import Rule
 from rankfill.methods.panel.shocks import Shocks
+from rankfill.methods.panel.timescale import Timescale
+from rankfill.methods.panel.trend import Trend
 from rankfill.methods.panel.variables import Variables
 from rankfill.methods.pipeline import Fit, Pipeline
 from rankfill.methods.preference.als import ImplicitLoss
@@ -125,10 +127,12 @@ PARTS = {
     "keys": Part(Keys, "unit time labels"),
     "exact values": Part(Exact, "cols keys values"),
     "panel view": Part(PanelView, "rule means variances shares constants courses", rows="inner"),
-    "panel rule": Part(Rule, "variables own residual shocks weights inflation constant origin step middle spread"),
+    "panel rule": Part(Rule, "variables own residual shocks weights inflation constant timescale growth"),
+    "timescale": Part(Timescale, "origin step mean spread"),
     "variables": Part(Variables, "cols codes levels powers"),
     "power": Part(Power, "units col least greatest shift power"),
-    "process": Part(Process, "knots heights model freedom"),
+    "process": Part(Process, "trend model freedom"),
+    "trend": Part(Trend, "knots heights"),
     "shocks": Part(Shocks, "partners slopes left factors"),
     "courses": Part(Courses, "knots answers"),
     "undetected": Part(Undetected, "dropout gaps", factors="inner"),

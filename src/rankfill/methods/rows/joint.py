@@ -16,6 +16,7 @@ from rankfill.methods.rows.slips import Slips
 
 _INDICATOR_RIDGE = 5.0  # in rows, for each 30 slots and one more: a rare level should not pull far
 _MOST_LEVERAGE = 0.8
+_FURTHEST = 1.5  # squared deviations. Further out a model extrapolates, and weights say nothing of its error
 
 
 @record
@@ -140,7 +141,19 @@ class Joint:
         gram[1:, 1:] += ridge * self.screen.covariance
         return np.linalg.solve(gram, design.T @ residuals).astype(np.float32)
 
-    def perturbation(self, n_values: int, outputs: int, rng: np.random.Generator) -> Array:
+    def effective_size(self, filled: Array, is_seen: Array) -> float:
+        """How many of a column's values bear on its gaps. Fewer do, the further its rows lie from those of the gaps.
+
+        It is Kish's size, under the weights that move one normal distribution onto the other.
+        """
+        n_seen, n_gaps = np.count_nonzero(is_seen), np.count_nonzero(~is_seen)
+        if not n_gaps:
+            return n_seen
+        shift = (filled[~is_seen].mean(0) - filled[is_seen].mean(0)) @ self._root
+        distance = shift @ shift - (len(shift) + np.sqrt(2 * len(shift))) * (1 / n_seen + 1 / n_gaps)  # less chance
+        return float(n_seen * np.exp(-np.clip(distance, 0, _FURTHEST)))
+
+    def perturbation(self, n_values: float, outputs: int, rng: np.random.Generator) -> Array:
         """Coefficients on the design: the error, in deviations, of a regression on so many values."""
         shocks = rng.standard_normal((len(self._root) + 1, outputs)) / np.sqrt(n_values)
         # With as many slots as values, the slopes are shrunk and err no further.

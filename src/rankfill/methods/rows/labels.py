@@ -32,7 +32,7 @@ class LabelModel:
     """A level's probability is proportional to `tilt * (blend + floor * share) ** power`."""
 
     place: int
-    n_values: int
+    n_values: float  # that bear on the gaps
     shares: Array  # of the levels
     related: Array  # the slots that the forest sees
     forest: Forest
@@ -54,11 +54,10 @@ class LabelModel:
         shares = (truth.sum(0, dtype=float) + 1 / n_levels) / (len(rows) + 1)
         unfitted: Any = None
         related = evidence.joint.related(place, FEATURES)
-        model = cls(
-            place, len(rows), shares, related, unfitted, unfitted, unfitted, 1.0, np.ones(n_levels), 0.0, unfitted
-        )
-
         filled, means = evidence.without(place, slice(None))
+        described = place, evidence.joint.effective_size(filled, ~np.isnan(values)), shares, related
+        model = cls(*described, unfitted, unfitted, unfitted, 1.0, np.ones(n_levels), 0.0, unfitted)
+
         linear, shown, features = model._inputs(evidence, filled.copy(), means, slice(None))
         table = feature_table(shown, features)
         forest, bags = grow(table, rows, np.repeat(codes[:, None], PAYLOAD, 1), n_levels, _TREES, LEAF, rng)

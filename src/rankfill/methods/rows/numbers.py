@@ -84,7 +84,7 @@ class NumberModel:
     """All is in the column's own scale. Residuals are taken relative to the slope of the warp, where they are even."""
 
     place: int
-    n_values: int
+    n_values: float  # that bear on the gaps
     ends: tuple[float, float]  # of the values
     mean: float
     spreads: Array  # of the normal distribution's and the mixtures' residuals, over the normal distribution's own
@@ -110,7 +110,13 @@ class NumberModel:
         )
         unfitted: Any = None
         usual = float(evidence.given.variances[seen, place].mean())
-        described = place, len(known), (known.min(), known.max()), known.mean(), spreads
+        described = (
+            place,
+            evidence.joint.effective_size(filled, seen),
+            (known.min(), known.max()),
+            known.mean(),
+            spreads,
+        )
         related = evidence.joint.related(place, FEATURES)
         model = cls(*described, unfitted, related, unfitted, unfitted, unfitted, usual, unfitted, unfitted)
 

@@ -187,3 +187,21 @@ def test_from_the_command_line(fit, tmp_path, capsys, monkeypatch):
         assert stopped.value.code == status
     assert "--unit" in capsys.readouterr().err
     np.testing.assert_allclose(pd.read_csv("out.csv")[NUMBERS], fit.filled()[NUMBERS], rtol=1e-3, atol=1e-3)
+
+
+def test_a_time_at_which_all_units_jump_is_no_error():
+    truth = TRUTH[["country", "year", *NUMBERS]].assign(price=TRUTH.price - 5 * (TRUTH.year == 2008))
+    fit = rankfill.complete(hide(truth))
+    assert len(fit.outliers()) <= 1
+    assert (fit.filled().price - truth.price).abs().max() < 0.5
+
+
+def test_a_large_panel_is_solved_in_parts_and_spares_the_row_model(monkeypatch):
+    for name, size in (("visits._ROWS", 300), ("trial._CELLS", 1000), ("trial._ROWS", 200), ("fitting._LARGE", 2)):
+        monkeypatch.setattr(f"rankfill.methods.panel.{name}", size)
+    truth = TRUTH[["country", "year", *NUMBERS]].assign(is_dear=1.0 * (TRUTH.price > 0))
+    given = hide(truth)
+    fit = rankfill.complete(given, threads=2)
+    assert fit.details["refiner"] == "units"
+    assert (misses(fit.filled(), given, truth) < [0.04, 0.04, 0.09]).all()
+    assert (fit.sample()[0].is_dear != truth.is_dear)[given.is_dear.isna()].mean() < 0.25

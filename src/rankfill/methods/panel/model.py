@@ -9,6 +9,7 @@ import numpy as np
 
 from rankfill.data.entries import COLS, Array, Entries
 from rankfill.data.records import record
+from rankfill.execution.threads import run_all
 from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.panel.constants import middles, unit_values
 from rankfill.methods.panel.courses import Courses
@@ -36,24 +37,29 @@ class PanelView:
     known: Known | None = None
 
     @classmethod
-    def of(cls, rule: Rule, evidence: Evidence, table: Array, along: tuple[Array, Array], fixed: Array) -> PanelView:
+    def of(cls, rule: Rule, evidence: Evidence, table: Array, fixed: Array, threads: int = 1) -> PanelView:
         """`table` has all the values, and `fixed` each row's value in each constant column, if that is known."""
         visits, variables, rows = evidence.visits, rule.variables, evidence.visits.rows
         means = np.full((len(table) + 1, len(visits) + 1), np.nan)
-        variances, shares = means.astype(np.float32), []
-        own_shares, is_spike = np.empty(evidence.values.shape, np.float16), np.zeros(means.shape, bool)
-        for place, found in enumerate(evidence.estimates(rule, *along)):
-            col, (blend, doubts, own_shares[place]) = variables.cols[place], found.blended(rule, place)
-            if variables.codes[place] >= 0:
-                shares.append(np.append(blend.clip(0, 1)[visits.places], np.nan))
-                continue
-            ends = variables.levels[col][[0, -1]] if len(variables.levels[col]) else (-np.inf, np.inf)
-            means[col, rows] = blend.clip(*ends)
-            variances[col, rows] = doubts.clip(1e-30, 1e30)
-            is_spike[col, rows] = np.isnan(evidence.values[place]) & ~np.isnan(table[col])
+        variances, is_spike = means.astype(np.float32), np.zeros(means.shape, bool)
+        shares = np.full((np.count_nonzero(variables.codes >= 0), len(visits) + 1), np.nan, np.float32)
+        own_shares, indicators = np.empty(evidence.values.shape, np.float16), np.cumsum(variables.codes >= 0) - 1
+
+        def solve(part: Array) -> None:
+            own = rows[part]
+            for place, found in enumerate(evidence.take(part).estimates(rule)):
+                col, (blend, doubts, own_shares[place, part]) = variables.cols[place], found.blended(rule, place)
+                if variables.codes[place] >= 0:
+                    shares[indicators[place], own] = blend.clip(0, 1)
+                    continue
+                ends = variables.levels[col][[0, -1]] if len(variables.levels[col]) else (-np.inf, np.inf)
+                means[col, own], variances[col, own] = blend.clip(*ends), doubts.clip(1e-30, 1e30)
+                is_spike[col, own] = np.isnan(evidence.values[place, part]) & ~np.isnan(table[col, part])
+
+        run_all(solve, visits.parts(), threads)
         are_empty = np.array([visits.totals(~np.isnan(table[col])) == 0 for col in rule.constant])
         known = Known(replace(evidence), own_shares, is_spike, are_empty)
-        view = cls(evidence.inner, rule, means, variances, np.array(shares, np.float32), fixed[:0], None, known)
+        view = cls(evidence.inner, rule, means, variances, shares, fixed[:0], None, known)
         for col in np.unique(variables.cols[variables.codes >= 0]).tolist():
             levels = variables.levels[col]
             means[col, rows] = np.concatenate(
@@ -113,7 +119,7 @@ class PanelView:
                 continue
             own, at, levels = rows[cells], cols[cells], variables.levels[col]
             if len(levels) == 2 or variables.codes[place] >= 0:
-                before, after = (probabilities(model, own, col, levels) for model in (self.inner, self))
+                before, after = self.inner.level_probabilities(own, col, levels), probabilities(self, own, col, levels)
                 drawn[cells] = levels[_coupled(codes_of(drawn[cells], levels), before, after, rng)]
             else:
                 noise = (drawn[cells] - self.inner.predict(own, at)) / np.sqrt(self.inner.variance(own, at) + 1e-30)
@@ -159,7 +165,7 @@ class PanelView:
             new = unit_values(visits, table[col], len(rule.variables.levels[col]) > 0)
             np.copyto(own, new[visits.units], where=np.isnan(own))
         evidence = Evidence(rule.variables, visits, values, inner, earlier)
-        view = PanelView.of(rule, evidence, table, evidence.along(rule.own), fixed)
+        view = PanelView.of(rule, evidence, table, fixed)
         return replace(view, constants=self.constants, courses=self._courses)
 
     @cached_property
@@ -210,8 +216,10 @@ class Known:
         return np.sqrt(shares) * own[at] + np.sqrt(1 - shares) * other[at]
 
 
-def _coupled(codes: Array, before: Array, after: Array, rng: np.random.Generator) -> Array:
+def _coupled(codes: Array, before: Array | None, after: Array, rng: np.random.Generator) -> Array:
     """From draws with the probabilities `before`, draws with those `after` that differ as seldom as possible."""
+    if before is None:
+        codes, before = rng.integers(after.shape[1], size=len(codes)), np.full(after.shape, 1 / after.shape[1])
     cells = np.arange(len(codes)), codes
     stays = rng.random(len(codes)) * before[cells] < after[cells]
     gained = np.cumsum((after - before).clip(0) + 1e-12 * after, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,13 +14,16 @@ from rankfill.data.records import record
 from rankfill.methods.base import Model
 from rankfill.methods.panel.process import Process
 from rankfill.methods.panel.shocks import Shocks
+from rankfill.methods.panel.spikes import suspects
 from rankfill.methods.panel.timescale import Timescale
+from rankfill.methods.panel.trend import Trend
 from rankfill.methods.panel.variables import Variables
 from rankfill.methods.panel.visits import Visits
 
 _SHARPNESS = 1.5  # the two estimates' errors are correlated, so the surer gets more than its precision's share
 _COLD = 0.9999  # of a variable's whole variance
 _SUREST, _GLANCE = 0.2, 1000  # of the upper quartile of the inner model's deviations, in so many rows
+_LIKELIHOOD_CELLS, _EACH = 40_000, (300, 2_000)  # for the likelihoods of all the variables, and the range for each
 _LEAST_ODDS = 0.05
 _TILTS = np.array([1, 1 / 12, 12])[:, None]  # of the odds between them, in the blends that held-out cells weight
 # The weights of those blends, of the inner model, and of a fifth estimate. That has the correction of the inner model
@@ -78,10 +82,42 @@ class Evidence:
     inner: Model
     earlier: Array | None = None  # for new rows: what the fit predicts of them, as `Courses.at` gives it
 
+    @classmethod
+    def screened(cls, variables: Variables, visits: Visits, table: Array, inner: Model) -> Evidence:
+        """Of a table's values, less those that are suspect."""
+        values = variables.of_table(table)
+        for place in np.flatnonzero(~variables.are_discrete).tolist():
+            evened = variables.evened(values[place], place)
+            departures = evened - Trend.fit(visits, evened).at(visits.times)
+            values[place, suspects(visits, values[place], departures, inner, variables.cols[place])] = np.nan
+        return cls(variables, visits, values, inner)
+
+    def take(self, places: Array) -> Evidence:
+        """Some whole units. For all of them it is the same evidence, with what it has cached."""
+        if len(places) == len(self.visits):
+            return self
+        earlier = None if self.earlier is None else self.earlier[..., places]
+        return replace(self, visits=self.visits.take(places), values=self.values.take(places, 1), earlier=earlier)
+
+    def fitted(self, rule: Rule) -> Rule:
+        """The rule with its processes and shocks. Any variances that it has are kept."""
+        some, cells = (
+            self.take(self.visits.enough_units),
+            int(np.clip(_LIKELIHOOD_CELLS // max(len(self.variables), 1), *_EACH)),
+        )
+        own, residual = (
+            tuple(
+                Process.fit(some.visits, values(place), is_discrete, cells, earlier[place] if earlier else None)
+                for place, is_discrete in enumerate(self.variables.are_discrete)
+            )
+            for values, earlier in ((some.evened, rule.own), (some.residuals, rule.residual))
+        )
+        return replace(rule, own=own, residual=residual, shocks=Shocks.fit(some._along(own)[1], self.variables.cols))
+
     @cached_property
     def expected(self) -> Array:
         """(variables, 2, rows): the inner model's means and deviations."""
-        found = np.empty((len(self.variables), 2, len(self.visits)))
+        found = np.empty((len(self.variables), 2, len(self.visits)), np.float32)
         for place, own in enumerate(found):
             own[:] = self.variables.expected(self.inner, self.visits.rows, place)
         return found
@@ -100,7 +136,7 @@ class Evidence:
         yield from ((process, self.evened(place)) for place, process in enumerate(rule.own))
         yield from ((process, self.residuals(place)) for place, process in enumerate(rule.residual))
 
-    def along(self, processes: tuple[Process, ...]) -> tuple[Array, Array]:
+    def _along(self, processes: tuple[Process, ...]) -> tuple[Array, Array]:
         """What each variable's own values predict, (variables, 3, rows), and the shocks by which they are missed."""
         found, shocks = np.empty((len(processes), 3, len(self.visits))), np.empty(self.values.shape, np.float32)
         for place, process in enumerate(processes):
@@ -109,13 +145,15 @@ class Evidence:
             shocks[place] = (values - means) / np.sqrt(variances)
         return found, shocks
 
-    def estimates(self, rule: Rule, along: Array, shocks: Array) -> Iterator[Estimates]:
+    def estimates(self, rule: Rule) -> Iterator[Estimates]:
+        """For one variable after another."""
+        along, shocks = self._along(rule.own)
         for place, process in enumerate(rule.residual):
             (means, variances, scales), (shock, left) = along[place], rule.shocks.given(shocks, place)
             own, own_variances = means + shock * np.sqrt(variances), variances * scales * left
             if (power := self.variables.powers[place]) is not None:
                 own, own_variances = power.moments(own, own_variances)
-            plain, deviations = self.expected[place]
+            plain, deviations = self.expected[place].astype(float)
             score, variances, scales = self._smoothed(process, self.residuals(place), len(along) + place)
             other, other_variances = plain + score * deviations, variances * scales * deviations**2
             # Where little lasts, the first estimate is a plain regression on the row, as the inner model has too.

@@ -62,6 +62,10 @@ class Visits:
         """The places of the rows of some whole units, which show what all have in common."""
         return self.sample(max(_ROWS, _UNITS * len(self) // len(self.firsts)), 0)
 
+    def parts(self) -> list[Array]:
+        """The places of all the rows, in runs of whole units whose temporary tables are small."""
+        return np.split(np.arange(len(self)), self.firsts[1:][np.diff(self.firsts // _ROWS) > 0])
+
     def sample(self, size: int, seed: int, longest: int | None = None) -> Array:
         """The places of about `size` rows: whole units, or stretches of at most `longest` rows of them."""
         starts = (np.arange(len(self)) - self.firsts[self.units]) % (longest or len(self)) == 0

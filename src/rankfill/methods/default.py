@@ -96,13 +96,14 @@ class _Prepared:
         settings, preparation = self.settings, self.preparation
         inner, support = preparation.of_matrix(matrix), preparation.support
         numbers, context = _without_labels(inner, support), told_the_time(context)
-        (factors, converged, sweeps, is_resumed), model = self._by_rows(inner, context, start)
-        views, exact = ["table"] * (model is not factors), None
-        if context.panel is not None:
-            panel = refine_units(
-                inner, model, preparation.units, support, context, lambda *part: self._by_rows(*part)[1]
-            )
-            model, views = panel, [*views, "units"]
+        factors, converged, sweeps, is_resumed = self._factors(inner, context, start)
+        with_rows, exact = partial(self._with_rows, inner, context, factors), None
+        if context.panel is None:
+            model = with_rows()
+            views = ["table"] * (model is not factors)
+        else:
+            model = panel = refine_units(inner, factors, preparation.units, support, context, with_rows, self._by_rows)
+            views = ["table"] * (panel.inner is not factors) + ["units"]
             if preparation.units is not None and len(panel.rule.constant):
                 exact = Exact.of(panel.rule.constant, matrix.entries(), preparation.units)
         most = factors.linear.rank + _SPARE_FACTORS if settings.max_rank is None else settings.max_rank
@@ -130,12 +131,15 @@ class _Prepared:
 
     def _of_part(self, matrix: Matrix, context: Context, cut: Callable[[Matrix], Matrix]) -> Model:
         part = cut(matrix)
-        return self._by_rows(part, context.of_rows(slice(part.shape[ROWS])))[1]
+        return self._by_rows(part, context.of_rows(slice(part.shape[ROWS])))
 
-    def _by_rows(self, matrix: Matrix, context: Context, start: Start | None = None) -> tuple[FactorFit, Model]:
-        """The factors, and the model that predicts each row by itself."""
-        settings, units, support = self.settings, self.preparation.units, self.preparation.support
-        found = fit_factors(
+    def _by_rows(self, matrix: Matrix, context: Context) -> Model:
+        """The model that predicts each row by itself."""
+        return self._with_rows(matrix, context, self._factors(matrix, context).model)
+
+    def _factors(self, matrix: Matrix, context: Context, start: Start | None = None) -> FactorFit:
+        settings, support = self.settings, self.preparation.support
+        return fit_factors(
             _without_labels(matrix, support),
             context,
             column_noise=self.preparation.is_table,
@@ -143,9 +147,11 @@ class _Prepared:
             max_iter=settings.max_iter,
             start=start,
         )
-        is_whole = (matrix.lightest or 1) >= 1  # whole rows take each cell in full, however light
-        rows = fit_rows(matrix, found.model, units, support, context) if settings.refine and is_whole else None
-        return found, rows or found.model
+
+    def _with_rows(self, matrix: Matrix, context: Context, factors: Model) -> Model:
+        if not self.settings.refine or (matrix.lightest or 1) < 1:  # whole rows take each cell in full, however light
+            return factors
+        return fit_rows(matrix, factors, self.preparation.units, self.preparation.support, context) or factors
 
 
 def _quickly(matrix: Matrix, context: Context, preparation: Preparation) -> Model:

@@ -156,8 +156,13 @@ class Factors:
         a, b = self.rows.pairs.T
         twice, (left, right) = np.where(a == b, 1.0, 2.0), (side.means.astype(float) for side in (self.rows, self.cols))
         left[:, 0] = right[:, 0] = 1
+        by_row = np.empty((len(left), 2 * len(a)))  # filled in place, since it is the largest table of a tall fit
+        by_row[:, : len(a)] = self.rows.spread
+        for start in range(0, len(left), step := _BLOCK // len(a) + 1):
+            part = left[start : start + step]
+            by_row[start : start + step, len(a) :] = part[:, a] * part[:, b]
         return (
-            np.column_stack([self.rows.spread, left[:, a] * left[:, b]]),
+            by_row,
             np.column_stack(
                 [(right[:, a] * right[:, b] + self.cols.spread * (b > 0)) * twice, self.cols.spread * twice]
             ),

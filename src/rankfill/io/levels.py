@@ -44,7 +44,7 @@ def read_levels(cells: Cells, missing: Missing, is_gap: Callable[[str], bool]) -
     is_level[doubtful] = [not is_gap(word) for word in arrow.take(texts, doubtful).to_pylist()]
     used = np.flatnonzero(is_level)
     if len(used) > MOST_CODES:
-        return _text(np.append(is_level, False)[places], has_too_many=len(used) <= counts[used].sum() / 3)
+        return _text(np.append(is_level, False)[places], has_too_many=3 * len(used) <= int(counts[used].sum()))
     is_typed = arrow.is_numeric(distinct) and not pa.types.is_decimal(distinct.type)
     if is_typed or pa.types.is_boolean(distinct.type):
         own = arrow.take(distinct, used).to_pylist()

@@ -123,7 +123,7 @@ def _agree(matrix: Matrix, mirror: Mirror) -> bool:
     first = rng.integers(pairs, size=_SHUFFLED)
     unrelated = ours[first], theirs[(first + rng.integers(1, pairs, _SHUFFLED)) % pairs]
     with np.errstate(over="ignore"):
-        agreement, chance = (np.isclose(*both, _ROUNDING, 0).mean() for both in ((ours, theirs), unrelated))
+        agreement, chance = (np.isclose(one, other, _ROUNDING, 0).mean() for one, other in ((ours, theirs), unrelated))
     return bool(1 - agreement <= _WRONG * (1 - chance) and max(chance, pairs**-2) ** pairs < _BY_CHANCE)
 
 

@@ -78,7 +78,7 @@ def unpredicted(model: Pipeline, dataset: Dataset) -> Array:
         predicted = model.predict_rows(rows)[:, cols]
         left = model.variance(np.repeat(rows, len(cols)), np.tile(cols.astype(np.int32), len(rows)))
     if seen is not None and seen.shape == dataset.matrix.shape:
-        predicted[~seen[np.ix_(rows, cols)]] = np.nan
+        predicted[~seen[rows[:, None], cols]] = np.nan
     spread = np.ma.masked_invalid(predicted).std(0).filled(np.inf)
     own = dataset.schema.statistics.scale[cols]
     noise = np.sqrt(np.median(left.reshape(predicted.shape), axis=0))

@@ -72,7 +72,8 @@ class ImplicitLoss:
 
 def first_columns(cells: Matrix, seed: int) -> Array:
     """The pattern's leading right singular vectors, each as long as the root of its singular value."""
-    vectors = np.random.default_rng(seed).standard_normal((cells.shape[COLS], min(WIDTH - 1, *cells.shape)), np.float32)
+    shape = cells.shape[COLS], min(WIDTH - 1, *cells.shape)
+    vectors: Array = np.random.default_rng(seed).standard_normal(shape, np.float32)
     for _ in range(_ROUNDS):
         images = vectors
         for axis in (ROWS, COLS):

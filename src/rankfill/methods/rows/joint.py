@@ -148,7 +148,7 @@ class Joint:
         """
         n_seen, n_gaps = np.count_nonzero(is_seen), np.count_nonzero(~is_seen)
         if not n_gaps:
-            return n_seen
+            return float(n_seen)
         shift = (filled[~is_seen].mean(0) - filled[is_seen].mean(0)) @ self._root
         distance = shift @ shift - (len(shift) + np.sqrt(2 * len(shift))) * (1 / n_seen + 1 / n_gaps)  # less chance
         return float(n_seen * np.exp(-np.clip(distance, 0, _FURTHEST)))

@@ -197,11 +197,17 @@ def test_a_time_at_which_all_units_jump_is_no_error():
 
 
 def test_a_large_panel_is_solved_in_parts_and_spares_the_row_model(monkeypatch):
-    for name, size in (("visits._ROWS", 300), ("trial._CELLS", 1000), ("trial._ROWS", 200), ("fitting._LARGE", 2)):
+    for name, size in (("visits._ROWS", 300), ("trial._CELLS", 1000), ("trial._ROWS", 200), ("fitting._LARGE", 1)):
         monkeypatch.setattr(f"rankfill.methods.panel.{name}", size)
-    truth = TRUTH[["country", "year", *NUMBERS]].assign(is_dear=1.0 * (TRUTH.price > 0))
+    truth = TRUTH[["country", "year", *NUMBERS]].assign(is_left=1.0 * (TRUTH.regime == "left"))
     given = hide(truth)
     fit = rankfill.complete(given, threads=2)
     assert fit.details["refiner"] == "units"
     assert (misses(fit.filled(), given, truth) < [0.04, 0.04, 0.09]).all()
-    assert (fit.sample()[0].is_dear != truth.is_dear)[given.is_dear.isna()].mean() < 0.25
+    assert (fit.sample()[0].is_left != truth.is_left)[given.is_left.isna()].mean() < 0.25
+
+
+def test_rare_levels_that_the_trial_loses_throw_no_fill():
+    truth = TRUTH.head(96)[["country", "year", *NUMBERS]].assign(kind=[*"abcdefghijkl", *"xy" * 42])
+    filled = rankfill.complete(hide(truth), kinds={"kind": "nominal"}).filled()
+    assert (filled.price - truth.price).abs().max() < 0.5

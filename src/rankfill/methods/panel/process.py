@@ -17,6 +17,7 @@ _LONGEST = 200  # rows of one unit, in a stretch of the likelihood's sample
 _FREEDOM, _ONE_SCALE = 4.0, 1e3  # values that the prior on a unit's scale is worth: in measures, and in levels
 _LEAST_VARIANCE = -20.0  # its logarithm, where the whole has 0
 _WILDEST = 25.0  # squared deviations: a value counts toward its unit's scale up to this
+_TOO_FLAT = 1e-3  # of the variance: an earlier fit that found less had lost the few values that differ
 _STEPS = 40  # of the optimiser
 
 
@@ -37,7 +38,7 @@ class Process:
             return cls(trend, np.ones(6), freedom)
         centre = values[seen].mean()
         trend = replace(trend, heights=trend.heights + centre)
-        if like is not None:
+        if like is not None and like.model[:4].sum() > _TOO_FLAT * values[seen].var():
             return cls(trend, like.model, freedom)
         some = seen[visits.take(seen).sample(cells, 0, _LONGEST)]
         return cls(trend, _likeliest(visits.take(some).lags, values[some] - centre, freedom), freedom)

@@ -10,7 +10,8 @@ from rankfill.data.records import record
 _PARTNERS = 6  # of a variable; every subset of them has a regression
 _FACTORS = 16
 _ROWS = 20_000  # that give the correlations
-_LEADING = 4.0  # deviations: a row with a greater shock counts as if it had that
+_LEADING, _FARTHEST = 4.0, 20.0  # deviations, up to which a shock counts: in the correlations, and in a prediction
+_LEAST_DEVIATION = 0.1  # of the shocks of a partner: one that hardly moved in the fit must not get a steep slope
 _SIGNIFICANT = 3.0  # times one over the number of rows: the share of a variance that a partner must explain
 _FLOOR = 1e-4  # of the correlations' eigenvalues
 
@@ -29,13 +30,13 @@ class Shocks:
         """Variables of one column, as its levels are, say nothing of each other."""
         shocks = shocks[:, :: 1 + shocks.shape[1] // _ROWS]
         is_seen = (~np.isnan(shocks)).astype(float)
-        shocks = np.nan_to_num(shocks)
+        shocks = np.nan_to_num(shocks).clip(-_FARTHEST, _FARTHEST)
         sizes = np.sqrt(np.square(shocks).sum(0) / is_seen.sum(0).clip(1))
         shocks = (shocks / np.maximum(sizes, 1)).clip(-_LEADING, _LEADING)
         counts, squares = is_seen @ is_seen.T, np.square(shocks) @ is_seen.T
         correlations = shocks @ shocks.T / np.sqrt(squares * squares.T + 1e-30) * counts / (counts + 1) * (counts > 5)
         np.fill_diagonal(correlations, 1)
-        deviations = np.sqrt(squares.diagonal() / counts.diagonal().clip(1) + 1e-30)
+        deviations = np.sqrt(squares.diagonal() / counts.diagonal().clip(1)).clip(_LEAST_DEVIATION)
         subsets = np.arange(2**_PARTNERS)[:, None] >> np.arange(_PARTNERS) & 1
         partners = np.zeros((len(shocks), _PARTNERS), np.int32)
         slopes, left = np.zeros((len(shocks), *subsets.shape)), np.ones((len(shocks), len(subsets)))
@@ -64,7 +65,9 @@ class Shocks:
         for bit in used:
             subsets += ~np.isnan(shocks[self.partners[place, bit]]) << bit
         for bit in used:
-            means += self.slopes[place, subsets, bit] * np.nan_to_num(shocks[self.partners[place, bit]])
+            means += self.slopes[place, subsets, bit] * np.nan_to_num(shocks[self.partners[place, bit]]).clip(
+                -_FARTHEST, _FARTHEST
+            )
         return means, self.left[place, subsets]
 
 

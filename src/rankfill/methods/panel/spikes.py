@@ -9,6 +9,7 @@ from rankfill.methods.base import Model
 from rankfill.methods.panel.visits import Visits
 
 _PLAIN, _ODD = 8.0, 3.0  # typical steps: of a spike, and of one that its row must explain
+_TWIN = 0.4  # of the height of two neighbours that stand out together
 _PRIOR_STEPS = 2.0  # that the column's typical step is worth to each unit
 _SOFTENING = 0.1  # of the column's mean step, added to each: a unit that seldom moves is not therefore fixed
 _TAIL, _USUAL = 0.9, 2.0  # in a column with tails, steps count as this many at that quantile
@@ -28,6 +29,10 @@ def suspects(
     return found
 
 
+def _outside(values: Array, one: Array, other: Array) -> Array:
+    return np.abs(values - values.clip(np.minimum(one, other), np.maximum(one, other)))
+
+
 def _prominences(visits: Visits, values: Array) -> Array:
     """How far each value lies beyond both its neighbours, in its unit's typical steps. NaN if it has no neighbour."""
     seen, found = np.flatnonzero(~np.isnan(values)), np.full(len(values), np.nan)
@@ -45,8 +50,12 @@ def _prominences(visits: Visits, values: Array) -> Array:
     # At an end, the two nearest values are on one side.
     before = np.where(has_before, at - 1, at + has_after * (1 + np.roll(has_after, -1)))
     after = np.where(has_after, at + 1, at - has_before * (1 + np.roll(has_before, 1)))
-    beyond = np.abs(values - values.clip(*np.sort([values[before], values[after]], 0))) / steps
-    beyond /= max(np.quantile(beyond, _TAIL) / _USUAL, 1)
+    beyond = _outside(values, values[before], values[after]) / steps
+    beyond /= (tail := max(np.quantile(beyond, _TAIL) / _USUAL, 1))
+    twins = np.flatnonzero(has_before & has_after & np.roll(has_after, -1))  # errors that hide each other
+    both = np.minimum(*(_outside(values[at], values[twins - 1], values[twins + 2]) for at in (twins, twins + 1)))
+    for each in (twins, twins + 1):
+        beyond[each] = np.maximum(beyond[each], _TWIN * both / steps[each] / tail)
     when = np.unique(own.times, return_inverse=True)[1]  # in a crisis, all units stand out
     capped, counts = np.minimum(beyond, _PLAIN), np.bincount(when)[when]
     beyond /= np.maximum((np.bincount(when, capped)[when] - capped) / (counts + _PRIOR_STEPS), 1)

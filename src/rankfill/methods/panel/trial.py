@@ -51,8 +51,8 @@ class Trial:
         rest, held = rest.take(~is_lost), Entries.join([holdout.held, rest.take(is_lost).measured()])
         return cls(visits, rest, held, refit(LocalMatrix.of(rest, threads), holdout.context))
 
-    def run(self, rule: Rule, inner: Model) -> tuple[Rule, Array]:
-        """The rule as these cells would have it, and the sizes of its misses on those that are like the real gaps."""
+    def run(self, rule: Rule, inner: Model) -> tuple[Rule, list[Array]]:
+        """The rule as these cells would have it, and each variable's squared misses on those like the real gaps."""
         variables, visits = rule.variables, self.visits
         evidence = Evidence.screened(variables, visits, table_of(self.rest, visits, inner), inner)
         rule, truths = evidence.fitted(rule), variables.of_table(table_of(self.held, visits, inner))
@@ -62,8 +62,9 @@ class Trial:
         misses = []
         for place, found in enumerate(evidence.estimates(rule)):
             is_judged = ~np.isnan(truths[place]) & (has_cold | (visits.totals(~np.isnan(evidence.values[place])) > 0))
-            misses.append(np.abs(found.blended(rule, place)[0] - truths[place])[is_judged])
-        return rule, np.concatenate(misses)
+            is_judged &= variables.cols[place] not in rule.constant
+            misses.append(np.square(found.blended(rule, place)[0] - truths[place])[is_judged])
+        return rule, misses
 
 
 def _like_gaps(visits: Visits, entries: Entries, seed: int) -> Array:

@@ -196,8 +196,8 @@ def test_a_time_at_which_all_units_jump_is_no_error():
     assert (fit.filled().price - truth.price).abs().max() < 0.5
 
 
-def test_a_large_panel_is_solved_in_parts_and_spares_the_row_model(monkeypatch):
-    for name, size in (("visits._ROWS", 300), ("trial._CELLS", 1000), ("trial._ROWS", 200), ("fitting._LARGE", 1)):
+def test_a_large_panel_is_solved_in_parts_and_may_do_without_the_row_model(monkeypatch):
+    for name, size in (("visits._ROWS", 300), ("fitting._LARGE", 0.5), ("fitting._WORTHWHILE", 10)):
         monkeypatch.setattr(f"rankfill.methods.panel.{name}", size)
     truth = TRUTH[["country", "year", *NUMBERS]].assign(is_left=1.0 * (TRUTH.regime == "left"))
     given = hide(truth)

@@ -41,7 +41,7 @@ class Courses:
             for process, values in series
         ]
         return cls(
-            _keys(longer.units, longer.times)[is_knot], np.array(answers, np.float32).reshape(-1, 3, is_knot.sum())
+            _keys(longer.units, longer.times)[is_knot], np.array(answers, np.float32).reshape(-1, 3, int(is_knot.sum()))
         )
 
     def at(self, units: Array, times: Array) -> Array:

@@ -22,7 +22,7 @@ from rankfill.methods.validation import Gain
 
 _FEWEST_VALUES = 3  # in a column
 _LARGE = 10  # times the trial's rows: from there the row model takes most of the time
-_WORTHWHILE = 0.03  # of a squared miss: a smaller gain does not pay for that time
+_WORTHWHILE = 0.1  # of a squared miss: a smaller gain does not pay for four times the time
 
 
 def told_the_time(context: Context) -> Context:
@@ -80,10 +80,8 @@ def _tried(first: Rule, trial: Trial, may_spare: bool) -> tuple[Rule, bool]:
     if not may_spare or trial.inner is trial.inner.base:
         return rule, not may_spare
     plain, others = trial.run(first, trial.inner.base)
-    pairs = (np.array(pair) for pair in zip(misses, others, strict=True))
-    losses = np.hstack(
-        [np.log1p(pair * pair.size / (pair.sum() + 1e-30)) for pair in pairs]
-    )  # each column counts alike
+    pairs = map(np.array, zip(misses, others, strict=True))  # each is scaled, so that the columns count alike
+    losses = np.hstack([np.log1p(pair * pair.size / (pair.sum() + 1e-30)) for pair in pairs])
     gain = Gain.of(*losses + losses.sum() / max(losses.size, 1))  # in about the mean loss, since most are near none
     return (rule, True) if gain.is_clear(_WORTHWHILE) else (plain, False)
 

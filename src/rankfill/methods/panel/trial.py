@@ -115,14 +115,11 @@ def _blend(scores: Array, prior: Array, strength: float) -> _Blend:
 
 def _growth(blends: list[_Blend]) -> float:
     """The slope of log square on log distance, within the variables. Zero counts as some cells more."""
-    moment, spread = 0.0, _POOLING
+    sums = np.array([0.0, _POOLING])
     for _, squares, distances in (each for each in blends if len(each.squares)):
         centred = np.log(distances) - np.log(distances).mean()
-        moment, spread = (
-            moment + centred @ np.log(squares + 0.1 * np.median(squares) + 1e-12),
-            spread + centred @ centred,
-        )
-    return float(np.clip(moment / spread, 0, 1))
+        sums += centred @ np.log(squares + 0.1 * np.median(squares) + 1e-12), centred @ centred
+    return float(np.clip(sums[0] / sums[1], 0, 1))
 
 
 def _inflation(squares: Array, strength: float) -> float:

@@ -75,7 +75,7 @@ class Across:
         scores = ((entries.values - predicted) / np.sqrt(variances.clip(_TINY))).clip(-wildest, wildest)
         usual = np.bincount(entries.cols, variances, n_cols) / np.bincount(entries.cols, minlength=n_cols).clip(1)
         usual *= _USUAL * (n_cols > 1)  # a lone column's residuals are only what its row offsets left over
-        return cls(inner, times, Series.fit(replace(entries, values=scores), times), usual)
+        return cls(inner, times, Series.fit(replace(entries, values=scores), times, has_means=False), usual)
 
     def moments(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         (means, variances), (score, left) = self.inner.moments(rows, cols), self.residuals.at(self.times, rows, cols)

@@ -31,6 +31,7 @@ _TRIAL_ENTRIES = 30_000  # in the corner of the matrix where cells are held out,
 _ENOUGH, _MOST_TRIALS = 100, 4  # held-out cells, for which a small matrix is tried several times
 _GRID_ENTRIES = 500_000  # past these, the grid is tried on so many before it is fitted to all
 _SPARSEST = 0.02  # the share of a grid that is observed: its cost then grows with the observations
+_WILD = 10.0  # mean squared misses, from which a cell counts for less than its square
 _WORTHWHILE = 0.03  # of the typical squared miss: a smaller gain does not pay for the time
 
 Refit = Callable[[Callable[[Matrix], Matrix]], Model]  # the inner model anew, of what a function leaves of its matrix
@@ -182,4 +183,5 @@ def _informing(matrix: Matrix, inner: Model, units: Units | None, axis: int) -> 
 
 
 def _gains(misses: Array, others: Array) -> bool:
-    return Gain.of(np.abs(misses), np.abs(others)).is_clear(_WORTHWHILE)
+    squares = np.square([misses, others])
+    return Gain.of(*np.log1p(squares / (_WILD * squares.sum() / max(squares.size, 1) + 1e-300))).is_clear(_WORTHWHILE)

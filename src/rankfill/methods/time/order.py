@@ -14,7 +14,7 @@ from rankfill.methods.time.series import neighbour_correlation
 _SPARSEST = 0.05  # the share of cells observed, below which a cell seldom has a neighbour
 _LARGEST = 25_000_000  # entries: order brings them all to this machine, so beyond these it must be asked for
 _SEARCHED_ENTRIES, _SEARCHED_LINES = 20_000, 8  # the least that is looked at, in lines spread over the matrix
-_PROMISING = 0.25  # the correlation of neighbours from which an order that nobody declared is tried
+_PROMISING = 0.15  # the correlation of neighbours from which an order that nobody declared is tried
 _EMPTIEST = 4  # steps of a grid for each row: nights and weekends may have none
 
 
@@ -36,7 +36,8 @@ def _likeness(matrix: Matrix, axis: int) -> float:
     entries = entries.take(np.argsort(entries.cell_numbers(1 - axis), kind="stable"))
     (places, lines), values = entries.along(axis), entries.values / np.abs(entries.values).max(initial=1e-30)
     offsets = values - (np.bincount(lines, values) / np.bincount(lines).clip(1))[lines]
-    return neighbour_correlation(offsets, (np.diff(lines) == 0) & (np.diff(places) == 1))
+    firsts = np.flatnonzero((np.diff(lines) == 0) & (np.diff(places) == 1))
+    return neighbour_correlation(offsets[firsts[:, None] + [0, 1]].ravel(), np.arange(2 * len(firsts))[1:] % 2 == 1)
 
 
 def _every(shard: Shard, stride: int) -> Entries:

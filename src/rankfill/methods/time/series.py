@@ -32,12 +32,13 @@ class Series:
     stencil: Stencil = STENCIL
 
     @classmethod
-    def fit(cls, entries: Entries, times: Array) -> Series:
+    def fit(cls, entries: Entries, times: Array, has_means: bool = True) -> Series:
         """From entries by column, then row. Series that are more than they are long share one correlation."""
         (n_rows, n_cols), cols = entries.shape, entries.cols
         counts = np.bincount(cols, minlength=n_cols)
         pointers = np.append(0, np.cumsum(counts))
         means = np.bincount(cols, entries.values, n_cols) / counts.clip(1)
+        means *= has_means
         offsets = entries.values - means[cols]
         variances = np.bincount(cols, offsets**2, n_cols) / counts.clip(1)
         scores, shares = offsets / np.sqrt(variances.clip(_TINY))[cols], np.zeros((n_cols, 2 * len(LENGTHS)))

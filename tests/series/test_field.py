@@ -11,6 +11,7 @@ from rankfill.methods.time.field import Field
 from rankfill.methods.time.kriging import LENGTHS, correlations
 from rankfill.methods.time.seasons import find_cycle
 from rankfill.methods.time.series import Series
+from rankfill.methods.time.trust import are_marks
 
 
 def by_column(table):
@@ -89,3 +90,11 @@ def test_held_out_cells_correct_an_estimate_that_is_too_sure():
     blend = Blend.plain(np.ones((2, 1), bool)).fitted(held, np.zeros(4000), np.arange(4000))
     assert blend.weights(held)[0, 0] == pytest.approx(0.8, abs=0.03)
     assert blend.moments(held)[1][0] == pytest.approx(0.8, rel=0.1)
+
+
+@pytest.mark.parametrize(("spot", "expected"), [((3, 3), True), ((1, 1), False), ((9, 1), False)])
+def test_spots_are_marks_and_lone_errors_or_bursts_are_not(spot, expected):
+    rng = np.random.default_rng(0)
+    is_bright = np.kron(rng.random((90 // spot[0], 90 // spot[1])) < 0.03, np.ones(spot))
+    entries = by_column(rng.standard_normal((90, 90)) + 20 * is_bright)
+    assert are_marks(entries, np.zeros(len(entries)), entries.values < 10) == expected

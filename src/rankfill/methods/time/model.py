@@ -22,7 +22,7 @@ from rankfill.methods.time.field import Field
 from rankfill.methods.time.grid import Grid, Layout
 from rankfill.methods.time.order import corner, grid_steps, in_steps, leading, ordered_axes
 from rankfill.methods.time.seasons import find_cycle, mean_courses
-from rankfill.methods.time.trust import trusted
+from rankfill.methods.time.trust import are_marks, trusted
 from rankfill.methods.time.view import TimeView
 from rankfill.methods.transforms.units import Units
 from rankfill.methods.validation import SHARE, Gain
@@ -57,7 +57,7 @@ def refine_order(
     if not axes:
         return None
     axis, known = axes[0], given[axes[0]]
-    entries = _informing(matrix, inner, units, axis)
+    entries, has_marks = _informing(matrix, inner, units, axes)
     times = np.arange(float(matrix.shape[axis])) if known is None else in_steps(known)
     plan = _Plan.of(entries, times, is_table and axis == ROWS, len(axes) > 1, context.seed)
     across, along = Across.fit(entries, times, Oriented(inner, axis)), plan.along(entries)
@@ -80,7 +80,7 @@ def refine_order(
         without, others = trial.blended(serves)
         grid, blend = (plan.grid(entries), blend) if _gains(misses, others) else (None, without)
     estimates: tuple[Estimate, ...] = (across, along) if grid is None else (across, along, grid)
-    return TimeView(inner, axes, estimates, blend, _is_bare(entries), is_timed)
+    return TimeView(inner, axes, estimates, blend, _is_bare(entries), is_timed, has_marks)
 
 
 @record
@@ -169,17 +169,19 @@ def _turned(entries: Entries, axis: int) -> Entries:
     )
 
 
-def _informing(matrix: Matrix, inner: Model, units: Units | None, axis: int) -> Entries:
-    """The entries that are no gross errors, by series and then time, with a value in place of each bound."""
+def _informing(matrix: Matrix, inner: Model, units: Units | None, axes: tuple[int, ...]) -> tuple[Entries, bool]:
+    """The entries that are no gross errors, with a value in place of each bound, and whether suspects are marks."""
+    axis = axes[0]
     entries = sort_lines(Entries.join(matrix.map(axis, Shard.entries)), 1 - axis, matrix.threads).entries()
     values, predicted = entries.values, inner.predict(entries.rows, entries.cols)
     sound, bounded = inner.outlier_probability(entries) < 0.5, within_bounds(values, entries.censoring, predicted)
     if units is not None:
         values, predicted = (units.backward(each, entries.cols) for each in (values, predicted))
     entries = _turned(entries, axis)
-    is_trusted, is_excursion = trusted(replace(entries, values=values), predicted, sound)
+    is_trusted, is_excursion = trusted(stated := replace(entries, values=values), predicted, sound)
+    has_marks = len(axes) > 1 and are_marks(stated, predicted, sound)
     fields = {**entries.fields, "is_excursion": is_excursion}
-    return replace(entries, values=bounded.astype(float), fields=fields).take(is_trusted)
+    return replace(entries, values=bounded.astype(float), fields=fields).take(is_trusted | has_marks), has_marks
 
 
 def _gains(misses: Array, others: Array) -> bool:

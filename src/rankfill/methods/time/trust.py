@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from rankfill.data.entries import COLS, Array, Entries
+from rankfill.data.entries import COLS, ROWS, Array, Entries
 
 _SPIKE = 0.4  # a spike lies this far from its neighbours' mean, as a share of its distance from its row's prediction
 _GRADUAL = 0.5  # no step of an excursion is this share of its height
+_AGREEMENT, _CHANCE = 0.3, 2.0  # the mean product of signs that marks must show, and by how many standard errors
 
 
 def trusted(entries: Entries, predicted: Array, sound: Array) -> tuple[Array, Array]:
@@ -34,3 +35,17 @@ def trusted(entries: Entries, predicted: Array, sound: Array) -> tuple[Array, Ar
     np.maximum.at(jumps, runs, np.maximum(steps, np.roll(steps, -1)) * is_far)
     is_excursion = is_far & (jumps < _GRADUAL * heights)[runs]
     return sound | (is_smooth & is_near) | is_excursion, is_excursion
+
+
+def are_marks(entries: Entries, predicted: Array, sound: Array) -> bool:
+    """Whether the suspect values of a picture are part of it: beside one, both ways, values stray to the same side.
+
+    Scattered errors leave their neighbours alone, and a burst or a bad line takes along those on one axis only.
+    """
+    numbers, signs = entries.cell_numbers(COLS), np.sign(entries.values - predicted)
+    for step in (1, entries.shape[ROWS]):
+        beside = np.searchsorted(numbers, numbers + step).clip(max=len(numbers) - 1)
+        agreements = (signs * signs[beside])[(numbers[beside] == numbers + step) & ~(sound & sound[beside])]
+        if agreements.sum() <= _AGREEMENT * len(agreements) + _CHANCE * len(agreements) ** 0.5:
+            return False
+    return True

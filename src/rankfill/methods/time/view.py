@@ -11,6 +11,8 @@ from rankfill.methods.time.blend import Blend
 from rankfill.methods.time.estimates import Estimate, Estimated
 from rankfill.methods.time.tabulated import Tabulated
 
+_UNEXPLAINED = 5.0  # standard deviations from its neighbours, at which a value is as likely wrong as a mark
+
 
 @record
 class TimeView:
@@ -22,6 +24,7 @@ class TimeView:
     blend: Blend
     is_bare: Array  # by time: whether no series has a value
     is_timed: Array  # by column: whether order says anything of it
+    has_marks: bool = False  # whether values that the inner model calls wrong are mostly part of a picture
 
     @property
     def name(self) -> str:
@@ -61,7 +64,14 @@ class TimeView:
         return drawn
 
     def outlier_probability(self, entries: Entries) -> Array:
-        return self.inner.outlier_probability(entries)
+        """Where there are marks, a value is wrong only if its neighbours cannot explain it either."""
+        from scipy.special import expit
+
+        found = self.inner.outlier_probability(entries)
+        if not self.has_marks:
+            return found
+        means, variances = self._moments(entries.rows, entries.cols)
+        return found * expit(((entries.values - means) ** 2 / variances - _UNEXPLAINED**2) / 2)
 
     def fold_in(self, entries: Entries, features: Array | None = None) -> Model:
         """New rows have no place in time, so only the inner model serves them."""

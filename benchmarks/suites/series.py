@@ -25,7 +25,7 @@ PUBLISHED = {  # the best RMSE in the notebooks of Xinyu Chen's transdim, on its
     ("Parking", "days", 0.4): 69.53,
 }
 _LATE, _DRAWS = list(range(1989, 2001)), 100
-_PICTURES, _SIDE = ("camera", "coins", "moon", "text", "brick", "hubble_deep_field"), 200
+_PICTURES, _SIDE = ("camera", "coins", "moon", "text", "brick", "hubble_deep_field"), 140
 
 
 def run(bench: Bench) -> None:
@@ -92,7 +92,7 @@ def photographs(bench: Bench) -> None:
 
 
 def pictures() -> Iterator[tuple[str, np.ndarray]]:
-    """The green of scikit-learn's two, and of some of scikit-image's, thinned to a few hundred pixels a side."""
+    """The green of scikit-learn's two, and of some of scikit-image's, thinned to about 150 rows."""
     from PIL import Image
     from sklearn.datasets import load_sample_image
 

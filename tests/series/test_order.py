@@ -118,6 +118,7 @@ def test_a_shuffled_photograph_gets_the_unordered_fit(photograph):
 def test_scattered_errors_in_a_photograph_are_flagged_and_inform_no_neighbour():
     truth, rng = load_sample_image("flower.jpg")[::6, ::6, 1].astype(float), np.random.default_rng(0)
     hidden, is_wrong = rng.random((2, *truth.shape)) < [[[0.5]], [[0.03]]]
-    fit = rankfill.complete(np.where(hidden, np.nan, truth + 1000 * is_wrong), rankfill.RobustBayes(log=False))
+    given, method = np.where(hidden, np.nan, truth), rankfill.RobustBayes(log=False)
+    fit = rankfill.complete(given + 1000 * is_wrong, method)
     assert len(fit.outliers()) == pytest.approx(np.count_nonzero(is_wrong & ~hidden), rel=0.1)
-    assert rmse(fit, truth, hidden) < 0.4 * truth.std()
+    assert rmse(fit, truth, hidden) < 1.1 * rmse(rankfill.complete(given, method), truth, hidden)

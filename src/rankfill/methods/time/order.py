@@ -30,11 +30,12 @@ def ordered_axes(matrix: Matrix, times: tuple[Array | None, Array | None], may_s
 
 
 def _likeness(matrix: Matrix, axis: int) -> float:
-    """The correlation of adjacent values along an axis, beyond what their own lines' means explain."""
+    """The correlation of adjacent values along an axis, beyond their lines' means. Ranks resist gross errors."""
     stride = max(1, min(matrix.size // _SEARCHED_ENTRIES, matrix.shape[1 - axis] // _SEARCHED_LINES))
     entries = Entries.join(matrix.map(1 - axis, _every, stride))
     entries = entries.take(np.argsort(entries.cell_numbers(1 - axis), kind="stable"))
-    (places, lines), values = entries.along(axis), entries.values / np.abs(entries.values).max(initial=1e-30)
+    (places, lines), ranked = entries.along(axis), np.sort(entries.values)
+    values = ranked.searchsorted(entries.values) + ranked.searchsorted(entries.values, "right")
     offsets = values - (np.bincount(lines, values) / np.bincount(lines).clip(1))[lines]
     firsts = np.flatnonzero((np.diff(lines) == 0) & (np.diff(places) == 1))
     return neighbour_correlation(offsets[firsts[:, None] + [0, 1]].ravel(), np.arange(2 * len(firsts))[1:] % 2 == 1)

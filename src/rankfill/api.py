@@ -100,7 +100,7 @@ def complete(
         row_features: Numeric or categorical facts about the rows: a frame with the labels in its index or first
             column, or an array with one line a row. A label that has features and no observation becomes a row.
         col_features: The same for columns.
-        ordered: Whether neighbouring rows inform each other. By default they do if the data has sorted dates.
+        ordered: Whether neighbouring rows or columns inform each other. By default, where dates or the data say so.
         symmetric: Whether each cell equals its mirror image. By default, if labels and mirrored cells agree.
         start: An earlier fit, also a loaded one, to go on from. `data` holds the old observations and the new.
         gaps: "low" or "high", if most cells are empty because their values lie beyond a limit of detection.

@@ -124,7 +124,12 @@ def _bent(matrix: Matrix, schema: Schema, plain: Preparation, strengths: Strengt
             1 + _PROMISE / matrix.counts[COLS].clip(1)
         )
         tops = np.minimum(room * np.minimum(own, strengths.greatest), np.finfo(float).max / 4)
-    units = Units.logarithms(np.zeros(matrix.shape[COLS] + 1), strengths.bend(tops))
+    bend = strengths.bend(tops)
+    if (
+        not plain.is_table and columns.least.min() == 0
+    ):  # too few zeros to show in the quantiles would be thrown far out
+        bend = replace(bend, shift=bend.shift.clip(columns.step.min() / 2))
+    units = Units.logarithms(np.zeros(matrix.shape[COLS] + 1), bend)
     if plain.is_table:
         bent = column_statistics(units.of_matrix(matrix))  # where a large unit is left as it is, this is cut off
         centre, scale = np.where(strengths.is_bent, [bent.centre, bent.scale], [columns.centre, columns.scale])

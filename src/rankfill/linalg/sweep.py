@@ -349,8 +349,9 @@ def project_lines(
     scratch: tuple[Array, ...],
     basis: Array,
     out: Array,
+    squared: bool,
 ) -> None:
-    """Add to `out` the product of the weighted residuals and `basis`; with no `curve`, of the weights and `basis`."""
+    """Add to `out` `basis` times the weighted residuals or their squares; with no `curve`, the weights."""
     pointers, others, repeats = shard[0], shard[1], shard[4]
     own, design, work = scratch[0], scratch[1], scratch[2]
     for entry in range(CHUNK):
@@ -366,6 +367,8 @@ def project_lines(
                     shard, start, count, own, other_side[0], other_side[1], numbers, design, work, (basis, np.intp(0))
                 )
                 _weigh(shard, start, count, own_side[1], line, curve, numbers, work)
+                for entry in range(count if squared else 0):
+                    put(work, _PULL + entry, item(work, _PULL + entry) * item(work, _PULL + entry))
             elif len(repeats):
                 for entry in range(count):
                     put(work, _PULL + entry, item(repeats, start + entry))
@@ -401,7 +404,7 @@ def weighted_sums(shard: Lines, basis: Array) -> Array:
     """For each line, the sum of `basis` over its entries, each times its weight."""
     out, unused = aligned((len(shard[0]) - 1, basis.shape[1]), basis.dtype), (basis, basis)
     scratch = make_scratch(1, 0, basis.dtype)
-    project_lines(shard, unused, unused, np.empty(0, basis.dtype), np.empty(0), scratch, basis, out)
+    project_lines(shard, unused, unused, np.empty(0, basis.dtype), np.empty(0), scratch, basis, out, False)
     return out
 
 

@@ -13,24 +13,26 @@ from rankfill.linalg.vectors import LINE
 from rankfill.methods.factors import rank, steps
 from rankfill.methods.factors.problem import Problem
 from rankfill.methods.factors.state import Phase, State
-from rankfill.methods.factors.subspace import Subspace, leading_vectors
+from rankfill.methods.factors.subspace import Subspace, hollow_vectors, leading_vectors
 from rankfill.methods.factors.updates import likelihood
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 12  # of subspace iteration; the sweeps that follow do the rest
 _FIRST_SHARE = 0.5  # of the noise variance: what new factors are first expected to explain between them
+_MARGIN = 1.1  # the edge of a finite noise matrix wanders
 _LEAST_LEFT = 0.1  # of the noise, when new factors take their part
 _THIN_ROUNDS = 60  # rounds x the root of the entries a line: in thin lines the factors lie nearer to the noise
 
 
-def widen(state: State, problem: Problem, number: int) -> State:
+def widen(state: State, problem: Problem, number: int, share: float = _FIRST_SHARE) -> State:
     """Add factors, whatever the residuals look like. The sweeps will drop those that the data does not support."""
-    return _with_factors(state, problem, _residual_subspace(state, problem, number), number, _FIRST_SHARE)
+    return _with_factors(state, problem, _residual_subspace(state, problem, number), number, share)
 
 
-def probe(state: State, problem: Problem, most: int) -> State:
+def probe(state: State, problem: Problem, most: int, margin: float = _MARGIN) -> State:
     """Add factors for the directions, if any, in which the residuals are plainly more than noise."""
     found, state = _residual_subspace(state, problem, most), replace(state, probed_noise=state.noise.typical)
-    shares = found.standing_out(*(len(lines.occupied) - state.rank for lines in problem.lines))
+    rows, cols = (len(lines.occupied) - state.rank for lines in problem.lines)
+    shares = found.standing_out(rows, cols, margin)
     if not len(shares):
         return state
     state = _with_factors(state, problem, found, len(shares), max(shares.sum(), _FIRST_SHARE))
@@ -42,15 +44,17 @@ def probe(state: State, problem: Problem, most: int) -> State:
 def _residual_subspace(state: State, problem: Problem, number: int) -> Subspace:
     fit = likelihood(state, problem)
 
-    def product(axis: int, basis: Array) -> Array:
+    def product(axis: int, basis: Array, squared: bool = False) -> Array:
         own, other = state.sides[axis].posterior, state.sides[1 - axis].posterior
         lines = PerLine(own.means), PerLine(own.scalars)
-        return np.concatenate(problem.matrix.map(axis, steps.project_residuals, *lines, other, fit, basis))
+        return np.concatenate(problem.matrix.map(axis, steps.project_residuals, *lines, other, fit, basis, squared))
 
+    rng = np.random.default_rng([problem.context.seed, state.sweeps])
+    if problem.is_thin:
+        return hollow_vectors(product, problem.matrix.masses, number, state.dtype, rng)
     depth = problem.matrix.mass / math.sqrt(math.prod(len(lines.occupied) for lines in problem.lines))
     most = min(_MOST_ROUNDS, _FEWEST_ROUNDS + min(problem.matrix.shape) // LINE)  # few lines are soon spanned
     rounds = min(max(int(_THIN_ROUNDS / math.sqrt(depth)), _FEWEST_ROUNDS), most)
-    rng = np.random.default_rng([problem.context.seed, state.sweeps])
     return leading_vectors(product, problem.matrix.masses, number, rounds, state.dtype, rng)
 
 

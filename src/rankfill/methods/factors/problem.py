@@ -19,6 +19,7 @@ _SAMPLE = 40_000  # entries on which the noise and the progress are judged: a va
 _SPREAD_QUANTILE = 0.85  # twice this quantile of the squared values is the square of about two standard deviations
 _STRAYS, _NEARLY_ALL = 2, 0.75  # so few values that differ from this share of equal ones do not give the scale
 _TIED = 0.4, 0.5  # between these shares of values equal to the median, the noise comes to allow for ties
+_THIN, _PLENTY = 5, 100  # entries in an average line; with more than the first, factors too weak to stand out still pay
 _ROUNDING = 0.06  # the variance that a tied value stands for, in its column's squared scales
 
 
@@ -85,6 +86,12 @@ class Problem:
         cols, is_tied = self.sample.cols, self.sample.values == -self.centre / self.scale  # a table's medians are 0
         counts, tied = (np.bincount(cols, each, self.matrix.shape[COLS]) for each in (None, is_tied))
         return np.interp((tied - 1) / counts.clip(1), _TIED, (0, _ROUNDING / self.scale**2))
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether the lines of the longer axis have few entries, while those of the shorter have plenty."""
+        long, short = (self.matrix.size / len(self.lines[axis].occupied) for axis in self.order)
+        return long < _THIN and short > _PLENTY and not self.column_noise
 
     @property
     def order(self) -> tuple[int, int]:

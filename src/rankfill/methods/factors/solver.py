@@ -11,7 +11,7 @@ from rankfill.data.entries import COLS, ROWS
 from rankfill.execution.matrix import Matrix
 from rankfill.linalg.vectors import padded
 from rankfill.methods.base import Context, Start
-from rankfill.methods.factors import growth, misfit, rank, restarts, updates, warm
+from rankfill.methods.factors import growth, misfit, pilot, rank, restarts, updates, warm
 from rankfill.methods.factors.features import Lines
 from rankfill.methods.factors.model import Factors, RowPriors, with_cold_lines
 from rankfill.methods.factors.priors import regressed_prior
@@ -29,6 +29,7 @@ _PATIENCE = 25  # sweeps after which it loosens: a fit that still moves then is 
 _ROUGHLY_SETTLED = 0.05  # the change below which the spectrum can be extrapolated
 _RESTLESS = 16  # sweeps after which the noise is reviewed even if the fit has not settled
 _WORTH = 0.002  # of the noise variance: what more factors must be expected to explain
+_CLEAR = 3.0  # signal to noise. A fainter factor of a pilot points astray, and sweeps would be slow to turn it
 _PROBE = 8  # the most factors that one search of the residuals adds
 _QUIETER = 0.8  # the residuals are searched again when the noise variance has fallen to this share
 _POLISH_WORK = 2.5e9  # entries x width²: past this, full covariances cost more than they gain
@@ -57,7 +58,7 @@ def fit_factors(
     problem = Problem.of(matrix, context, column_noise, max_rank)
     resumed = start and warm.resume(start, problem)
     first, problem, lines = resumed or (None, problem, None)
-    state: State = context.checkpoint.load("factors") or first or State.first(problem)
+    state: State = context.checkpoint.load("factors") or first or _start(problem, max_iter != 1)
     state = _solve(state, problem, max_iter or MAX_SWEEPS, lines)
     return FactorFit(_finish(state, problem), state.phase is Phase.CONVERGED, state.sweeps, bool(resumed))
 
@@ -69,17 +70,32 @@ def quick_fit(matrix: Matrix, context: Context, column_noise: bool) -> Factors:
     return _finish(_solve(first, problem, _QUICK_SWEEPS[not column_noise]), problem)
 
 
-def _solve(state: State, problem: Problem, most_sweeps: int, lines: list[Lines] | None = None) -> State:
+def _start(problem: Problem, may_go_on: bool) -> State:
+    """From nothing, or in a large matrix from a pilot fit whose sweeps together cost about as much as one."""
+    if (thinning := pilot.thinning(problem)) is None:
+        return State.first(problem)
+    small = pilot.sampled(problem, 1 / thinning, _FIRST_RANK)
+    state = _solve(State.first(small), small, max(int(thinning), 1 + _WARM_UP), is_pilot=True)
+    is_clear = rank.Spectrum.of(state.sides, small.lines).signal_to_noise[problem.order[1]] > _CLEAR
+    state = pilot.joined(state, problem)
+    problem.context.progress("Fitting", state.sweeps, None)
+    if is_clear.all() or not may_go_on:
+        # The whole may support factors that the sample did not. If one search finds many, it is widened.
+        return replace(state, widest=min(state.widest, state.rank + _PROBE))
+    state = replace(state, sides=rank.keep_factors(state.sides, is_clear))
+    number = state.widest - state.rank
+    return growth.widen(state, problem, number, number * _CLEAR / pilot.DEPTH)  # the most that they can be worth
+
+
+def _solve(
+    state: State, problem: Problem, most_sweeps: int, lines: list[Lines] | None = None, is_pilot: bool = False
+) -> State:
     lines = lines or updates.lines_with_patterns(state, problem)
+    has_patterns = not (problem.column_noise or is_pilot or state.phase is Phase.RESUMED)
     while state.phase is not Phase.CONVERGED and state.sweeps < most_sweeps:
         state = updates.sweep(state, problem, lines)
         may_go_on = state.sweeps < most_sweeps
-        if (
-            state.sweeps == _PATTERN_SWEEP
-            and may_go_on
-            and not problem.column_noise
-            and state.phase is not Phase.RESUMED
-        ):
+        if state.sweeps == _PATTERN_SWEEP and may_go_on and has_patterns:
             state = updates.add_patterns(state, problem)
             lines = updates.lines_with_patterns(state, problem)
         state = _review(state, problem, may_go_on)
@@ -105,9 +121,12 @@ def _review(state: State, problem: Problem, may_go_on: bool) -> State:
         return state.entering(Phase.CONVERGED) if state.change < _tolerance(state, problem) else state
     if state.phase is Phase.OFFSETS:
         rank_to_try = min(_FIRST_RANK, problem.max_rank) * may_go_on
+        if rank_to_try and problem.is_thin:  # factors of noise would cost most here, and the true ones stand out
+            state = growth.probe(replace(state, widest=rank_to_try), problem, rank_to_try, margin=1)
+            return state.entering(Phase.WARMING)
         return growth.widen(state, problem, rank_to_try) if rank_to_try else replace(state, phase=Phase.WARMING)
     if state.phase is Phase.WARMING:
-        if state.phase_sweeps < _WARM_UP:
+        if state.phase_sweeps < _WARM_UP or state.sweeps < _PATTERN_SWEEP:
             return state
         state = state.entering(Phase.SEARCHING)
     tolerance = _tolerance(state, problem)
@@ -129,7 +148,8 @@ def _review(state: State, problem: Problem, may_go_on: bool) -> State:
     if may_go_on and state.phase is Phase.SEARCHING and is_calm and state.rank < problem.max_rank:
         state = _grow(state, problem)
     if state.phase is Phase.SEARCHING and _can_polish(state, problem):
-        return state.entering(Phase.POLISHING) if state.change < 3 * tolerance else state
+        is_ready = is_calm if problem.is_thin else state.change < 3 * tolerance  # variances describe thin lines badly
+        return state.entering(Phase.POLISHING) if is_ready else state
     is_done = state.phase is not Phase.WARMING and state.change < tolerance
     return state.entering(Phase.CONVERGED) if is_done else state
 

@@ -78,13 +78,19 @@ def solve(
 
 
 def project_residuals(
-    shard: Shard, means: Array, scalars: Array, other: Posterior, likelihood: Likelihood, basis: Array
+    shard: Shard,
+    means: Array,
+    scalars: Array,
+    other: Posterior,
+    likelihood: Likelihood,
+    basis: Array,
+    squared: bool = False,
 ) -> Array:
-    """These lines of the weighted residuals' product with `basis`, whose width is whole cache lines."""
+    """These lines of the weighted residuals, or their squares, times `basis`, whose width is whole cache lines."""
     out = aligned((len(means), basis.shape[1]), basis.dtype)
     own, scratch = (np.ascontiguousarray(means), scalars), sweep.make_scratch(other.width, 0, basis.dtype)
     curve, numbers = likelihood.curve, likelihood.numbers()
-    sweep.project_lines(shard.arrays, own, (other.table, other.scalars), curve, numbers, scratch, basis, out)
+    sweep.project_lines(shard.arrays, own, (other.table, other.scalars), curve, numbers, scratch, basis, out, squared)
     return out
 
 

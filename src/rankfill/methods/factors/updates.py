@@ -29,6 +29,11 @@ def sweep(state: State, problem: Problem, lines: list[Lines]) -> State:
     fit = likelihood(state, problem)
     for axis in problem.order:
         state = update_side(state, problem, lines[axis], axis, fit)
+    return end_sweep(state, problem)
+
+
+def end_sweep(state: State, problem: Problem) -> State:
+    """Once both sides are updated: refit the noise, and align the factors."""
     state = update_noise(state, problem)
     sides = (
         state.sides if state.phase in (Phase.POLISHING, Phase.RESUMED) or state.rank == 0 else rank.align(state.sides)
@@ -54,6 +59,7 @@ def update_side(state: State, problem: Problem, lines: Lines, axis: int, fit: st
     old, count, is_full = state.sides[axis], len(lines.occupied), state.phase is Phase.POLISHING
     is_full |= state.phase is Phase.RESUMED and old.posterior.full
     is_fresh = state.phase is Phase.WARMING and state.phase_sweeps == 0 and axis == problem.order[0]
+    is_fresh |= state.sweeps == 0
     is_fresh |= state.phase is Phase.RESUMED and state.phase_sweeps == 0
     parts = problem.matrix.map(
         axis,
@@ -65,7 +71,7 @@ def update_side(state: State, problem: Problem, lines: Lines, axis: int, fit: st
         state.sides[1 - axis].posterior,
         fit,
         is_full,
-        1.0 if state.phase is Phase.OFFSETS or is_fresh else _RELAXATION,
+        1.0 if is_fresh else _RELAXATION,
     )
     table = aligned((len(lines.counts), parts[0].table.shape[1]), state.dtype, np.empty)
     np.concatenate([part.table for part in parts], out=table)

@@ -15,6 +15,8 @@ from rankfill.data.labels import Labels
 from rankfill.data.observations import AXIS_NAMES, named
 from rankfill.data.wording import counted
 from rankfill.errors import InputError
+from rankfill.execution.threads import in_pieces, usable_cores
+from rankfill.io import arrow
 from rankfill.io.container import Container
 from rankfill.io.dataset import Dataset
 from rankfill.io.files.long import LongFile
@@ -29,11 +31,17 @@ _DIGITS = 4  # kept of an interval's width, or of an outlier's distance from its
 
 def predictions(fit: Completion, wanted: Wanted) -> tuple[Columns, int]:
     """One line for each line asked for, and the number of them with an unseen label."""
-    cells = _asked(fit, wanted)
-    rows, cols = fit.positions(*cells)
+    fitted, ids = fit.fitted, enumerate(wanted.ids)
+    rows, cols = (fitted.locate(axis, _typed(fit, axis, labels.values))[codes] for axis, (codes, labels) in ids)
+    fitted.require_known(rows, cols)
+    threads = fit.dataset.matrix.threads if fit.dataset else usable_cores()
+    predicted = fitted.decoded(in_pieces(fitted.model.predict, (rows, cols), threads), cols)
     names = wanted.names if wanted.names and len({*wanted.names, "prediction"}) == 3 else AXIS_NAMES
-    columns = {name: labels.values[codes] for name, (codes, labels) in zip(names, wanted.ids, strict=True)}
-    return columns | {"prediction": fit.predict(*cells)}, int(np.count_nonzero((rows == UNSEEN) | (cols == UNSEEN)))
+    columns = {
+        name: arrow.from_numpy(labels.values).take(arrow.from_numpy(codes))
+        for name, (codes, labels) in zip(names, wanted.ids, strict=True)
+    }
+    return columns | {"prediction": predicted}, int(np.count_nonzero((rows == UNSEEN) | (cols == UNSEEN)))
 
 
 def intervals(fit: Completion, wanted: Wanted | None, level: float) -> Columns:

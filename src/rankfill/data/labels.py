@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from numbers import Real
 from typing import Any
 
@@ -106,8 +106,10 @@ class Labels:
         if labels.dtype.kind == "i" and self._table is not None:
             origin, table = self._table
             return _looked_up(table, labels, origin)
-        index, firsts = self._index
         try:
+            if self._texts is not None:
+                return np.fromiter(map(self._texts.get, labels, repeat(UNSEEN)), np.int32, len(labels))
+            index, firsts = self._index
             return firsts[index.get_indexer(_like(index, labels))]
         except TypeError as error:
             raise InputError(f"These cannot be labels ({error}). Give a flat list, or an array.") from None
@@ -127,6 +129,13 @@ class Labels:
         table = np.full(int(self.values.max()) - origin + 2, UNSEEN, np.int32)
         table[self.values[::-1].astype(np.int64) - origin] = np.arange(len(self), dtype=np.int32)[::-1]
         return origin, table
+
+    @cached_property
+    def _texts(self) -> dict[str, int] | None:
+        """Each label's first position, if all are text. That spares a command the import of pandas."""
+        if self.values.dtype != object or set(map(type, self.values)) != {str}:
+            return None
+        return dict(zip(self.values[::-1], range(len(self) - 1, -1, -1), strict=True))
 
     @cached_property
     def _index(self) -> tuple[Any, Array]:
@@ -153,8 +162,8 @@ class Labels:
         """7 is not "7". Whoever asks for one and has the other has made a slip, and has not met a new label."""
         if unseen.dtype != object and self.values.dtype != object:
             return
-        index = self._index[0]
-        if index.inferred_type in ("datetime64", "period") and _like(index, unseen).dtype == object:
+        are_dates = self._texts is None and self._index[0].inferred_type in ("datetime64", "period")
+        if are_dates and _like(self._index[0], unseen).dtype == object:
             raise InputError(
                 f"The labels are dates, such as {shown(self[0])}, and some of those asked for are not. Write them "
                 "alike, with an offset from UTC only if the labels have a zone."

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import Column
+from rankfill.data.columns import Column, TypedColumn
 from rankfill.data.entries import Array, Entries, Fields, censored
 from rankfill.data.labels import Labels, encode
 from rankfill.data.observations import Observations, has_weight, real_numbers, weighted
@@ -21,6 +21,7 @@ from rankfill.io.arrow import Cells
 from rankfill.io.cells import Missing, first_fault, parse_numbers
 from rankfill.io.container import Changes, Container
 from rankfill.io.files.codes import apply_missing
+from rankfill.io.files.grid import CellGrid
 from rankfill.io.files.options import Options
 from rankfill.io.files.region import DataRegion
 from rankfill.io.files.table import FilledTable
@@ -32,24 +33,23 @@ _ROLES = ("rows", "columns", "values")
 class LongFile(Container):
     """The matrix in a long table. Its gaps are the lines with an empty value."""
 
-    def __init__(self, region: DataRegion, options: Options) -> None:
+    def __init__(self, region: DataRegion, options: Options, plain: list[Array] | None = None) -> None:
+        """With the `plain` columns of the whole file, which are used up, the region need hold only its head."""
         cols = region.choose(options.long, "--long")
         if len(cols) not in (2, 3) or len(set(cols)) != len(cols):
             raise InputError(
                 "--long takes three different columns, ROW,COL,VALUE, or for clicks two: by name or by position from 1."
             )
-        jobs: Any = [
-            *(partial(_read_numbers, region, col) for col in cols[2:]),
-            *(partial(read_ids, region, col) for col in cols[:2]),
-        ]
-        *parsed, (rows, row_labels), (others, col_labels) = run_all(lambda job: job(), jobs, len(jobs))
+        *parsed, (rows, row_labels), (others, col_labels) = (
+            _read_columns(region, cols) if plain is None else _take_plain(plain, region.grid.typed)
+        )
         values, marks = (parsed[0].values, parsed[0].censoring) if parsed else (np.ones(len(rows)), None)
         if parsed:
             apply_missing(values[:, None], marks, region.notation.missing, region.grid.name, str)
         self.region, self.chosen, self._values = region, cols, dict(zip(cols[2:], parsed, strict=True))
         self._lines = Entries(rows, others, values, (len(row_labels), len(col_labels)), censored(marks))
         is_empty = np.isnan(values)
-        self._is_gap = is_empty & ~region.fixed(cols[2:])[:, 0] if parsed else is_empty
+        self._is_gap = is_empty & ~region.fixed(cols[2:])[:, 0] if parsed and plain is None else is_empty
         roles, entries, self._is_observed = dict(zip(_ROLES, cols, strict=False)), self._lines, ~is_empty
         if options.weights is not None:
             col = roles["weights"] = _weights_column(region, options.weights, cols)
@@ -60,6 +60,14 @@ class LongFile(Container):
         self.observations = Observations.of(entries, row_labels, col_labels)
         named = ", ".join(f"{role} in {region.title(col)}" for role, col in roles.items())
         self.notes = (region.note(f"a long table ({named}{'' if parsed else ', each line a click'})"),)
+
+    def forget_text(self) -> None:
+        """Keep the observations and the columns' names alone. The table can then no longer be rebuilt."""
+        region = self.region
+        grid = CellGrid(region.grid.name, [arrow.strings([])] * region.width, region.grid.note)
+        self.region = replace(region, grid=grid, layout=replace(region.layout, rows=np.arange(0)))
+        del region, self._is_observed
+        pa.default_memory_pool().release_unused()
 
     def gaps(self) -> tuple[Array, Array]:
         if not self._values:
@@ -77,6 +85,18 @@ class LongFile(Container):
         values = np.append(changes.values[np.isnan(changes.replaced)], replacements)
         by_line = Changes(lines, np.zeros(len(lines), np.int32), values, self._lines.values[lines])
         return FilledTable(self.region, self._values, by_line)
+
+
+def _read_columns(region: DataRegion, cols: list[int]) -> list[Any]:
+    """Any values, and then both ids."""
+    jobs = [(_read_numbers, col) for col in cols[2:]] + [(read_ids, col) for col in cols[:2]]
+    return run_all(lambda job: job[0](region, job[1]), jobs, len(jobs))
+
+
+def _take_plain(columns: list[Array], is_typed: bool) -> list[Any]:
+    """The same from numbers. Each column of ids is freed as soon as it has been encoded."""
+    ids = [(encode if is_typed else _spelled)(columns.pop(0)) for _ in range(2)]
+    return [*map(TypedColumn, columns), *ids]
 
 
 def _read_numbers(region: DataRegion, col: int) -> Any:
@@ -127,6 +147,11 @@ def _numbered_ids(cells: Cells) -> tuple[Array, Labels] | None:
     before_one = cells.filter(pc.less(cells, arrow.text("1")))  # these start with a zero or a sign
     if pc.unique(before_one).to_pylist() not in ([], ["0"]):
         return None
+    return _spelled(numbers)
+
+
+def _spelled(numbers: Array) -> tuple[Array, Labels]:
+    """Ids that a text file holds are text, however they were parsed."""
     positions, labels = encode(numbers)
     return positions, Labels(labels.values.astype(str))
 

@@ -1,0 +1,93 @@
+"""A long table that is read straight into arrays gives what the usual reader gives, or is left to it."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from rankfill.errors import InputError
+from rankfill.io.files import plain
+from rankfill.io.files.options import Options
+from rankfill.io.files.reading import read_matching
+from rankfill.io.files.source import load
+
+RNG = np.random.default_rng(0)
+USERS, ITEMS, VALUES = RNG.integers(0, 120, 900), RNG.integers(0, 40, 900), RNG.standard_normal(900)
+LINES = [f"{user},{item},{value}" for user, item, value in zip(USERS, ITEMS, VALUES, strict=True)]
+TEXT = "\n".join(["user,item,rating", *LINES, ""])
+
+
+@pytest.fixture(autouse=True)
+def small_files(monkeypatch):
+    for name, size in (("LEAST_BYTES", 0), ("_HEAD", 5000), ("_PIECE", 700)):
+        monkeypatch.setattr(plain, name, size)
+
+
+def outcome(path, options, writes_back):
+    try:
+        found = read_matching(path, options, None, writes_back)
+    except InputError as error:
+        return str(error)
+    seen = found.observations
+    return seen.rows.tolist(), seen.cols.tolist(), seen.values.tolist(), [list(own) for own in seen.labels], found.notes
+
+
+def check(path, is_plain, **given):
+    options = Options(**{"long": "1,2,3"} | given)
+    read = plain.plain_parquet if path.suffix == ".parquet" else plain.plain_text
+    assert (read(load(path), options) is not None) == is_plain
+    assert outcome(path, options, False) == outcome(path, options, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (TEXT, {}),
+        (TEXT, {"long": "item,user"}),
+        (TEXT + "0,7,1e-3\n7,0,-99", {"missing": -99}),
+        ("\n".join(LINES), {}),
+        ("# Ratings\n\n" + TEXT + "\n\n", {}),
+        (TEXT.replace("\n", "\r\n"), {}),
+        (TEXT.replace(",", "\t"), {}),
+        ("".join(f"{line},978300760\n" for line in LINES).replace(",", "::"), {}),
+    ],
+    ids=["header", "clicks", "code", "bare", "title", "windows", "tabs", "colons"],
+)
+def test_plain_text_is_read_alike(tmp_path, text, options):
+    (path := tmp_path / "long.txt").write_bytes(text.encode())
+    check(path, True, **options)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(
+            f"{user},3,1.5"
+            for user in ("007", "00", "-7", "+7", " 7", "7.0", "0x7", "u7", "é", '"7"', "", "4294967303")
+        ),
+        *(f"7,3,{value}" for value in ("", "NA", "<2", "1..5", "1e999", "-", "1,5", "1.5\r7,3,2")),
+        *("7,3", "", "Total,,12", "# note"),
+    ],
+)
+@pytest.mark.parametrize("place", [3, 600])
+def test_any_other_line_leaves_the_file_to_the_usual_reader(tmp_path, line, place):
+    (path := tmp_path / "long.csv").write_bytes("\n".join([*LINES[:place], line, *LINES[place:]]).encode())
+    check(path, False)
+
+
+@pytest.mark.parametrize(
+    ("changed", "is_plain"),
+    [
+        ({}, True),
+        ({"rating": VALUES.astype(np.float32), "user": USERS.astype(np.int16), "note": USERS.astype(str)}, True),
+        ({"rating": np.where(VALUES > 1, np.nan, VALUES), "item": ITEMS * 10**12 - 5}, True),
+        ({"rating": ITEMS % 5}, True),
+        ({"rating": pa.array(VALUES, mask=VALUES > 2)}, False),
+        ({"rating": np.append(VALUES[1:], np.inf)}, False),
+        ({"user": USERS.astype(str)}, False),
+    ],
+)
+def test_parquet_is_read_alike(tmp_path, changed, is_plain):
+    table = pa.table({"user": USERS, "item": ITEMS, "rating": VALUES} | changed)
+    pq.write_table(table, path := tmp_path / "long.parquet", row_group_size=400)
+    check(path, is_plain)

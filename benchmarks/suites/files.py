@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 
 import rankfill
 from benchmarks import workloads
@@ -34,6 +35,7 @@ def run(bench: Bench) -> None:
         folder = Path(name)
         start_up(bench, folder)
         long_csv(bench, folder, lines=10_000_000)
+        long_command(bench, folder, lines=10_000_000)
         wide_csv(bench, folder, rows=100_000)
         formats(bench, folder, rows=5_000)
 
@@ -85,6 +87,31 @@ def long_csv(bench: Bench, folder: Path, lines: int) -> None:
     bench.publish("long-csv", header, table)
 
 
+def command(bench: Bench, *args: object, repeats: int | None = None) -> tuple[float, float]:
+    """The seconds and the peak gigabytes of a whole run of rankfill."""
+    seconds, peak = bench.time(partial(python, "-c", _PEAK, sys.executable, "-m", "rankfill", *args), repeats)
+    return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def long_command(bench: Bench, folder: Path, lines: int) -> None:
+    work = workloads.ratings(0, entries=lines)
+    values = work.values.astype(float).round(3)
+    ratings = pa.table({"user": work.rows, "item": work.cols, "rating": values})
+    wanted = pa.table({"user": work.test_rows, "item": work.test_cols})
+    fit = partial(rankfill.complete, rankfill.Observations(work.rows, work.cols, values))
+    fit()  # loads the compiled code
+    in_memory, _ = bench.time(fit)
+    table = [("The fit in memory", f"{in_memory:.2f}", "1", "")]
+    for name, write in (("CSV", pyarrow.csv.write_csv), ("Parquet", pyarrow.parquet.write_table)):
+        source, at, output = (folder / f"{stem}.{name.lower()}" for stem in ("ratings", "wanted", "predicted"))
+        write(ratings, source)
+        write(wanted, at)
+        seconds, gigabytes = command(bench, "complete", source, "--long", "1,2,3", "--at", at, "-o", output)
+        table.append((f"The command, on {name}", f"{seconds:.2f}", f"{seconds / in_memory:.1f}", f"{gigabytes:.2f}"))
+    header = [f"{lines:,} ratings, {len(wanted):,} cells in `--at`", "Seconds", "Ratio", "Peak memory (GB)"]
+    bench.publish("long-command", header, table)
+
+
 def write_table(path: Path, rows: int) -> None:
     columns = {f"x{place}": column for place, column in enumerate(workloads.table(0, rows).dense().round(4).T)}
     pyarrow.csv.write_csv(pa.table({name: pa.array(cells, from_pandas=True) for name, cells in columns.items()}), path)
@@ -92,9 +119,7 @@ def write_table(path: Path, rows: int) -> None:
 
 def wide_csv(bench: Bench, folder: Path, rows: int) -> None:
     write_table(path := folder / "wide.csv", rows)
-    command = (sys.executable, "-m", "rankfill", "complete", path, "-o", folder / "filled.csv")
-    seconds, peak = bench.time(partial(python, "-c", _PEAK, *command), 1)
-    gigabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
+    seconds, gigabytes = command(bench, "complete", path, "-o", folder / "filled.csv", repeats=1)
     line = (f"{rows:,} x 100 CSV, {path.stat().st_size / 1e6:.0f} MB", f"{seconds:.1f}", f"{gigabytes:.2f}")
     bench.publish("wide-csv", ["`rankfill complete` on", "Seconds", "Peak memory (GB)"], [line])
 

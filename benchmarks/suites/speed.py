@@ -17,7 +17,7 @@ from benchmarks.workloads import Workload
 
 NAMES = {"rankfill": "rankfill", "recosystem": "LIBMF (recosystem)", "cmfrec": "cmfrec"}
 COLOURS = {"rankfill": BLUE, "recosystem": "#d97706", "cmfrec": GREY}
-SWEEPS = (2, 3, 4, 5, 6)
+SWEEPS = (1, 2, 3, 4, 5, 6)
 # Each peer's rank, penalty and loss, chosen beforehand, and the numbers of passes to try.
 SETTINGS = {
     "10M simulated": {
@@ -58,7 +58,7 @@ def measure(bench: Bench, work: Workload, peers: dict) -> dict[str, list[Result]
         seconds, fitted = bench.time(partial(fit, work, method=rankfill.RobustBayes(max_iter=cap)), repeats=1)
         return seconds, error(work, fitted)
 
-    ours(SWEEPS[0])  # loads the compiled code
+    ours(SWEEPS[1])  # loads the compiled code
     runs = {"rankfill": [partial(ours, cap) for cap in (*SWEEPS, None)]}
     for peer, (settings, passes) in peers.items():
         if installed(peer):

@@ -10,7 +10,7 @@ from rankfill.methods.factors import pilot
 def test_a_cluster_gives_the_local_pilot(client, monkeypatch):
     monkeypatch.setattr(pilot, "_LEAST_WORK", 10_000)
     work = workloads.ratings(0, 3000, 60, 50_000, rank=2)
-    again = np.append(np.arange(50_000), np.zeros(40_000, int))  # a row that fills a shard, which the sample empties
+    again = np.append(np.arange(50_000), np.tile(np.flatnonzero(work.rows == 0), 2000))  # a row fills a shard
     data = rankfill.Observations(work.rows[again], work.cols[again], work.values[again], work.shape)
     method = rankfill.RobustBayes(max_iter=1, scale="shared", log=False, refine=False)
     here, there = (rankfill.complete(data, method, client=each) for each in (None, client))

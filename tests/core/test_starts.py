@@ -78,3 +78,10 @@ def test_rows_of_three_entries_give_up_their_factors():
     )
     assert fit.rank == 3
     assert found < 1.1 * workloads.rms(left[..., 0] @ right.T - truth)
+
+
+def test_many_repeats_of_few_cells_leave_nothing_to_sample(small_pilots):
+    rng = np.random.default_rng(0)
+    rows, cols = rng.integers(0, 4, (2, 200_000))
+    truth = rng.standard_normal((4, 4))
+    assert error(rows, cols, truth[rows, cols] + rng.standard_normal(len(rows)), truth)[0] < 0.03

@@ -21,6 +21,7 @@ from rankfill.methods.noise import Noise
 
 DEPTH = 200  # entries that the sample leaves to an average line of the shorter axis: over ten for each first factor
 _LEAST_WORK = 1_000_000  # in entries; a sweep of fewer is mostly overhead
+_HEAVIEST = 0.1  # of the sample's weight: a line with more, by repeats or by weights, would stand for all the others
 _LEAST_THINNING = 3.0  # a larger sample would save nothing
 
 
@@ -28,7 +29,7 @@ def thinning(problem: Problem) -> float | None:
     """How many lines of the longer axis each sampled one stands for. None if a pilot would not pay."""
     long, short = (len(problem.lines[axis].occupied) for axis in problem.order)
     size = problem.matrix.size
-    most = min(size / short / DEPTH, (size + LINE_COST * long) / _LEAST_WORK)
+    most = min(size / short / DEPTH, long / DEPTH, (size + LINE_COST * long) / _LEAST_WORK)
     return most if most >= _LEAST_THINNING and not (problem.column_noise or problem.is_thin) else None
 
 
@@ -37,6 +38,7 @@ def sampled(problem: Problem, share: float, max_rank: int) -> Problem:
     axis, context = problem.order[0], problem.context.of_rows(slice(None))
     whole = problem.lines[axis]
     is_kept = np.random.default_rng(context.seed).random(len(whole.counts)) < share
+    is_kept &= whole.counts < _HEAVIEST * share * problem.matrix.mass
     matrix = problem.matrix.derive(_thinned, axis, is_kept, np.cumsum(np.r_[0, is_kept], dtype=np.int32))
     small = Problem.of(matrix, replace(context, features=(None, None)), False, min(max_rank, problem.max_rank))
     features = [lines.features for lines in problem.lines]

@@ -79,11 +79,10 @@ def _start(problem: Problem, may_go_on: bool) -> State:
     is_clear = rank.Spectrum.of(state.sides, small.lines).signal_to_noise[problem.order[1]] > _CLEAR
     state = pilot.joined(state, problem)
     problem.context.progress("Fitting", state.sweeps, None)
-    if is_clear.all() or not may_go_on:
-        # The whole may support factors that the sample did not. If one search finds many, it is widened.
-        return replace(state, widest=min(state.widest, state.rank + _PROBE))
+    number = min(_FIRST_RANK, problem.max_rank) - int(is_clear.sum())  # the whole may support what the sample did not
+    if not (number and may_go_on):
+        return state
     state = replace(state, sides=rank.keep_factors(state.sides, is_clear))
-    number = state.widest - state.rank
     return growth.widen(state, problem, number, number * _CLEAR / pilot.DEPTH)  # the most that they can be worth
 
 

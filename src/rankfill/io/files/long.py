@@ -66,6 +66,7 @@ class LongFile(Container):
         region = self.region
         grid = CellGrid(region.grid.name, [arrow.strings([])] * region.width, region.grid.note)
         self.region = replace(region, grid=grid, layout=replace(region.layout, rows=np.arange(0)))
+        self._is_gap = np.flatnonzero(self._is_gap)  # as places, they take no room where there are none
         del region, self._is_observed
         pa.default_memory_pool().release_unused()
 

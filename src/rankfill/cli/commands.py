@@ -42,7 +42,7 @@ def complete(
     start, settings = inputs.start(method, settings)
     (chosen,) = inputs.methods([method], settings)
     with session.started(running) as run:
-        data = inputs.data(source, reading, run.client)
+        data = inputs.data(source, reading, run.client, writes_back=not (asking.at or asking.ranks))
         answers.check_data(asking, data, is_saved=model is not None)
         wanted = answers.read_at(asking, asking.at_columns, inputs.labels(data), data, run.client)
         with run.progress() as progress:
@@ -143,7 +143,7 @@ def _assess(
 
     targets.check([output], [source, fitting.row_features, fitting.col_features])
     with session.started(running) as run:
-        data = inputs.data(source, reading, run.client)
+        data = inputs.data(source, reading, run.client, writes_back=False)
         run.say(*getattr(data, "notes", ()))
         with run.progress() as progress:
             options |= inputs.fit_options(fitting, data)

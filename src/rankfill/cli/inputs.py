@@ -25,11 +25,11 @@ from rankfill.methods.pipeline import Method
 from rankfill.methods.registry import METHODS
 
 
-def data(source: str, reading: FileOptions, client: Any) -> Any:
+def data(source: str, reading: FileOptions, client: Any, writes_back: bool = True) -> Any:
     """The file's contents, or for long Parquet on a cluster the place from which the workers read it."""
     options = _options(reading)
     if client is None or not (os.path.isdir(source) or (ending_of(source) in PARQUET and reading.long)):
-        return read_matching(source, options, None)
+        return read_matching(source, options, None, writes_back)
     from rankfill.cluster import Parquet
 
     options.refuse(set(vars(reading)) - {"long", "missing", "weights"}, "Parquet that a cluster reads")

@@ -144,6 +144,8 @@ def joined_lines(columns: Sequence[Cells], delimiter: str, are_copied: bool = Fa
 
 def _guarded(cells: Cells) -> Cells:
     """With an apostrophe before each text that a spreadsheet would take for a formula."""
+    if not _holds_any(cells, "-+=@"):
+        return cells
     is_signed = pc.match_substring_regex(cells, r"^\s*[-+=@]")
     if not pc.any(is_signed).as_py():
         return cells
@@ -151,9 +153,13 @@ def _guarded(cells: Cells) -> Cells:
     return pc.if_else(is_formula, pc.binary_join_element_wise(arrow.text("'"), cells, arrow.text("")), cells)
 
 
-def _quoted(cells: Cells, delimiter: str) -> Cells:
+def _holds_any(cells: Cells, characters: str) -> bool:
     stored = bytes(cells.buffers()[2] or b"")
-    if not any(character.encode() in stored for character in delimiter + '"\r\n'):
+    return any(character.encode() in stored for character in characters)
+
+
+def _quoted(cells: Cells, delimiter: str) -> Cells:
+    if not _holds_any(cells, delimiter + '"\r\n'):
         return cells
     quote, escaped = arrow.text('"'), pc.replace_substring(cells, '"', '""')
     needs_quotes = pc.match_substring_regex(cells, f'[{delimiter}"\r\n]')

@@ -61,14 +61,15 @@ def opened(target: Target) -> Iterator[IO[bytes]]:
 def write_list(target: Target, columns: Mapping[str, Array], header: bool = True, delimiter: str = ",") -> None:
     """Write columns of labels and numbers, such as predictions. The ending overrides `delimiter`."""
     ending = output_ending(target, holds_labels=True)
-    table = pa.Table.from_arrays([arrow.from_numpy(values) for values in columns.values()], list(columns))
+    cells = [own if isinstance(own, pa.Array) else arrow.from_numpy(own) for own in columns.values()]
+    table = pa.Table.from_arrays(cells, list(columns))
     with opened(target) as stream:
         if ending in PARQUET:
             write_parquet(stream, table)
         elif ending in SHEETS:
             from rankfill.io.files.workbook import write_sheets
 
-            rows = zip(*(cells.to_pylist() for cells in table), strict=True)
+            rows = zip(*(own.to_pylist() for own in cells), strict=True)
             write_sheets(stream, {"Sheet1": [*([table.column_names] * header), *rows]}, {})
         else:
             grid = CellGrid("", table.columns, "", typed=True, names=table.column_names if header else None).as_text()

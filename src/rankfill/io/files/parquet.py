@@ -35,13 +35,18 @@ def read_parquet(name: str, data: bytes | None) -> CellGrid:
     return CellGrid(name, columns, "Parquet", schema, True, names, index=index, keys=list(map(names.index, keys)))
 
 
-def _read_file(name: str, data: bytes) -> tuple[Any, list[str], list[tuple[Any, range]]]:
+def open_file(name: str, data: bytes) -> Any:
+    """A Parquet file that is within the limits on size, yet to be read."""
     register_types(pq.read_schema(pa.BufferReader(data)))
     file = pq.ParquetFile(pa.BufferReader(data))
     _check_shape(name, file.metadata.num_rows, file.metadata.num_columns)
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     check_unpacked_size(name, sum(group.total_byte_size for group in groups), len(data))
-    table = file.read()
+    return file
+
+
+def _read_file(name: str, data: bytes) -> tuple[Any, list[str], list[tuple[Any, range]]]:
+    table = open_file(name, data).read()
     return table, [], [range_index(table.schema, len(table))]
 
 

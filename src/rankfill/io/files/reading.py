@@ -10,7 +10,7 @@ import numpy as np
 from rankfill.data.declarations import Declarations
 from rankfill.errors import InputError
 from rankfill.io.container import Container
-from rankfill.io.files import binary
+from rankfill.io.files import binary, plain
 from rankfill.io.files.arff import read_arff
 from rankfill.io.files.delimited import read_text
 from rankfill.io.files.grid import DENSE_MARKET, CellGrid
@@ -41,13 +41,23 @@ def read(path: str | os.PathLike[str], **options: Any) -> Container:
     return read_matching(path, Options(**options), None)
 
 
-def read_matching(path: str | os.PathLike[str], options: Options, fitted: Declarations | None) -> Container:
-    """`read`. New rows for a model are read as its own were, if `fitted` says how."""
-    found = _contents(path, options)
-    if not isinstance(found, CellGrid):
-        container: Container = binary.SparseFile(os.fspath(path), found, options)
+def read_matching(
+    path: str | os.PathLike[str], options: Options, fitted: Declarations | None, writes_back: bool = True
+) -> Container:
+    """`read`. New rows for a model are read as its own were, if `fitted` says how.
+
+    A long table that is not to be written back keeps its observations alone.
+    """
+    found = _contents(path, options, may_be_plain=not writes_back)
+    if isinstance(found, plain.PlainLines):
+        container: Container = LongFile(found.head, options, found.columns)
+    elif not isinstance(found, CellGrid):
+        container = binary.SparseFile(os.fspath(path), found, options)
     else:
         container = _table(found, options, fitted)
+    del found
+    if isinstance(container, LongFile) and not writes_back:
+        container.forget_text()
     container.path = None if os.fspath(path) == "-" else os.path.abspath(path)
     return container
 
@@ -69,14 +79,17 @@ def read_grid(path: str | os.PathLike[str], options: Options) -> CellGrid:
     return found
 
 
-def _contents(path: str | os.PathLike[str], options: Options) -> Any:
-    """A grid, or a SciPy sparse matrix."""
+def _contents(path: str | os.PathLike[str], options: Options, may_be_plain: bool = False) -> Any:
+    """A grid, a SciPy sparse matrix, or if allowed `PlainLines`."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read takes the name of a file, not a {type(path).__name__}. Pass data straight to complete.")
     source = None if os.path.isdir(path) else load(path)
+    may_be_plain = may_be_plain and source is not None and plain.is_worth_trying(source, options)
     if source is None or source.ending in PARQUET:
         from rankfill.io.files.parquet import read_parquet
 
+        if source and may_be_plain and (lines := plain.plain_parquet(source, options)):
+            return lines
         return read_parquet(source.name, source.data) if source else read_parquet(os.fspath(path), None)
     if source.ending in MATRICES:
         found = binary.read_array(source)
@@ -94,4 +107,4 @@ def _contents(path: str | os.PathLike[str], options: Options) -> Any:
             f"{source.name} is a file of {program}, which is not read. Export it as CSV, or convert it with "
             f'pandas.{reader}(path).to_parquet("table.parquet").'
         )
-    return read_text(source, options)
+    return (may_be_plain and plain.plain_text(source, options)) or read_text(source, options)

@@ -113,8 +113,8 @@ def _spellings(known: Labels) -> dict[str, Any]:
 def typed_like(asked: Array, known: Labels | None, length: int, what: str) -> Array:
     """Labels from a file as a model takes them. Where it has none, they are positions from 1 to `length`."""
     if known is not None and known.values.dtype == object:
-        spelled = _spellings(known)
-        found = (spelled.get(text, spelled.get(_in_full(text), text)) for text in map(str, asked.tolist()))
+        spelled, texts = _spellings(known), map(str, asked.tolist())
+        found = (spelled[text] if text in spelled else spelled.get(_in_full(text), text) for text in texts)
         return np.fromiter(found, object, len(asked))
     if known is not None and (asked.dtype != object or known.values.dtype.kind in "Mm"):
         return asked

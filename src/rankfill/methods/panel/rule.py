@@ -155,7 +155,9 @@ class Evidence:
                 own, own_variances = power.moments(own, own_variances)
             plain, deviations = self.expected[place].astype(float)
             score, variances, scales = self._smoothed(process, self.residuals(place), len(along) + place)
-            other, other_variances = plain + score * deviations, variances * scales * deviations**2
+            # Factors have seen the cells that they fit. What their residuals lack of a deviation, a gap still has.
+            unseen = max(1 - process.model[:4].sum(), 0) * (self.inner is self.inner.base)
+            other, other_variances = plain + score * deviations, (variances * scales + unseen) * deviations**2
             # Where little lasts, the first estimate is a plain regression on the row, as the inner model has too.
             odds = _TILTS * max(rule.own[place].persistence, _LEAST_ODDS)
             shares = odds / (odds + (own_variances / other_variances) ** _SHARPNESS)

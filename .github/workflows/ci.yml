@@ -17,7 +17,7 @@ jobs:
       matrix:
         include:
           - { python: "3.11", versions: locked }
-          - { python: "3.13", versions: locked }
+          - { python: "3.14", versions: locked }
           - { python: "3.11", versions: lowest }
     steps:
       - uses: actions/checkout@v4

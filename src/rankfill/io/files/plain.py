@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.csv
 
 from rankfill.data.entries import Array
 from rankfill.data.observations import working_values
@@ -24,14 +24,10 @@ from rankfill.io.files.options import Options
 from rankfill.io.files.region import DataRegion
 from rankfill.io.files.source import FileBytes, parsing
 from rankfill.io.pandas_metadata import range_index
-from rankfill.linalg.compiled import kernel
 
-LEAST_BYTES = 2**23  # a smaller file would not repay the kernel's compilation
+LEAST_BYTES = 2**23  # in a smaller file there is little to gain
 _HEAD, _PIECE = 2**16, 2**21  # bytes
-_VALUE, _UNUSED = 2, 3  # what a column holds, after the two ids
-_MOST_DIGITS = 9  # of an id, so that it fits 32 bits
-_ZERO, _NINE, _RETURN, _NEWLINE = b"09\r\n"
-_IN_NUMBER = np.isin(np.arange(256), list(b"0123456789.+-eE"))
+_IN_LINES = b"0123456789.+-eE\r\n"
 
 
 class PlainLines(NamedTuple):
@@ -62,15 +58,11 @@ def plain_text(source: FileBytes, options: Options) -> PlainLines | None:
     # Between semicolons, any later line may show that the point in "1.234" groups thousands.
     if not (is_run and _are_long(cols)) or region.layout.decimal != "." or delimiter == ";":
         return None
-    roles = np.full(region.width, _UNUSED)
-    roles[cols] = range(len(cols))
-    mark = np.array(list(delimiter.replace(DOUBLE_COLON, "::").encode()), np.uint8)
     start = len(head) - sum(map(len, head.splitlines(keepends=True)[-len(rows) :]))
     stop = len(data) - len(data[-_HEAD:]) + len(data[-_HEAD:].rstrip(b"\r\n"))
     edges = {start, stop, *(data.find(b"\n", place, stop) + 1 or stop for place in range(start, stop, _PIECE))}
-    octets = np.frombuffer(data, np.uint8)
-    pieces = [octets[first:last] for first, last in pairwise(sorted(edges))]
-    parts = run_all(lambda piece: _read_piece(piece, mark, roles), pieces, usable_cores())
+    pieces = [slice(*ends) for ends in pairwise(sorted(edges))]
+    parts = run_all(lambda piece: _read_piece(data[piece], delimiter, region.width, cols), pieces, usable_cores())
     if not all(parts):
         return None
     return PlainLines(region, list(map(np.concatenate, zip(*parts, strict=True))))
@@ -80,56 +72,32 @@ def _are_long(cols: list[int]) -> bool:
     return len(cols) in (2, 3) and len(set(cols)) == len(cols)
 
 
-def _read_piece(octets: Array, mark: Array, roles: Array) -> list[Array]:
+def _read_piece(text: bytes, delimiter: str, width: int, cols: list[int]) -> list[Array]:
     """The ids and any values of some whole lines. Nothing unless all are plain."""
-    most = len(octets) // (2 * len(roles)) + 1
-    ids, offsets, text = np.empty((2, most), np.int32), np.zeros(most + 1, np.int32), np.empty_like(octets)
-    count = _split(octets, mark, roles, ids, offsets, text)
-    if not count or _VALUE not in roles:
-        return [own[:count].copy() for own in ids if count]
-    cells = pa.Array.from_buffers(pa.string(), count, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+    text = text.replace(b"::", delimiter.encode()) if delimiter == DOUBLE_COLON else text
+    if text.translate(None, _IN_LINES + delimiter.encode()) or _has_leading_zero(text, delimiter):
+        return []
+    types = {str(col): pa.uint32() if col in cols[:2] else pa.float64() for col in range(width)}
     try:
-        values = arrow.to_numpy(pc.cast(cells, pa.float64()))
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(text),
+            pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(text) + 1),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[]),
+        )
     except pa.ArrowInvalid:
         return []
-    return [*ids[:, :count].copy(), values] if np.isfinite(values).all() else []
+    ids = [arrow.to_numpy(table[col]).view(np.int32) for col in cols[:2]]  # one past 31 bits turns negative
+    values = [arrow.to_numpy(table[col]) for col in cols[2:]]
+    is_sound = all(own.min() >= 0 for own in ids) and all(np.isfinite(own).all() for own in values)
+    return [*ids, *values] if is_sound else []
 
 
-@kernel
-def _split(octets: Array, mark: Array, roles: Array, ids: Array, offsets: Array, text: Array) -> int:
-    """Read each line's ids, and copy its value's text. Returns the number of lines, or 0 if one is not plain."""
-    one, size = np.uintp(1), np.uintp(len(octets))  # unsigned places need no test for counting from the end
-    place, copied, line = np.uintp(0), np.uintp(0), 0
-    while place < size:
-        for col in range(len(roles)):
-            for repeat in range(len(mark) if col else 0):
-                if place == size or octets[place] != mark[repeat]:
-                    return 0
-                place += one
-            role, first, number = roles[col], place, 0
-            if role < _VALUE:
-                while place < size and _ZERO <= octets[place] <= _NINE:
-                    number = 10 * number + octets[place] - _ZERO
-                    place += one
-                if place - first > _MOST_DIGITS or (place - first > one and octets[first] == _ZERO):
-                    return 0
-            else:
-                while place < size and _IN_NUMBER[octets[place]]:
-                    text[copied] = octets[place]
-                    copied += np.uintp(role == _VALUE)
-                    place += one
-            if place == first:
-                return 0
-            if role < _VALUE:
-                ids[role, line] = number
-        if place + one < size and octets[place] == _RETURN:
-            place += one
-        if place < size and octets[place] != _NEWLINE:
-            return 0
-        place += one
-        line += 1
-        offsets[line] = copied
-    return line
+def _has_leading_zero(text: bytes, delimiter: str) -> bool:
+    """Whether some cell starts as "007" does, which Arrow would read as 7."""
+    octets = np.frombuffer(b"\n" + text, np.uint8)
+    is_first = (octets[:-2] == ord(delimiter)) | (octets[:-2] <= ord("\r"))
+    return bool((is_first & (octets[1:-1] == ord("0")) & (octets[2:] - np.uint8(ord("0")) < 10)).any())
 
 
 def plain_parquet(source: FileBytes, options: Options) -> PlainLines | None:

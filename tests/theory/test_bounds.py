@@ -49,6 +49,15 @@ def test_true_bounds_hold_on_random_matrices(make, shape, rank):
             assert error <= bound.value
 
 
+def test_a_rank_below_the_matrixs_own_is_refused():
+    truth = np.ones((100, 100))
+    assert theory.SpectralProblem.of(truth, 0.5, rank=1).entry_bound().value == pytest.approx(1)
+    truth[0, 0] = 40
+    with pytest.raises(InputError, match="rank is 1, but the matrix has rank 2"):
+        theory.SpectralProblem.of(truth, 0.5, rank=1)
+    assert theory.SpectralProblem.of(truth, 0.5, rank=2).entry_bound().value >= 40
+
+
 def test_true_bounds_say_something_on_an_incoherent_matrix():
     rng = np.random.default_rng(1)
     truth = signs(rng, (300, 300), 1)

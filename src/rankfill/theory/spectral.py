@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
+from rankfill.errors import InputError
 from rankfill.theory import measures
 from rankfill.theory.checks import check_count, check_number, check_shape
 from rankfill.theory.inequalities import FAILURE, Bound, bernstein, wedin
@@ -46,8 +47,19 @@ class SpectralProblem:
 
     @classmethod
     def of(cls, matrix: ArrayLike | measures.Svd, p: float, rank: int | None = None) -> SpectralProblem:
-        """The problem of recovering this full matrix, or the one with this `(U, s, V)`."""
-        svd = left, singular, right = measures.leading_svd(matrix, rank)
+        """The problem of recovering this full matrix, or the one with this `(U, s, V)`.
+
+        `rank`, if given, must be the matrix's own: the bounds do not hold for a matrix of higher rank.
+        """
+        svd = left, singular, right = measures.leading_svd(matrix)
+        if rank is not None:
+            check_count("rank", rank, 1, len(singular))
+            if rank < len(singular):
+                raise InputError(
+                    f"rank is {rank}, but the matrix has rank {len(singular)}: its next singular value is "
+                    f"{singular[rank]:.3g}, and its largest {singular[0]:.3g}. The bounds hold only at a matrix's own "
+                    f"rank. Leave rank unset, or give (U[:, :{rank}], s[:{rank}], V[:, :{rank}]) to bound that part."
+                )
         shape, norm = (len(left), len(right)), float(singular[0])
         return cls(shape, len(singular), p, measures.incoherence(svd), measures.condition_number(svd), norm)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import rankfill
 from rankfill.data.entries import Entries
 from rankfill.errors import InputError
 from rankfill.methods.registry import BLADMC, DLADMC, LADMC, METHODS, RobustBayes, SoftImpute, Spectral, resolve
@@ -37,6 +38,16 @@ def test_a_path_ends_before_the_factors_outgrow_the_data(monkeypatch):
     entries, _ = low_rank(0, (60, 60), rank=10, p=0.2, noise=0)
     ranks = [trial["rank"] for trial in fit(SoftImpute(center=False), entries).details["path"]]
     assert max(ranks) <= len(entries) / 120
+
+
+@pytest.mark.parametrize("kind", NUCLEAR)
+def test_a_fit_says_when_the_rank_limit_ended_its_tuning(kind, monkeypatch):
+    assert not tuned(kind).details["rank_limited"]
+    monkeypatch.setattr("rankfill.methods.published.nuclear.path._FREE_NUMBERS", 0)
+    entries, _ = low_rank(0, (120, 120), rank=3, p=0.15, noise=0.1)
+    result = rankfill.complete(rankfill.Observations(entries.rows, entries.cols, entries.values), kind(center=False))
+    assert result.details["rank_limited"]
+    assert "limit on the rank" in str(result.summary())
 
 
 def test_spectral_finds_the_rank():
@@ -233,6 +244,10 @@ def test_awkward_input_gives_no_wild_value(kind, name):
         lambda: LADMC(max_abs=-1),
         lambda: BLADMC((71, 1)),
         lambda: BLADMC((2, 2, 2)),
+        lambda: LADMC(shift=np.inf),
+        lambda: DLADMC(penalty=0),
+        lambda: DLADMC(penalty=[]),
+        lambda: DLADMC(bandwidth=(1, -1)),
         lambda: DLADMC(61),
         lambda: DLADMC(refinements=0),
         lambda: DLADMC(start=TRUTH),

@@ -45,7 +45,8 @@ def test_ladmc_reaches_the_optimum(penalty, quantile, max_abs, repeats):
     entries, _ = low_rank(2, repeats=repeats)
     result = fit(LADMC(penalty, quantile, max_abs, center=False), entries)
     assert result.converged
-    assert np.abs(dense(result)).max() <= (max_abs or np.inf)
+    largest = np.abs(result.model.linear.predict_rows(np.arange(14))).max()  # predictions are clipped, but this is not
+    assert largest == pytest.approx(max_abs, abs=1e-3) if max_abs else largest > 1.1  # so the box binds
     assert excess(dense(result), entries, penalty, quantile, max_abs) < 1e-4
 
 
@@ -92,6 +93,16 @@ def test_a_refinement_is_soft_impute_on_pseudo_data(max_abs):
     signs = np.where(np.abs(gaps) < 0.025, gaps / 0.05, 0.5 - (entries.values <= before))
     pseudo = replace(entries, values=before + signs / only["density"])
     assert excess(dense(result), pseudo, result.details["penalty"], max_abs=max_abs) < 1e-4
+
+
+def test_a_refinement_takes_the_given_penalty():
+    entries, _ = low_rank(6, shape=(16, 14), p=0.8)
+    entries = replace(entries, values=100 * entries.values)
+    start = fit(SoftImpute(300, center=False), entries).model
+    result = fit(DLADMC(refinements=1, center=False, start=start, penalty=150), entries)
+    before, density = start.predict(entries.rows, entries.cols), result.details["rounds"][0]["density"]
+    pseudo = before + np.clip((entries.values - before) * density / 0.05, -0.5, 0.5) / density
+    assert excess(dense(result) / 100, replace(entries, values=pseudo / 100), 1.5) < 1e-4
 
 
 @pytest.mark.parametrize(("shape", "rank", "p"), [((9, 7), 7, None), ((60, 150), 3, 0.5), ((150, 90), 8, None)])

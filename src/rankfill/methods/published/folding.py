@@ -39,10 +39,11 @@ class Regression:
     loss: Loss
     penalty: float
     offset_ridge: float | None  # None where the fit has no offsets
+    shift: float = 0.0  # added to the column offsets after the fit; a new row must not take it back
 
     def solve(self, design: Array, targets: Array, censoring: Array | None, others: Array) -> Array:
         """Offset and factors for rows of equal length. `design` is (rows, entries, 1 + rank), with ones first."""
-        ridge = np.full(design.shape[2], self.penalty)
+        targets, ridge = targets + self.shift, np.full(design.shape[2], self.penalty)
         ridge[0] = 1.0 if self.offset_ridge is None else self.offset_ridge
         if self.offset_ridge is None:
             design = design * (np.arange(len(ridge)) > 0)

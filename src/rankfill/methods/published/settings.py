@@ -23,8 +23,20 @@ def check_positive(method: Any, *names: str) -> None:
     """Each named setting is a finite number above zero."""
     for name in names:
         value = getattr(method, name)
-        if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        if value is not None and not _is_positive(value):
             refuse(method, name, f"{name} must be a finite number above 0. Give one, or leave it unset.")
+
+
+def check_schedule(method: Any, *names: str) -> None:
+    """Each named setting is a finite number above zero, or a list of them."""
+    for name in names:
+        value = getattr(method, name)
+        if not (isinstance(value, tuple | list) and value and all(map(_is_positive, value))):
+            check_positive(method, name)
+
+
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < math.inf
 
 
 def check_count(method: Any, name: str) -> None:

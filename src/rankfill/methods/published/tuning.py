@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class Search:
     best: Any
     last: Any
     idle: int = 0  # trials since the last gain that was worth going on for
+    limited: bool = False  # whether `fit` ended the search while the last trial was still the best
 
     @property
     def chosen(self) -> Trial:
@@ -85,8 +86,10 @@ class Tuner:
         """
         search = context.checkpoint.load(stage) or Search((), 0, start, start)
         for setting in settings[len(search.trials) :]:
-            if search.idle >= patience or (last := fit(setting, search.last)) is None:
+            if search.idle >= patience:
                 break
+            if (last := fit(setting, search.last)) is None:
+                return replace(search, limited=search.choice == len(search.trials) - 1)
             linear = last.linear
             trials = (*search.trials, Trial(setting, linear.rank, self.error(linear)))
             gain = self.gain(linear, search.best.linear) if search.trials else Gain(np.inf, 0.0)

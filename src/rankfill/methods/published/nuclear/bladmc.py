@@ -53,6 +53,7 @@ class BLADMC:
         rule = max(blocks, key=lambda block: block.counts[ROWS].sum()).rule  # a new row belongs to no block
         model = PointModel.of(compact(grid.assemble()), scale, rule, scaled, grid.held(), self.max_abs)
         details = {"center": rule.offset_ridge is not None, "blocks": _describe(grid)}
+        details["rank_limited"] = any(block.rank_limited for block in blocks)
         converged, sweeps = all(block.converged for block in blocks), max(block.sweeps for block in blocks)
         return Fit(Pipeline.plain(model, context), converged, sweeps, details, settled(self, details))
 

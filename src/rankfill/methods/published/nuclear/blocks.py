@@ -43,6 +43,7 @@ class BlockFit:
     held: tuple[Array, Array, Array]  # rows, columns and residuals of some held-out cells
     sweeps: int
     converged: bool
+    rank_limited: bool
 
 
 @record
@@ -131,4 +132,5 @@ def _fit_block(entries: Entries, settings: BlockSettings, most_held: int, seed: 
     state, (cells, residuals) = solution.state, solution.held or (entries.take(slice(0)), np.zeros(0))
     some = slice(None, None, len(cells) // most_held + 1)
     held = cells.rows[some], cells.cols[some], residuals[some]
-    return BlockFit(state.linear, problem.matrix.counts, state.rule(ABSOLUTE), held, state.sweeps, state.converged)
+    status = state.sweeps, state.converged, solution.rank_limited
+    return BlockFit(state.linear, problem.matrix.counts, state.rule(ABSOLUTE), held, *status)

@@ -39,6 +39,8 @@ class Solution:
     state: Iterate
     trials: tuple[Trial, ...] = ()
     held: tuple[Entries, Array] | None = None  # held-out cells, and the chosen trial's residuals there
+    rank_limited: bool = False  # whether the path ran out of room for its factors while the error was still falling
+    shift: float = 0.0  # to add to every cell
 
 
 @record
@@ -62,11 +64,17 @@ class PenalisedProblem:
     def tune(self, penalty: float | None, center: bool | None, tolerance: float, context: Context) -> Solution:
         """Try the settings on held-out cells, then fit every cell from the best trial."""
         tuner = Tuner.of(self.matrix, self.loss, context)
-        holdout = tuner.holdout
         search = self.choose(tuner, penalty, center, context, "choosing the penalty")
+        return self.refit(tuner, search, context, penalty, tolerance)
+
+    def refit(
+        self, tuner: Tuner, search: Search, context: Context, penalty: float | None = None, tolerance: float = PRECISE
+    ) -> Solution:
+        """Fit every cell from the best trial."""
+        holdout = tuner.holdout
         start = for_all_cells(replace(search.best, penalty=search.between_steps()), holdout.train, self.matrix)
         state = self.solver(self.matrix).solve(start, penalty or start.penalty, tolerance, context)
-        return Solution(state, search.trials, (holdout.held, holdout.residuals(search.best.linear)))
+        return Solution(state, search.trials, (holdout.held, holdout.residuals(search.best.linear)), search.limited)
 
     def choose(self, tuner: Tuner, penalty: float | None, center: bool | None, context: Context, stage: str) -> Search:
         """Follow the path, or try the one penalty given. A fit without offsets then competes at the best penalty."""
@@ -77,8 +85,12 @@ class PenalisedProblem:
         search = self.follow(tuner, solver, start, penalties, context, stage)
         if center is not None:
             return search
-        plain = solver.solve(self._start(train, False, context.seed), search.chosen.setting, self.rough)
+        plain = self.attempt(train, search.chosen.setting, False, context.seed)
         return replace(search, best=plain) if tuner.gain(plain.linear, search.best.linear).size > 0 else search
+
+    def attempt(self, train: Matrix, penalty: float, center: bool, seed: int) -> Iterate:
+        """A rough fit to some of the cells, which knows nothing of the others."""
+        return self.solver(train).solve(self._start(train, center, seed), penalty, self.rough)
 
     def path_from(self, first: float) -> list[float]:
         """Falling penalties."""
@@ -105,9 +117,15 @@ class PenalisedProblem:
     def finish(self, method: Any, solution: Solution, scale: float, max_abs: float | None, context: Context) -> Fit:
         """The solution in the user's units."""
         state, ridges = solution.state, solution.state.offsets.ridges
-        model = PointModel.of(state.linear, scale, state.rule(self.loss), self.matrix, solution.held, max_abs)
+        linear, shift, held = state.linear, solution.shift, solution.held
+        linear, rule = (
+            replace(linear, col_offsets=linear.col_offsets + shift),
+            replace(state.rule(self.loss), shift=shift),
+        )
+        model = PointModel.of(linear, scale, rule, self.matrix, held and (held[0], held[1] - shift), max_abs)
         unit = 1.0 if self.loss.robust else scale  # absolute loss and nuclear norm scale alike
         details: dict[str, Any] = {"penalty": state.penalty * unit, "center": ridges is not None}
+        details["rank_limited"] = solution.rank_limited
         if ridges is not None:
             details["offset_ridges"] = tuple(ridge * unit / scale for ridge in ridges)
         if len(solution.trials) > 1:

@@ -20,8 +20,8 @@ _LEAST_SIZE = 1e-5  # in scales, for a fit with no residual
 _TIE = 0.05
 
 # f(0) times the median absolute residual is 0.27 for normal noise, 0.32 for Cauchy, and at least 0.25 for any noise
-# whose mode is zero. The kernel's estimate can be far lower, which makes a step overshoot, and a start that has seen
-# the held-out cells puts a spike at zero.
+# whose mode is zero. The kernel's estimate can be far lower, which makes a step overshoot, and values on a few
+# levels put a spike at zero.
 _DENSITY_RANGE = 0.25, 0.6
 
 
@@ -33,11 +33,11 @@ class Density:
     bandwidth: float
 
     @classmethod
-    def of(cls, residuals: Array) -> Density:
+    def of(cls, residuals: Array, bandwidth: float | None = None) -> Density:
         """Use residuals that the fit has not seen: it passes through many of its own cells."""
         size = max(typical_size(residuals), _LEAST_SIZE)
-        bandwidth = _BANDWIDTH * size * len(residuals) ** (-1 / 9)
-        squares = np.minimum((residuals / bandwidth) ** 2, 1)
+        bandwidth = bandwidth or _BANDWIDTH * size * len(residuals) ** (-1 / 9)
+        squares = (np.minimum(np.abs(residuals), bandwidth) / bandwidth) ** 2
         estimate = np.mean(105 / 64 * (1 - squares) ** 2 * (1 - 3 * squares)) / bandwidth
         return cls(float(np.clip(estimate * size, *_DENSITY_RANGE)) / size, bandwidth)
 

@@ -96,6 +96,28 @@ def plot(bench: Bench, changes: dict[str, np.ndarray]) -> None:
     figure.savefig(bench.picture("dladmc-rounds.png"), dpi=110)
 
 
+def refined(seen: rankfill.Observations, fit: rankfill.Completion, density: float, penalty: float):
+    """One of the paper's rounds on every cell. At a fixed point it solves LADMC's problem with this penalty."""
+    before = fit.predict(seen.rows, seen.cols)
+    pseudo = rankfill.Observations(seen.rows, seen.cols, before - ((seen.values <= before) - 0.5) / density)
+    return rankfill.complete(pseudo, rankfill.SoftImpute(penalty / (2 * density), center=False), threads=1)
+
+
+def steps(bench: Bench) -> None:
+    """Why DLADMC trails LADMC under Cauchy noise: its rounds, from LADMC's own optimum, with shorter steps."""
+    found: dict[int, list[list[float]]] = {1: [], 4: [], 16: []}
+    for seed in bench.seeds(3):
+        work = simulation("cauchy", seed)
+        seen, optimum = fits.observations(work), fits.fit(work, method=METHODS["LADMC (ACL)"], threads=1)
+        for divisor, errors in found.items():
+            rounds = [optimum]
+            for _ in range(5):
+                rounds.append(refined(seen, rounds[-1], divisor / np.pi, optimum.details["penalty"]))
+            errors.append([fits.error(work, fit) for fit in rounds])
+    table = [[f"π / {each}", *(f"{error:.3f}" for error in np.mean(errors, 0))] for each, errors in found.items()]
+    bench.publish("median-steps", ["Step", "LADMC", *(f"Round {number}" for number in range(1, 6))], table)
+
+
 def run(bench: Bench) -> None:
     table, changes = [], {}
     with ProcessPoolExecutor(usable_cores(), get_context("spawn")) as pool:
@@ -106,3 +128,4 @@ def run(bench: Bench) -> None:
     header = ["Noise", "Method", "RMSE", "MAE", "Rank", "Paper's RMSE", "Paper's MAE", "Paper's rank", "RMSE ratio"]
     bench.publish("median-simulation", header, table)
     plot(bench, changes)
+    steps(bench)

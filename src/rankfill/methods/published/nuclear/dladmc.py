@@ -33,6 +33,7 @@ from rankfill.methods.validation import Gain
 _REFINEMENTS = 5  # as in the paper
 _START_TOLERANCE = 1e-2  # the rounds forget a finer start
 _START_ROOM = 0.25  # the blocks' ranks add up in the start, so each gets a share of the usual limit
+_SWING = 1.02  # rounds swing about the optimum, so the objectives of equally sound ones differ by up to this factor
 
 
 @dataclass(frozen=True)
@@ -109,8 +110,7 @@ class DLADMC:
         usual = refiner.run(refiner.first(counts), None)
         density = refiner.density(usual.kept.state.linear, 1)
         given = refiner.run(_Scaled(self.start, scale), self.refinements, density)
-        # The held-out cells flatter a start that has seen them, so it must win clearly.
-        return given if self.refinements or refiner.gain(given.kept, usual.kept).is_clear() else usual
+        return given if self.refinements or refiner.beats(given.kept, usual.kept) else usual
 
 
 def _describe(scale: float, density: Density, penalty: float, rank: int, error: float) -> dict[str, float]:
@@ -189,6 +189,18 @@ class _Refiner:
 
     def gain(self, challenger: _Round, holder: _Round) -> Gain:
         return self.tuner.gain(challenger.state.linear, holder.state.linear)
+
+    def beats(self, challenger: _Round, holder: _Round) -> bool:
+        """Held-out cells flatter a fit whose start saw them, so its objective on the others must be as low too."""
+        train, penalty = self.tuner.holdout.train, 2 * holder.density.at_zero * holder.state.penalty
+        cells = train.sample(SAMPLE)
+
+        def objective(state: Iterate) -> float:
+            residuals = cells.values - state.linear.predict(cells.rows, cells.cols)
+            return train.size * ABSOLUTE.of(residuals, cells.censoring).mean() + penalty * state.singular.sum()
+
+        is_sound = objective(challenger.state) <= _SWING * objective(holder.state)
+        return is_sound and self.gain(challenger, holder).is_clear()
 
     def density(self, fit: Any, number: int) -> Density:
         """f(0) for this round, from a fit of the training cells."""

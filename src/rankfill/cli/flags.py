@@ -116,12 +116,14 @@ class Settings:
     max_iter: Annotated[int | None, _setting("robust-bayes: the most sweeps.", "N")] = None
     rank: Annotated[int | None, _setting("spectral: the rank.", "N")] = None
     p: Annotated[float | None, _setting("spectral: the probability that a cell is observed.", "P", "--p")] = None
-    penalty: Annotated[float | None, _setting("soft-impute, ladmc, bladmc: on the nuclear norm.", "X")] = None
+    penalty: Annotated[float | None, _setting("Nuclear-norm methods: the weight of that norm.", "X")] = None
     quantile: Annotated[float | None, _setting("ladmc: the quantile to estimate.", "P")] = None
+    shift: Annotated[float | None, _setting("ladmc: added to every cell of the fit.", "X")] = None
     max_abs: Annotated[float | None, _setting("ladmc, bladmc, dladmc: a bound on every cell's size.", "X")] = None
     center: Annotated[bool | None, _setting("Nuclear-norm methods: fit row and column offsets.")] = None
     blocks: Annotated[str | None, _setting("bladmc, dladmc: the grid of blocks, such as 2x3.", "GRID")] = None
     refinements: Annotated[int | None, _setting("dladmc: the number of rounds.", "N")] = None
+    bandwidth: Annotated[float | None, _setting("dladmc: of the kernel that estimates f(0).", "X")] = None
     start: Annotated[
         str | None, _setting("robust-bayes: a saved model to go on from. dladmc: one to refine.", "FILE")
     ] = None

@@ -9,7 +9,7 @@ from rankfill.data.wording import counted, listed, number, percent
 from rankfill.report.accuracy import GUESSES
 from rankfill.report.markup import Markup, label_text, tag
 from rankfill.report.subject import share_observed
-from rankfill.result.summary import Summary
+from rankfill.result.summary import RANK_LIMITED, Summary
 
 _MARGINS = ((0.3, "much more"), (0.1, "clearly more"), (0.0, "a little more"))  # by the share of the error removed
 _SOME, _MANY = 0.1, 0.5  # shares of the gaps in doubt, from which the headline hedges, and warns
@@ -21,8 +21,11 @@ def verdict(summary: Summary, check: Check | None, diagnosis: Diagnosis | None, 
         ("plain", "These fills have not been tested here") if absent else _headline(summary, check, diagnosis)
     )
     cautions = [warning.message for warning in diagnosis.warnings] if diagnosis else []
+    if tone == "good" and (summary.rank_limited or not summary.converged):
+        tone = "caution"
+    if summary.rank_limited:
+        cautions.insert(0, RANK_LIMITED)
     if not summary.converged:
-        tone = "caution" if tone == "good" else tone
         cautions.insert(0, f"The fit stopped short, after {counted(summary.n_iter, 'iteration')}. {summary.remedy}")
     if check and check.comparison.outcome == "better" and (unhelped := check.unhelped_columns()):
         names = listed([label_text(column.column) for column in unhelped])

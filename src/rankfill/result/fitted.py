@@ -30,6 +30,7 @@ _START_NOTES: dict[bool | None, tuple[str, ...]] = {
     True: ("Went on from an earlier fit, with its rank and its basis.",),
     False: ("The data has outgrown the earlier fit, or differs from it: the factors of the values have a new basis.",),
 }
+_START_DROPPED = ("Refining the given start did no clearly better than refining BLADMC, so the latter was kept.",)
 
 
 @record
@@ -138,6 +139,7 @@ class Fitted:
         if self.keys and dataset.panel:
             is_empty &= dataset.panel.units < 0
         ordered = sorted(details.get("ordered", ())) if dataset.fitted_cols is None else []  # new rows have no place
+        is_dropped = not details.get("start_kept", True)
         return Summary(
             method=self.method,
             shape=self.shape,
@@ -155,7 +157,7 @@ class Fitted:
             empty_cols=0 if dataset.fitted_cols is not None else empty_cols,
             left_empty=left_empty,
             passed_through=self.passed_through,
-            notes=self.notes + _START_NOTES.get(details.get("resumed"), ()),
+            notes=self.notes + _START_NOTES.get(details.get("resumed"), ()) + _START_DROPPED * is_dropped,
             skipped=tally.skipped,
             gaps_left=tuple((name, count) for name, count in left if count),
             kinds=() if support is None else tuple(Counter(support.kinds.tolist()).most_common()),
@@ -165,6 +167,7 @@ class Fitted:
             time=self.keys.time if self.keys else dataset.timed_by * self.settings["ordered"],
             constant=self._names(details.get("constant", ())),
             neighbours=tuple(AXIS_NAMES[axis] for axis in ordered),
+            rank_limited=bool(details.get("rank_limited")),
             unpredicted=self._names(unpredicted(self.model, dataset)),
         )
 

@@ -11,6 +11,10 @@ from rankfill.methods.default import RobustBayes
 
 _SCALES = {"shared": "all cells share one scale", "columns": "each column has its own scale"}
 _RANKINGS = {"preference": "preference: what each row is likely to choose and like", "value": "predicted value"}
+RANK_LIMITED = (
+    "Tuning stopped at its limit on the rank while the held-out error was still falling. "
+    "Give a lower penalty, which needs more memory, or use the default method."
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Summary:
     time: tuple[str, ...] = ()  # and when
     constant: tuple[str, ...] = ()  # the columns that are constant within a unit
     neighbours: tuple[str, ...] = ()  # "row", "column" or both: the lines that inform those beside them
+    rank_limited: bool = False  # whether tuning ended at the most factors that it allows, and not at the least error
 
     @property
     def remedy(self) -> str:
@@ -83,6 +88,8 @@ class Summary:
             yield f"Top lists go by {_RANKINGS[self.ranks_by]}."
         if not self.converged:
             yield f"The fit stopped after {counted(self.n_iter, 'iteration')} and did not converge. {self.remedy}"
+        if self.rank_limited:
+            yield RANK_LIMITED
         empty = []
         for count, line in ((self.empty_rows, "row"), (self.empty_cols, "column")):
             if count and line in self.neighbours:

@@ -101,7 +101,7 @@ PARTS = {
         Summary,
         "method shape observed censored gaps outliers rank converged n_iter scale log ordered empty_rows empty_cols "
         "left_empty passed_through notes skipped gaps_left kinds limits unpredicted ranks_by unit units time constant "
-        "neighbours",
+        "neighbours rank_limited",
     ),
     "preference": Part(Preference, "rows cols liking loss strength entries"),
     "liking": Part(Liking, "values targets typical"),
@@ -168,7 +168,7 @@ PARTS = {
     "point estimate": Part(PointModel, "scale counts signals noise rule max_abs", low_rank="scaled"),
     "low rank": Part(LowRank, "row_factors col_factors row_offsets col_offsets"),
     "projection": Part(Projection, "weights"),
-    "regression": Part(Regression, "loss penalty offset_ridge"),
+    "regression": Part(Regression, "loss penalty offset_ridge shift"),
     "loss": Part(Loss, "quantile"),
 }
 _KINDS = {part.kind: kind for kind, part in PARTS.items()}

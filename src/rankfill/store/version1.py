@@ -32,7 +32,7 @@ _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
         "summary",
         {},
         {"skipped": 0, "gaps_left": (), "kinds": (), "limits": (), "unpredicted": (), "ranks_by": "value"}
-        | {"unit": (), "units": 0, "time": (), "constant": (), "neighbours": ()},
+        | {"unit": (), "units": 0, "time": (), "constant": (), "neighbours": (), "rank_limited": False},
     ),
     "Fitted": ("fit", {"fit": "solution"}, {"columns": (), "not_applicable": (), "gap_words": (), "keys": None}),
     "Fit": ("solution", {"n_iter": "iterations"}, {}),
@@ -48,6 +48,7 @@ _RENAMED: dict[str, tuple[str, dict[str, str], dict[str, Any]]] = {
     "Given": ("standardiser", {}, {"reach": 50.0}),
     "Pattern": ("pattern features", {"given": "standardiser"}, {}),
     "PointModel": ("point estimate", {"scaled": "low_rank"}, {}),
+    "Regression": ("regression", {}, {"shift": 0.0}),
     "LowRank": ("low rank", {}, {}),
 }
 _STENCIL = 2.0 * 3.0 ** np.arange(6), np.array([-14, -6, -3, -2, -1, 1, 2, 3, 6, 14])

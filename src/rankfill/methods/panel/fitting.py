@@ -13,9 +13,9 @@ from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Context, Model
 from rankfill.methods.panel.constants import is_constant, unit_values
 from rankfill.methods.panel.model import PanelView
-from rankfill.methods.panel.rule import Evidence, Rule
+from rankfill.methods.panel.rule import Histories, Rule
 from rankfill.methods.panel.timescale import Timescale
-from rankfill.methods.panel.trial import Refit, Trial
+from rankfill.methods.panel.trial import Refit, UnitTrial
 from rankfill.methods.panel.variables import Variables, table_of
 from rankfill.methods.transforms.units import Units
 from rankfill.methods.validation import Gain
@@ -63,18 +63,18 @@ def refine_units(
             cols.remove(col)  # its levels have nothing more to tell
     variables = Variables.of(visits, table, cols, is_nominal, levels, units)
     rule, needs_rows = Rule.first(variables, np.array(constant, int), timescale), True
-    if len(variables) and (trial := Trial.of(entries, visits, context, refit, matrix.threads)):
+    if len(variables) and (trial := UnitTrial.of(entries, visits, context, refit, matrix.threads)):
         rule, needs_rows = _tried(rule, trial, len(visits) > _LARGE * len(trial.visits) and not is_nominal.any())
     del entries
     inner = with_rows() if needs_rows else factors
     context.progress("Fitting units", 0, None)
-    evidence = Evidence.screened(variables, visits, table, inner)
+    evidence = Histories.screened(variables, visits, table, inner)
     view = PanelView.of(evidence.fitted(rule), evidence, table, constants[:, visits.units], matrix.threads)
     known = np.pad(constants[:, : len(panel.keys.labels)], ((0, 0), (0, 1)), constant_values=np.nan)
     return replace(view, constants=known)
 
 
-def _tried(first: Rule, trial: Trial, may_spare: bool) -> tuple[Rule, bool]:
+def _tried(first: Rule, trial: UnitTrial, may_spare: bool) -> tuple[Rule, bool]:
     """The rule, and whether it needs the row model."""
     rule, misses = trial.run(first, trial.inner)
     if not may_spare or trial.inner is trial.inner.base:

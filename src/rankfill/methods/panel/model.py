@@ -13,7 +13,7 @@ from rankfill.execution.threads import run_all
 from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.panel.constants import middles, unit_values
 from rankfill.methods.panel.courses import Courses
-from rankfill.methods.panel.rule import Evidence, Rule
+from rankfill.methods.panel.rule import Histories, Rule
 from rankfill.methods.panel.spikes import suspects
 from rankfill.methods.panel.variables import blocks, codes_of, probabilities, table_of
 
@@ -37,7 +37,7 @@ class PanelView:
     known: Known | None = None
 
     @classmethod
-    def of(cls, rule: Rule, evidence: Evidence, table: Array, fixed: Array, threads: int = 1) -> PanelView:
+    def of(cls, rule: Rule, evidence: Histories, table: Array, fixed: Array, threads: int = 1) -> PanelView:
         """`table` has all the values, and `fixed` each row's value in each constant column, if that is known."""
         visits, variables, rows = evidence.visits, rule.variables, evidence.visits.rows
         means = np.full((len(table) + 1, len(visits) + 1), np.nan)
@@ -164,7 +164,7 @@ class PanelView:
         for own, col in zip(fixed, rule.constant, strict=True):
             new = unit_values(visits, table[col], len(rule.variables.levels[col]) > 0)
             np.copyto(own, new[visits.units], where=np.isnan(own))
-        evidence = Evidence(rule.variables, visits, values, inner, earlier)
+        evidence = Histories(rule.variables, visits, values, inner, earlier)
         view = PanelView.of(rule, evidence, table, fixed)
         return replace(view, constants=self.constants, courses=self._courses)
 
@@ -193,7 +193,7 @@ class PanelView:
 class Known:
     """What only draws, flags and new rows need, and a saved model lacks."""
 
-    evidence: Evidence
+    evidence: Histories
     own_shares: Array  # (variables, rows) of the estimate from the values, beside that from the residuals
     is_spike: Array  # as the view's tables
     are_empty: Array  # (constant columns, rows): whether the row's unit has no value there

@@ -73,7 +73,7 @@ class Estimates(NamedTuple):
 
 
 @record
-class Evidence:
+class Histories:
     """Some rows of a panel. Tables are (variables, rows), in order of unit and time."""
 
     variables: Variables
@@ -83,7 +83,7 @@ class Evidence:
     earlier: Array | None = None  # for new rows: what the fit predicts of them, as `Courses.at` gives it
 
     @classmethod
-    def screened(cls, variables: Variables, visits: Visits, table: Array, inner: Model) -> Evidence:
+    def screened(cls, variables: Variables, visits: Visits, table: Array, inner: Model) -> Histories:
         """Of a table's values, less those that are suspect."""
         values = variables.of_table(table)
         for place in np.flatnonzero(~variables.are_discrete).tolist():
@@ -92,7 +92,7 @@ class Evidence:
             values[place, suspects(visits, values[place], departures, inner, variables.cols[place])] = np.nan
         return cls(variables, visits, values, inner)
 
-    def take(self, places: Array) -> Evidence:
+    def take(self, places: Array) -> Histories:
         """Some whole units. For all of them it is the same evidence, with what it has cached."""
         if len(places) == len(self.visits):
             return self

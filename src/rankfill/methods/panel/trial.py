@@ -13,7 +13,7 @@ from rankfill.data.records import record
 from rankfill.execution.local import LocalMatrix
 from rankfill.execution.matrix import Matrix
 from rankfill.methods.base import Context, Model
-from rankfill.methods.panel.rule import COLD_PRIOR, PRIOR, Evidence, Rule
+from rankfill.methods.panel.rule import COLD_PRIOR, PRIOR, Histories, Rule
 from rankfill.methods.panel.variables import table_of
 from rankfill.methods.panel.visits import Visits
 from rankfill.methods.validation import Purpose, blend_weights, hold_out
@@ -28,7 +28,7 @@ _SOME_COLD = 0.05  # of the gaps: with fewer in series that are empty, such seri
 
 
 @record
-class Trial:
+class UnitTrial:
     """Some units, as a matrix of their own with its rows in order."""
 
     visits: Visits
@@ -37,7 +37,7 @@ class Trial:
     inner: Model  # of the rest
 
     @classmethod
-    def of(cls, entries: Entries, visits: Visits, context: Context, refit: Refit, threads: int) -> Trial | None:
+    def of(cls, entries: Entries, visits: Visits, context: Context, refit: Refit, threads: int) -> UnitTrial | None:
         visits = visits.take(visits.sample(max(_CELLS // entries.shape[COLS], _ROWS), context.seed, _LONGEST))
         places = np.full(entries.shape[ROWS], -1, np.int32)
         places[visits.rows] = np.arange(len(visits))
@@ -54,7 +54,7 @@ class Trial:
     def run(self, rule: Rule, inner: Model) -> tuple[Rule, list[Array]]:
         """The rule as these cells would have it, and each variable's squared misses on those like the real gaps."""
         variables, visits = rule.variables, self.visits
-        evidence = Evidence.screened(variables, visits, table_of(self.rest, visits, inner), inner)
+        evidence = Histories.screened(variables, visits, table_of(self.rest, visits, inner), inner)
         rule, truths = evidence.fitted(rule), variables.of_table(table_of(self.held, visits, inner))
         rule = _weighted(rule, evidence, truths)
         is_gap = np.isnan(truths) & np.isnan(evidence.values)
@@ -81,7 +81,7 @@ def _like_gaps(visits: Visits, entries: Entries, seed: int) -> Array:
     return (is_gap[lent] & borrows[units, None]) | is_whole[units]
 
 
-def _weighted(rule: Rule, evidence: Evidence, truths: Array) -> Rule:
+def _weighted(rule: Rule, evidence: Histories, truths: Array) -> Rule:
     """Each variable has its own weights where the unit has other values, and all share those where it has none."""
     warm, cold = [], [np.empty((3, len(PRIOR), 0))]
     for place, found in enumerate(evidence.estimates(rule)):

@@ -19,7 +19,7 @@ _WILDEST = 6.0  # standard deviations: outside an excursion, a larger residual r
 _TINY = np.finfo(float).tiny
 
 
-class Estimate(Protocol):
+class Predictor(Protocol):
     def moments(self, rows: Array, cols: Array) -> tuple[Array, Array]:
         """Each cell's mean and variance, given other cells."""
 
@@ -36,7 +36,7 @@ class Estimated(NamedTuple):
     is_bare: Array  # whether no series has a value at the cell's time
 
     @classmethod
-    def of(cls, estimates: Sequence[Estimate], is_bare: Array, rows: Array, cols: Array) -> Estimated:
+    def of(cls, estimates: Sequence[Predictor], is_bare: Array, rows: Array, cols: Array) -> Estimated:
         means, variances = zip(*(estimate.moments(rows, cols) for estimate in estimates), strict=True)
         return cls(np.array(means), np.array(variances), cols, is_bare[rows])
 
@@ -62,13 +62,13 @@ class Oriented:
 class Across:
     """The unordered model, corrected by its residuals at nearby times. It serves when one sensor is off."""
 
-    inner: Estimate
+    inner: Predictor
     times: Array
     residuals: Series  # in the inner model's standard deviations
     usual_variances: Array  # (cols,): of the inner model at observed cells, at most
 
     @classmethod
-    def fit(cls, entries: Entries, times: Array, inner: Estimate) -> Across:
+    def fit(cls, entries: Entries, times: Array, inner: Predictor) -> Across:
         """From entries by column, then row, with the field "is_excursion"."""
         predicted, variances = inner.moments(entries.rows, entries.cols)
         wildest, n_cols = np.where(entries.fields["is_excursion"], np.inf, _WILDEST), entries.shape[COLS]

@@ -14,7 +14,7 @@ _FEW = np.array([3.0, 30.0])  # simulated misses that a prior is worth: at one d
 
 
 @record
-class Layout:
+class Folding:
     """How entries, by time and series, become a standardised array of (cycles, phases, series)."""
 
     steps: Array  # each row's place in time
@@ -23,7 +23,7 @@ class Layout:
     scales: Array  # (cols,)
 
     @classmethod
-    def of(cls, entries: Entries, steps: Array, cycle: tuple[int, ...], has_own_units: bool) -> Layout:
+    def of(cls, entries: Entries, steps: Array, cycle: tuple[int, ...], has_own_units: bool) -> Folding:
         """`cycle` is the shape of one cycle, such as (7, 24)."""
         n_cols = entries.shape[COLS]
         groups = np.arange(n_cols) * has_own_units
@@ -49,14 +49,14 @@ class Layout:
 class Grid:
     """An estimate of each cell from all the others. The arrays have the layout's shape and units."""
 
-    layout: Layout
+    layout: Folding
     field: Field
     is_gap: Array
     means: Array
     variances: Array
 
     @classmethod
-    def fit(cls, entries: Entries, layout: Layout, first: Field, rng: np.random.Generator) -> Grid:
+    def fit(cls, entries: Entries, layout: Folding, first: Field, rng: np.random.Generator) -> Grid:
         array = layout.array(entries)
         field, start = first.learned(array, rng)
         return cls._solved(array, layout, field, start, rng)
@@ -66,7 +66,7 @@ class Grid:
         return self._solved(self.layout.array(entries), self.layout, self.field, self.means, rng)
 
     @classmethod
-    def _solved(cls, array: Array, layout: Layout, field: Field, start: Array, rng: np.random.Generator) -> Grid:
+    def _solved(cls, array: Array, layout: Folding, field: Field, start: Array, rng: np.random.Generator) -> Grid:
         """The misses in simulations give the variance of gaps that lie alike."""
         is_gap, least = np.isnan(array), np.broadcast_to(field.least_variances, array.shape)
         simulated = field.simulated(field.shocks(rng), is_gap)

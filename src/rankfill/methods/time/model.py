@@ -17,9 +17,9 @@ from rankfill.execution.shard import Shard, sort_lines
 from rankfill.methods import gaps
 from rankfill.methods.base import Context, Model
 from rankfill.methods.time.blend import Blend
-from rankfill.methods.time.estimates import Across, Along, Estimate, Estimated, Oriented
+from rankfill.methods.time.estimates import Across, Along, Estimated, Oriented, Predictor
 from rankfill.methods.time.field import Field
-from rankfill.methods.time.grid import Grid, Layout
+from rankfill.methods.time.grid import Folding, Grid
 from rankfill.methods.time.order import corner, grid_steps, in_steps, leading, ordered_axes
 from rankfill.methods.time.seasons import find_cycle, mean_courses
 from rankfill.methods.time.trust import are_marks, trusted
@@ -79,7 +79,7 @@ def refine_order(
     elif grid is not None:
         without, others = trial.blended(serves)
         grid, blend = (plan.grid(entries), blend) if _gains(misses, others) else (None, without)
-    estimates: tuple[Estimate, ...] = (across, along) if grid is None else (across, along, grid)
+    estimates: tuple[Predictor, ...] = (across, along) if grid is None else (across, along, grid)
     return TimeView(inner, axes, estimates, blend, _is_bare(entries), is_timed, has_marks)
 
 
@@ -105,7 +105,7 @@ class _Plan:
         return Along.fit(entries, self.times, mean_courses(entries, self.steps, math.prod(self.cycle), follows))
 
     def grid(self, entries: Entries) -> Grid:
-        layout = Layout.of(entries, self.steps[: entries.shape[ROWS]], self.cycle, self.has_own_units)
+        layout = Folding.of(entries, self.steps[: entries.shape[ROWS]], self.cycle, self.has_own_units)
         is_ordered = *[True] * (len(layout.shape) - 1), self.has_two_orders
         first = Field.first(layout.shape, is_ordered, self.has_own_units)
         return Grid.fit(entries, layout, first, np.random.default_rng(self.seed))
@@ -164,9 +164,7 @@ def _without(entries: Entries, cells: Entries) -> Entries:
 
 def _turned(entries: Entries, axis: int) -> Entries:
     """Between the matrix's own rows and columns, and time and series."""
-    return (
-        entries if axis == ROWS else replace(entries, rows=entries.cols, cols=entries.rows, shape=entries.shape[::-1])
-    )
+    return entries if axis == ROWS else entries.transposed()
 
 
 def _informing(matrix: Matrix, inner: Model, units: Units | None, axes: tuple[int, ...]) -> tuple[Entries, bool]:

@@ -8,7 +8,7 @@ from rankfill.data.entries import COLS, ROWS, Array, Entries
 from rankfill.data.records import record
 from rankfill.methods.base import BaseModel, Model
 from rankfill.methods.time.blend import Blend
-from rankfill.methods.time.estimates import Estimate, Estimated
+from rankfill.methods.time.estimates import Estimated, Predictor
 from rankfill.methods.time.tabulated import Tabulated
 
 _UNEXPLAINED = 5.0  # standard deviations from its neighbours, at which a value is as likely wrong as a mark
@@ -20,7 +20,7 @@ class TimeView:
 
     inner: Model
     axes: tuple[int, ...]  # those that are ordered; first, the one that counts as time
-    estimates: tuple[Estimate, ...]
+    estimates: tuple[Predictor, ...]
     blend: Blend
     is_bare: Array  # by time: whether no series has a value
     is_timed: Array  # by column: whether order says anything of it

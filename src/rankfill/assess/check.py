@@ -39,7 +39,7 @@ class Check:
         rivals = baselines_for(yardstick, dataset.line(None if dataset.panel else fit.settings["ordered"]))
         context, guesses, shapes = Context(fit.settings["seed"], symmetric=dataset.mirror), [], []
         for part in parts:
-            holdout = hold_out(dataset.matrix, context, Purpose.CALIBRATION, part.share, part.repeat)
+            holdout = hold_out(dataset.matrix, context, Purpose.CALIBRATION, part.share, part.repeat, part.along)
             guesses.append([part.predicted, *(baseline(holdout.train, part.entries) for baseline in rivals.values())])
             shapes.append(_shapes_at(part.entries, holdout))
         exam = Exam.of(dataset, yardstick, Entries.join([part.entries for part in parts]), np.concatenate(shapes))

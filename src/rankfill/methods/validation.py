@@ -50,19 +50,21 @@ class Holdout:
         return self.held.values - model.predict(self.held.rows, self.held.cols)
 
 
-def hold_out(matrix: Matrix, context: Context, purpose: Purpose, share: float = SHARE, repeat: int = 0) -> Holdout:
+def hold_out(
+    matrix: Matrix, context: Context, purpose: Purpose, share: float = SHARE, repeat: int = 0, along: int | None = None
+) -> Holdout:
     """Hold out about `share` of the cells, each with all its repeats. Each `repeat` draws other cells.
 
-    Cells that are to judge the final fills are held out in the shape of the real gaps.
+    Cells that are to judge the final fills are held out in the shape of the real gaps: if an axis is in order, as runs
+    `along` it.
     """
-    seed, quiet = (
-        context.seed + purpose + repeat,
-        replace(context, start=None, progress=no_progress, checkpoint=NoCheckpoint()),
-    )
+    seed = context.seed + purpose + repeat
+    quiet = replace(context, start=None, progress=no_progress, checkpoint=NoCheckpoint())
     is_final = purpose in (Purpose.EVALUATION, Purpose.CALIBRATION)
     mirror = context.symmetric if is_final else None  # in a trial, no model joins a cell to its mirror image
     share = share if mirror is None else share / 2
-    train, held, weights = (is_final and _like_gaps(matrix, share, seed)) or (*matrix.split(share, seed), None)
+    shaped = is_final and (_like_gaps(matrix, share, seed) if along is None else _like_runs(matrix, share, seed, along))
+    train, held, weights = shaped or (*matrix.split(share, seed), None)
     if mirror is not None:  # a cell takes its mirror image with it, and the diagonal is unlike any gap
         train, held = without_cells(train, mirror.of_entries(held)), held.measured()
         is_off = ~mirror.is_diagonal(held.rows, held.cols)
@@ -70,6 +72,15 @@ def hold_out(matrix: Matrix, context: Context, purpose: Purpose, share: float = 
     if not train.size:
         return Holdout(matrix, held.take(slice(0)), quiet)
     return Holdout(train, held.measured(), quiet, weights=weights)
+
+
+def _like_runs(matrix: Matrix, share: float, seed: int, axis: int) -> tuple[Matrix, Entries, None]:
+    """The rest, and the cells under moved runs of gaps. A matrix and its transpose lose the same ones."""
+    entries = matrix.entries()
+    entries = entries.take(np.argsort(entries.cell_numbers(1 - axis), kind="stable"))
+    by_time = entries if axis == ROWS else entries.transposed()
+    held = entries.take(gaps.under_moved_runs(by_time, share, np.random.default_rng(seed)))
+    return without_cells(matrix, held), held, None
 
 
 def _like_gaps(matrix: Matrix, share: float, seed: int) -> tuple[Matrix, Entries, Array] | None:

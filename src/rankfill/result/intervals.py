@@ -40,7 +40,7 @@ _COLLAPSED = 0.01  # a refit's standard deviation over the model's: with fewer c
 
 @record
 class HeldOut:
-    """The measured cells that `hold_out` gave for this share and repeat, and what a fit without them predicted."""
+    """The measured cells that `hold_out` gave for this share, repeat and axis, and a refit's answers for them."""
 
     entries: Entries
     predicted: Array
@@ -49,6 +49,7 @@ class HeldOut:
     weights: Array  # how many of the real gaps each stands for, relative to the others
     share: float
     repeat: int
+    along: int | None
 
 
 @record
@@ -127,7 +128,8 @@ def calibrate(fit: Fit, matrix: Matrix, context: Context) -> tuple[Calibration, 
 
 
 def _held_out(fit: Fit, matrix: Matrix, context: Context, share: float, repeat: int) -> HeldOut | None:
-    holdout = hold_out(matrix, context, Purpose.CALIBRATION, share, repeat)
+    along = fit.details.get("ordered", (None,))[0]
+    holdout = hold_out(matrix, context, Purpose.CALIBRATION, share, repeat, along)
     if fit.settled is None or len(holdout.held) == 0:
         return None
     refit = fit.settled.fit(holdout.train, holdout.context).model
@@ -135,7 +137,7 @@ def _held_out(fit: Fit, matrix: Matrix, context: Context, share: float, repeat: 
     held = holdout.held.take(is_usable)
     traits, scores = _traits(_uncalibrated(refit, holdout.train), held.rows, held.cols), refit.standard_scores(held)
     weights = np.ones(len(held)) if holdout.weights is None else holdout.weights[is_usable]
-    return HeldOut(held, refit.predict(held.rows, held.cols), factor * scores, traits, weights, share, repeat)
+    return HeldOut(held, refit.predict(held.rows, held.cols), factor * scores, traits, weights, share, repeat, along)
 
 
 def _uncalibrated(model: Pipeline, matrix: Matrix) -> Calibration:

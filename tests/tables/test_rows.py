@@ -128,6 +128,10 @@ def test_a_wide_table_is_not_given_to_whole_rows_for_having_been_seen(shape):
     assert rankfill.complete(noise).details["refiner"] == "none"
 
 
+def test_a_square_matrix_of_low_rank_is_left_to_the_factors(tables):
+    assert rankfill.complete(tables.hide(tables.low_rank(300, 300, 3, noise=1))).details["refiner"] == "none"
+
+
 def test_a_row_with_no_value_gets_its_columns_own_spread(tables):
     seen = tables.hide(tables.curved(800))
     seen[0] = np.nan

@@ -24,6 +24,7 @@ from rankfill.methods.validation import Gain, blend_weights, one_at_a_time, samp
 
 _TRIAL_CELLS, _FITTED_CELLS = 100_000, 400_000  # of a group's rows: those that it is tried on, and fitted to
 _MOST_SLOTS, _MOST_GAPS = 320, 64  # of a group, and of its typical row: a row costs gaps^2 x slots
+_ROWS_A_SLOT = 2  # with fewer, a regression all but passes through its rows, and held-out misses cannot be told
 _MOST_INDICATORS = 31  # of one column. Rarer levels are told by the forests, and inform other columns as one
 _SPARSEST = 0.05, 0.3  # the share of cells observed that whole rows need: in a table, and on a shared scale
 _FEWEST_VALUES = 3  # in a column
@@ -60,7 +61,7 @@ def fit_rows(
     is_needed |= support is not None and bool(np.diff(support.pointers).any())
     if not is_needed and used_cols > max(_MOST_SLOTS, used_rows):
         return None  # a group's regressions would rest on few rows, where the factors draw on every column
-    if not is_needed and (used_rows * used_cols > 2 * _TRIAL_CELLS or used_cols > _MOST_SLOTS):
+    if not is_needed and (used_rows * used_cols > 2 * _TRIAL_CELLS or used_cols > _most_slots(used_rows)):
         context.progress("Trying whole rows", 0, None)
         if not plan.fitted(_TRIAL_CELLS // width, rng, most_groups=1).is_better:
             return None
@@ -69,6 +70,10 @@ def fit_rows(
     if not fitted.groups or not (is_needed or fitted.is_better):
         return None
     return RowView.of(factors, fitted.groups, fitted.weights, features, _every_row(matrix, fitted, features))
+
+
+def _most_slots(n_rows: int) -> float:
+    return float(np.clip(n_rows / _ROWS_A_SLOT, _MOST_GAPS, _MOST_SLOTS))
 
 
 @record
@@ -132,7 +137,7 @@ class _Plan:
         """The columns that vary, in as few groups as their cost allows. Those with like factors stay together."""
         cols = np.flatnonzero((statistics.count >= _FEWEST_VALUES) & (statistics.scale > 0))
         slots = (self._n_levels()[cols] - 1).clip(1, _MOST_INDICATORS)
-        costs = np.maximum(slots / _MOST_SLOTS, slots * (1 - statistics.count[cols] / n_rows) / _MOST_GAPS)
+        costs = np.maximum(slots / _most_slots(n_rows), slots * (1 - statistics.count[cols] / n_rows) / _MOST_GAPS)
         if costs.sum() <= 1:
             return [cols] * (len(cols) > 0)
         loadings = np.pad(self.factors.base.linear.col_factors[cols], ((0, 0), (0, 2)))

@@ -109,7 +109,7 @@ class RowView:
         return RowView.of(self.inner.fold_in(numbers, features), self.groups, self.weights, own, solved)
 
     def _of_numbers(self, group: Group, solved: Answers, entries: Entries, places: Array) -> Array:
-        """A value is ordinary if either the blend or the screen, which sees only straight lines, can explain it."""
+        """By the mean log odds of the blend, which is too sure of tied columns, and of the screen, which is blunter."""
         warp, screen, rows, cols = group.encoding.warp, group.joint.screen, entries.rows, entries.cols
         means, values = self.predict(rows, cols), warp.forward(entries.values, places)
         variances = self._variance_about(means, rows, cols) * np.square(warp.slope(means, places))
@@ -120,8 +120,8 @@ class RowView:
         by_screen = screen.odds(
             values, given.means[at, places], row_scaled(slots, given)[at, places], places, screen.tails
         )
-        with np.errstate(divide="ignore"):
-            return 1 / (1 + (1 / by_blend + 1 / by_screen) / 2)
+        odds = np.sqrt(by_blend) * np.sqrt(by_screen)
+        return odds / (1 + odds)
 
     def _variance_about(self, means: Array, rows: Array, cols: Array) -> Array:
         others, deviations = self.inner.variance(rows, cols), self._tables[1][rows, cols]

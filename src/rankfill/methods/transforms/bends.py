@@ -19,6 +19,7 @@ _STRONG = 20  # nine decades: more is for values such as the constants of physic
 _STRENGTHS = np.array(
     [*product([*range(8), *range(8, _STRONG + 1, 3)], range(8)), *product([26, 34, 50, 80, 130], [0])], float
 )
+_WILD = 1e6  # times the next quantile in size: bent up to there, the other values would be lost in rounding
 _FAINT = 1e-3  # a strength that is as good as none
 _WORTH = 0.05, 0.15  # nats a value: a bend that gains the first is not made, and from the second it is made in full
 _SHARPNESS = 100.0  # strengths are averaged by their likelihood, as if it came from this many values
@@ -38,6 +39,9 @@ class Strengths:
     @classmethod
     def fit(cls, quantiles: Array, least: Array, greatest: Array) -> Strengths:
         """From (columns, evenly spaced quantiles), which leave gross errors out."""
+        sizes = np.sort(np.abs(quantiles))[:, -2:]
+        is_wild = (sizes[:, :1] > 0) & (np.abs(quantiles) / _WILD > sizes[:, :1])  # a short column's is a single value
+        quantiles = np.where(is_wild, np.copysign(sizes[:, :1], quantiles), quantiles)
         greatest, bulk = np.maximum(greatest, -least).clip(0), np.abs(quantiles).max(1)  # an empty column has none
         strengths, gain = np.zeros((2, len(greatest))), np.zeros(len(greatest))
         may = quantiles[:, -1] > quantiles[:, 0]

@@ -54,6 +54,7 @@ class Power:
 
         ends = boxcox([_FLOOR, _ROOM * self.greatest], self.power)
         own = (inv_boxcox((means + _NODES * np.sqrt(variances)).clip(*ends), self.power) - self.shift) * self.least
+        own = own.clip(0)  # a bend throws anything less far out
         own = own if self.units is None else self.units.forward(own, np.array([self.col]))
         means = _WEIGHTS @ own
         return means, _WEIGHTS @ np.square(own - means) + 1e-30

@@ -136,6 +136,8 @@ def _held_out(fit: Fit, matrix: Matrix, context: Context, share: float, repeat: 
     factor, is_usable = _compared(refit, fit.model, holdout.held)
     held = holdout.held.take(is_usable)
     traits, scores = _traits(_uncalibrated(refit, holdout.train), held.rows, held.cols), refit.standard_scores(held)
+    if along is not None:  # runs that gather at an end thin those times, so thinness there would only stand for a run
+        traits[:, 3 * along : 3 * along + 2] = 0
     weights = np.ones(len(held)) if holdout.weights is None else holdout.weights[is_usable]
     return HeldOut(held, refit.predict(held.rows, held.cols), factor * scores, traits, weights, share, repeat, along)
 

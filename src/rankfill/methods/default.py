@@ -23,6 +23,7 @@ from rankfill.methods.pipeline import Fit, Pipeline
 from rankfill.methods.rows.fitting import fit_rows
 from rankfill.methods.sorting import InTimeOrder, are_unsorted
 from rankfill.methods.time.model import refine_order
+from rankfill.methods.time.view import TimeView
 from rankfill.methods.transforms.exact import Exact
 from rankfill.methods.transforms.preparation import Preparation, prepare
 
@@ -91,6 +92,7 @@ class _Prepared:
 
     settings: RobustBayes
     preparation: Preparation
+    ordered: TimeView | None = None  # of the whole matrix, whose weights a refit keeps
 
     def fit(self, matrix: Matrix, context: Context, start: Start | None = None) -> Fit:
         settings, preparation = self.settings, self.preparation
@@ -110,7 +112,7 @@ class _Prepared:
         again = replace(settings, max_rank=most, refine="table" in views)
         refit = partial(replace(self, settings=again)._of_part, inner, context)
         context = replace(context, seeks_order=context.seeks_order and settings.refine and (matrix.lightest or 1) >= 1)
-        if ordered := refine_order(numbers, model, context.times, preparation.units, context, refit):
+        if ordered := refine_order(numbers, model, context.times, preparation.units, context, refit, self.ordered):
             model, views = ordered, [*views, ordered.name]
         limits = preparation.limits_beside(factors, inner, context.seed)
         limits = limits if context.bounds is None else context.bounds.over(limits)
@@ -125,7 +127,7 @@ class _Prepared:
             details |= {"resumed": is_resumed, "basis_entries": start.entries if is_resumed else matrix.size}
         if context.panel is not None:
             details["constant"] = tuple(panel.rule.constant.tolist())
-        settled = replace(self, settings=replace(settings, max_rank=most))
+        settled = replace(self, settings=replace(settings, max_rank=most), ordered=ordered)
         return Fit(Pipeline(model, preparation.units, limits, support, exact), converged, sweeps, details, settled)
 
     def _of_part(self, matrix: Matrix, context: Context, cut: Callable[[Matrix], Matrix]) -> Model:

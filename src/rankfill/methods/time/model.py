@@ -44,16 +44,18 @@ def refine_order(
     units: Units | None,
     context: Context | None = None,
     refit: Refit | None = None,
+    settled: TimeView | None = None,
 ) -> TimeView | None:
     """The refined model, or None if order tells nothing. Gross errors inform no neighbour.
 
     `times` are the rows'. The context may give the columns', or allow a search. Without `refit`, held-out cells cannot
-    judge the inner model, so it serves only the series that their own values say nothing of.
+    judge the inner model, so it serves only the series that their own values say nothing of. A fit of fewer cells
+    keeps the weights of the `settled` view: its own would suit other gaps, and its misses would stand for no others.
     """
     context = context or Context()
     is_table = units is not None and bool((units.scale[:-1] != 1).any())
     given = times, context.col_times
-    axes = ordered_axes(matrix, given, context.seeks_order and not is_table)
+    axes = settled.axes if settled else ordered_axes(matrix, given, context.seeks_order and not is_table)
     if not axes:
         return None
     axis, known = axes[0], given[axes[0]]
@@ -61,6 +63,9 @@ def refine_order(
     times = np.arange(float(matrix.shape[axis])) if known is None else in_steps(known)
     plan = _Plan.of(entries, times, is_table and axis == ROWS, len(axes) > 1, context.seed)
     across, along = Across.fit(entries, times, Oriented(inner, axis)), plan.along(entries)
+    if settled is not None:
+        again = (across, along, plan.grid(entries)) if len(settled.estimates) > 2 else (across, along)
+        return replace(settled, inner=inner, estimates=again, is_bare=_is_bare(entries), has_marks=has_marks)
     has_pattern = (along.levels.shares.any(1) & (along.levels.variances > 0)) | plan.is_seasonal
     if not (is_timed := has_pattern | across.residuals.shares.any(1)).any():
         return None

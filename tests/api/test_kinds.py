@@ -156,8 +156,24 @@ def test_padding_and_the_storage_of_accents_make_no_new_level():
         {"town": ["Z\u00fcrich", "Zu\u0308rich", " Bern", "Bern", "BERN"] * 4, "code": ["1", "2"] * 10}
     )
     container = wrap(frame)
-    assert [column.levels for column in container.columns] == [("BERN", "Bern", "Z\u00fcrich"), ("1", "2")]
-    assert "differ only in case" in container.notes[0]
+    assert [column.levels for column in container.columns] == [("Bern", "Z\u00fcrich"), ("1", "2")]
+
+
+@pytest.mark.parametrize(
+    ("typed", "levels"),
+    [
+        (["Yes", "Yes", "YES", "yes.", "No", "No", "no"], ("No", "Yes")),
+        (["AA", "Aa", "aa"], ("AA", "Aa", "aa")),
+        (["AABB", "AaBb", "aabb"], ("AABB", "AaBb", "aabb")),
+    ],
+)
+def test_letter_case_makes_a_new_level_only_in_codes(typed, levels):
+    frame = pd.DataFrame({"answer": [*typed * 5, None], "size": np.sqrt(np.arange(5 * len(typed) + 1))})
+    fit = rankfill.complete(frame)
+    assert tuple(fit.schema().levels["answer"]) == levels
+    assert ("differ only in case" in str(fit)) == (len(levels) == 3)
+    assert fit.filled().answer[:-1].tolist() == typed * 5
+    assert fit.fold_in(frame.iloc[2:3]).summary().observed == 2
 
 
 def test_too_many_levels_pass_through():

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -311,7 +313,7 @@ def _as_declared(
 
 
 def _check_levels(where: str, column: TypedColumn, declared: Column, own: tuple[Any, ...]) -> None:
-    if declared.levels and (odd := [level for level in own if level not in declared.levels]):
+    if declared.levels and (odd := list(compress(own, np.isnan(_codes_among(own, declared.levels))))):
         raise InputError(f"{where} holds {shown(odd[0])}, which is not among its levels. List it, or correct the cell.")
     most = 2 if declared.kind == "binary" else MOST_CODES
     if len(own) > most:
@@ -327,15 +329,27 @@ def _check_levels(where: str, column: TypedColumn, declared: Column, own: tuple[
 
 def _recoded(column: TypedColumn, own: tuple[Any, ...], levels: tuple[Any, ...]) -> TypedColumn:
     """The cells, whose distinct values are `own`, as codes of `levels`. A cell of any other level is skipped."""
-    code_of, is_present = {level: code for code, level in enumerate(levels)}, ~np.isnan(column.values)
+    is_present = ~np.isnan(column.values)
     present, codes = column.values[is_present], np.full(len(is_present), np.nan)
     places = present.astype(int) if column.levels else np.searchsorted(np.array(own, float), present)
-    codes[is_present] = np.array([code_of.get(level, np.nan) for level in own])[places]
+    codes[is_present] = _codes_among(own, levels)[places]
     skipped = (is_present & np.isnan(codes)) | (False if column.skipped is None else column.skipped)
     spelled = dict(zip(own, column.spellings, strict=False))
     spellings = tuple(spelled.get(level, str(level)) for level in levels)
     found = replace(column, values=codes, holds="levels", levels=levels, spellings=spellings, censoring=None)
     return replace(found, skipped=skipped if skipped.any() else None)
+
+
+def loosely(level: Any) -> Any:
+    """A level without what people type differently: letter case, the width of letters, and a closing full stop."""
+    return unicodedata.normalize("NFKC", level).casefold().removesuffix(".") if isinstance(level, str) else level
+
+
+def _codes_among(own: tuple[Any, ...], levels: tuple[Any, ...]) -> Array:
+    """Each one's place among the levels, or NaN. The same spelling goes before a like one."""
+    alike = {loosely(level): code for code, level in enumerate(levels)}
+    same = {level: code for code, level in enumerate(levels)}
+    return np.array([same.get(level, alike.get(loosely(level), np.nan)) for level in own], float)
 
 
 def plain_number(number: float) -> float:

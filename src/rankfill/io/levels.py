@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankfill.data.columns import MOST_CODES, TypedColumn
+from rankfill.data.columns import MOST_CODES, TypedColumn, loosely
 from rankfill.data.entries import Array
 from rankfill.io import arrow
 from rankfill.io.arrow import Cells
@@ -25,6 +26,7 @@ _ABOVE = re.compile(
     rf"(?:>=?|≥|over|above|more than)\s*{_NUMBER}|{_NUMBER}(?:\+|or more|or older|and over|plus)\D{{0,12}}"
 )
 _POINT = re.compile(_NUMBER)
+_CODE = 2  # letters
 _NOTHING = ("none", "never")  # the band below all others
 
 
@@ -50,6 +52,7 @@ def read_levels(cells: Cells, missing: Missing, is_gap: Callable[[str], bool]) -
         own = arrow.take(distinct, used).to_pylist()
     else:
         own = arrow.label_values(arrow.take(texts, used)).tolist()
+        own = own if is_ordered else _merged(own, counts[used])
     levels = list(dict.fromkeys(own))
     bands = None if is_ordered else in_bands(levels)
     levels = levels if is_ordered else bands or sorted(levels)
@@ -62,6 +65,18 @@ def read_levels(cells: Cells, missing: Missing, is_gap: Callable[[str], bool]) -
 
 def _text(is_present: Array, has_too_many: bool = False) -> TypedColumn:
     return TypedColumn(np.where(is_present, 0.0, np.nan), "too many labels" if has_too_many else "text")
+
+
+def _merged(own: list[str], counts: Array) -> list[str]:
+    """Words that are only typed differently take their commonest form. In codes such as Aa and aa, case counts."""
+    keys = list(map(loosely, own))
+    uses = Counter(keys)
+    typed = [word for word, key in zip(own, keys, strict=True) if uses[key] > 1]
+    is_plain = all(word in (word.upper(), word.lower(), word.title(), word.capitalize()) for word in typed)
+    if not typed or max(map(len, keys)) <= _CODE or not is_plain:
+        return own
+    commonest = {key: word for _, word, key in sorted(zip(counts.tolist(), own, keys, strict=True))}
+    return [commonest[key] for key in keys]
 
 
 def _commonest(levels: list[Any], own: list[Any], spelled: list[str], counts: Array) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ from rankfill.methods.validation import PLENTY, SHARE, Purpose, hold_out
 _REFINED_SHARE = 0.05  # a refiner leans on a cell's nearest neighbours, and misses them sooner
 _ENOUGH = 6_000  # held-out cells, which pin a 90% interval's coverage to 0.4 points
 _MAX_REFITS = 4  # of small data, which has too few cells to hold enough out at once
+_RUN_REFITS = 3  # times as many where runs are held out, since the cells of a run err alike
 _TYPICAL = 0.8  # the mean size of a normal score, which stands for a label's
 _FEW = 30  # scores; below this many, their spread is not believed to be narrower than the model's own
 _KEPT = 4_001  # quantiles of the scores
@@ -121,7 +122,8 @@ def calibrate(fit: Fit, matrix: Matrix, context: Context) -> tuple[Calibration, 
     """Refit without some cells, and learn from their scores. Small data is refitted several times."""
     can_spare = fit.model.core is not fit.model.base and matrix.size * _REFINED_SHARE * _MAX_REFITS > _ENOUGH
     share = min(_REFINED_SHARE if can_spare else SHARE, PLENTY / matrix.size)
-    repeats = range(min(_MAX_REFITS, math.ceil(_ENOUGH / share / matrix.size)))
+    most = _MAX_REFITS * (_RUN_REFITS if "ordered" in fit.details else 1)
+    repeats = range(min(most, math.ceil(_ENOUGH / share / matrix.size)))
     with serial_blas():
         parts = tuple(filter(None, (_held_out(fit, matrix, context, share, repeat) for repeat in repeats)))
         return _learned(_uncalibrated(fit.model, matrix), parts), parts

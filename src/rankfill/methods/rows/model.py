@@ -109,7 +109,7 @@ class RowView:
         return RowView.of(self.inner.fold_in(numbers, features), self.groups, self.weights, own, solved)
 
     def _of_numbers(self, group: Group, solved: Answers, entries: Entries, places: Array) -> Array:
-        """By the mean log odds of the blend, which is too sure of tied columns, and of the screen, which is blunter."""
+        """The blend is too sure of tied columns. Where the screen doubts more, the log odds go halfway to its own."""
         warp, screen, rows, cols = group.encoding.warp, group.joint.screen, entries.rows, entries.cols
         means, values = self.predict(rows, cols), warp.forward(entries.values, places)
         variances = self._variance_about(means, rows, cols) * np.square(warp.slope(means, places))
@@ -120,7 +120,7 @@ class RowView:
         by_screen = screen.odds(
             values, given.means[at, places], row_scaled(slots, given)[at, places], places, screen.tails
         )
-        odds = np.sqrt(by_blend) * np.sqrt(by_screen)
+        odds = np.sqrt(by_blend) * np.sqrt(np.minimum(by_screen, by_blend))
         return odds / (1 + odds)
 
     def _variance_about(self, means: Array, rows: Array, cols: Array) -> Array:

@@ -91,7 +91,7 @@ class Problem:
     def is_thin(self) -> bool:
         """Whether the lines of the longer axis have few entries, while those of the shorter have plenty."""
         long, short = (self.matrix.size / len(self.lines[axis].occupied) for axis in self.order)
-        return long < _THIN and short > _PLENTY and not self.column_noise
+        return long < _THIN < min(self.matrix.shape) and short > _PLENTY and not self.column_noise
 
     @property
     def order(self) -> tuple[int, int]:

@@ -308,7 +308,9 @@ def test_the_imputer_takes_labels(convert):
     assert filled.notna().all(axis=None)
     assert (filled["visits"] % 1 != 0).any()
     np.testing.assert_array_equal(filled["missingindicator_sex"], FRAME["sex"][90:].isna())
-    encoder = make_column_transformer((OneHotEncoder(), ["sex", "site", "age", "size"]), remainder="passthrough")
+    encoder = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), ["sex", "site", "age", "size"]), remainder="passthrough"
+    )
     assert make_pipeline(LowRankImputer(), encoder, Ridge()).fit(frame, TRUTH["x"]).score(frame, TRUTH["x"]) > 0.9
 
 

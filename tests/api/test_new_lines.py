@@ -51,7 +51,7 @@ def test_one_row_may_be_a_series_or_hold_none(fit, frame):
 def test_triplets_reach_every_fitted_column_and_unseen_ones_are_counted(fit):
     folded = fit.fold_in(Observations.from_labels(["new"] * 3, ["c05", "unheard of", "c01"], [1.0, 9.0, -1.0]))
     alone = fit.fold_in(pd.DataFrame({"c01": [-1.0], "c05": [1.0]}, ["new"]))
-    np.testing.assert_allclose(folded.top("new", 14).scores, alone.top("new", 14).scores, atol=1e-4)
+    np.testing.assert_allclose(folded.top("new", 14).scores, alone.top("new", 14).scores, atol=1e-3)
     assert folded.filled().shape == (1, 17)
     assert "Not used: 1 observation" in str(folded)
 

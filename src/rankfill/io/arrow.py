@@ -67,7 +67,7 @@ def to_numpy(cells: Cells) -> Array:
     if cells.null_count:
         cells = pc.fill_null(cells, pc.cast(text("nan"), cells.type))
     chunks = [chunk for chunk in getattr(cells, "chunks", [cells]) if len(chunk)]  # an empty one has no buffer
-    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks] or [np.empty(0, cells.type.to_pandas_dtype())])
+    return np.concatenate(list(map(np.from_dlpack, chunks or [from_numpy(np.zeros(1)).cast(cells.type)])))[: len(cells)]
 
 
 def whole(cells: Cells) -> Cells:

@@ -152,7 +152,11 @@ class ArrowFrame(Frame):
         super().__init__(Labels(self._arrow.column_names), declarations)
 
     def _cells(self, place: int) -> tuple[Cells, Notation]:
-        return self._arrow[place], _TYPED
+        cells = self._arrow[place]
+        if self._frame is not None and self._frame[:, place].dtype == nw.Enum:  # older Polars exports it as unordered
+            whole = arrow.whole(cells)
+            cells = pa.DictionaryArray.from_arrays(whole.indices, whole.dictionary, ordered=True)
+        return cells, _TYPED
 
     def rebuild(self, changes: Changes) -> Any:
         fills, columns = Fills(self._values, changes), self._arrow.columns

@@ -139,6 +139,11 @@ def test_a_word_is_a_gap_only_where_numbers_have_it_for_one(tmp_path, gap, optio
     assert data.empty[:, 1].sum() == (5 if is_level else 10)
 
 
+def test_bands_beside_an_answer_in_words_are_levels():
+    hours = pd.DataFrame({"tv": ["<1", "1", "2", "5+", "do not watch"] * 8, "age": np.sqrt(np.arange(40))})
+    assert len(wrap(hours).columns[0].levels) == 5
+
+
 def test_a_column_of_two_levels_never_names_the_rows(tmp_path):
     data = read(tmp_path, FRAME[["sex", "x", "y"]].to_csv(index=False))
     assert rankfill.complete(data, rankfill.Spectral(rank=1)).row_labels is None

@@ -100,6 +100,13 @@ def in_bands(levels: Sequence[Any]) -> list[str] | None:
     return ordered if ranges and are_apart and not is_hedged else None
 
 
+def has_bands(levels: Sequence[str], odd: int) -> bool:
+    """Whether all are bands, or all but an answer or two in words. `odd` of them are no numbers or bounds."""
+    spanned = [level for level in levels if _span(level.lower())]
+    words = len(levels) - len(spanned)
+    return (not words or words < min(odd, 3)) and in_bands(spanned) is not None
+
+
 def _span(text: str) -> tuple[float, float] | None:
     if text in _NOTHING:
         return -math.inf, -math.inf

@@ -15,7 +15,7 @@ from rankfill.io import arrow
 from rankfill.io.arrow import Cells
 from rankfill.io.cells import CellType, Missing, count_codes, mixed_units, parse_booleans, parse_numbers
 from rankfill.io.dates import parse_dates, stored_dates
-from rankfill.io.levels import in_bands
+from rankfill.io.levels import has_bands
 
 _FLAG = r"([\d:])(?: [bcdefnpruz]{1,3}| ?[*#]{1,3})\s*$"  # Eurostat's letters, and footnote marks
 _LIST = r"^\s*-?[\d.]+(\s*[;|]\s*-?[\d.]+)+\s*$"
@@ -84,7 +84,8 @@ class Notation:
             return False
         distinct = pc.unique(pc.utf8_trim_whitespace(arrow.as_text(cells)))
         distinct = distinct.filter(self.missing.is_present(distinct))
-        return 1 < len(distinct) <= MOST_CODES and in_bands(distinct.to_pylist()) is not None
+        odd = 0 if column.unreadable is None else pc.count_distinct(arrow.take(cells, column.unreadable)).as_py()
+        return 1 < len(distinct) <= MOST_CODES and has_bands(distinct.to_pylist(), odd)
 
     def _numbers(self, cells: Cells, is_first: bool) -> TypedColumn | None:
         """A column of text as numbers, unless it is text after all."""

@@ -76,7 +76,9 @@ def test_a_share_keeps_to_its_natural_end(end):
 
 
 def test_a_bend_is_undone_exactly_and_goes_on_straight():
-    bend = Bend(*np.array([[0.01, 5, 1, 2], [np.inf, 101, np.inf, np.inf], [200, 100.5, 0, 200]]), np.arange(4) == 3)
+    bend = Bend(
+        *np.array([[0.01, 5, 1, 2], [np.inf, 101, np.inf, np.inf], [200, 100.5, 0, 200]]), np.array([0, 0, 0, 60.0])
+    )
     values, cols = np.array([-1e3, -50, 0, 0.3, 99, 150, 1e3, 1e6])[:, None] * np.ones(4), np.arange(4)
     bent = bend.forward(values, cols)
     assert (np.diff(bent, axis=0) > 0).all()

@@ -116,7 +116,7 @@ PARTS = {
     "categorical feature": Part(Categorical, "name levels shares"),
     "pipeline": Part(Pipeline, "units limits support exact", view="core"),
     "units": Part(Units, "centre scale bend", log_floor="floor"),
-    "bend": Part(Bend, "shift pole top is_signed"),
+    "bend": Part(Bend, "shift pole top depth"),
     "limits": Part(Limits, "low high"),
     "support": Part(Support, "kinds pointers levels"),
     "noise": Part(Noise, "variances shares dead_zone"),

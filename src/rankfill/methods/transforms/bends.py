@@ -33,7 +33,7 @@ class Strengths:
     strengths: Array  # (2, columns)
     bulk: Array  # the largest quantile in size, up to which the first strength is measured
     greatest: Array  # in size
-    is_signed: Array
+    sides: Array  # (2, columns): the greatest positive and negative value in size, as shares of that
     gain: Array  # in nats a value, over the identity
 
     @classmethod
@@ -42,7 +42,9 @@ class Strengths:
         sizes = np.sort(np.abs(quantiles))[:, -2:]
         is_wild = (sizes[:, :1] > 0) & (np.abs(quantiles) / _WILD > sizes[:, :1])  # a short column's is a single value
         quantiles = np.where(is_wild, np.copysign(sizes[:, :1], quantiles), quantiles)
-        greatest, bulk = np.maximum(greatest, -least).clip(0), np.abs(quantiles).max(1)  # an empty column has none
+        sides, bulk = np.array([greatest, -least]).clip(0), np.abs(quantiles).max(1)  # an empty column has none
+        greatest = sides.max(0)
+        sides = np.divide(sides, greatest, out=np.zeros(sides.shape), where=greatest > 0)
         strengths, gain = np.zeros((2, len(greatest))), np.zeros(len(greatest))
         may = quantiles[:, -1] > quantiles[:, 0]
         with np.errstate(over="ignore"):
@@ -59,7 +61,7 @@ class Strengths:
         odds = np.exp(_SHARPNESS * (scores - scores.max(0)))
         strengths[:, may] = _STRENGTHS.T @ (odds / odds.sum(0))
         strengths[1] = np.minimum(strengths[1], (2 * strengths[1] - 1).clip(0))  # a hint of a ceiling is none
-        return cls(strengths, bulk, greatest, least < 0, gain).weakened(np.interp(gain, _WORTH, (0, 1)))
+        return cls(strengths, bulk, greatest, sides, gain).weakened(np.interp(gain, _WORTH, (0, 1)))
 
     @property
     def is_bent(self) -> Array:
@@ -73,8 +75,10 @@ class Strengths:
         """With its curve ending at `tops`, or sooner if a pole is near. One column's strengths serve for any number."""
         pole = _pole(self.strengths[1], self.greatest)
         top = np.minimum(tops, self.greatest / 2 + pole / 2)
-        fields = np.broadcast_arrays(_shift(self.strengths[0], self.bulk), pole, top, self.is_signed)
-        padded = [np.where(self.is_bent, own, none) for own, none in zip(fields, (1, np.inf, 0, False), strict=True)]
+        shift = _shift(self.strengths[0], self.bulk)
+        above = np.maximum(top * self.sides[0], np.minimum(shift, top))  # even where no value is positive
+        fields = np.broadcast_arrays(shift, pole, above, top * self.sides[1])
+        padded = [np.where(self.is_bent, own, none) for own, none in zip(fields, (1, np.inf, 0, 0), strict=True)]
         return Bend(*(np.append(field, field.max()) for field in padded))
 
 

@@ -28,29 +28,38 @@ class Bend:
     shift: Array
     pole: Array  # above `top`, or infinite
     top: Array  # 0 in a column that is left as it is
-    is_signed: Array  # whether negative values are bent as the mirror image of positive ones
+    depth: Array  # as far below 0, negative values are bent as the mirror image of positive ones
 
     def forward(self, values: Array, cols: Array) -> Array:
-        is_mirrored = self.is_signed[cols] & (values < 0)
+        is_mirrored, tops = self._side(values < 0, cols)
         sizes = np.where(is_mirrored, -values, values)
-        inner = sizes.clip(0, self.top[cols])
-        bent = self._curve(inner, cols) + (sizes - inner) / self._stretch(sizes, cols)
+        inner = sizes.clip(0, tops)
+        bent = self._curve(inner, cols) + (sizes - inner) / self._stretch(sizes, is_mirrored, tops, cols)
         return np.where(self.top[cols] > 0, np.where(is_mirrored, 2 * self._zero[cols] - bent, bent), values)
 
     def backward(self, bent: Array, cols: Array) -> Array:
-        is_mirrored = self.is_signed[cols] & (bent < self._zero[cols])
+        is_mirrored, tops = self._side(bent < self._zero[cols], cols)
         sizes = np.where(is_mirrored, 2 * self._zero[cols] - bent, bent)
-        inner = sizes.clip(self._zero[cols], self._curve(self.top, slice(None))[cols])
+        inner = sizes.clip(self._zero[cols], np.where(is_mirrored, self._ends[1, cols], self._ends[0, cols]))
         shifted = np.exp(inner)
         values = (shifted - self.shift[cols]) / (1 + shifted / self.pole[cols])
-        values += (sizes - inner) * self._stretch(np.where(sizes > inner, np.inf, values), cols)
+        values += (sizes - inner) * self._stretch(np.where(sizes > inner, np.inf, values), is_mirrored, tops, cols)
         return np.where(self.top[cols] > 0, np.where(is_mirrored, -values, values), bent)
 
     def slope(self, values: Array, cols: Array) -> Array:
         """The derivative of `backward`, where it gives these values."""
-        return np.where(
-            self.top[cols] > 0, self._stretch(np.where(self.is_signed[cols], abs(values), values), cols), 1.0
-        )
+        is_mirrored, tops = self._side(values < 0, cols)
+        found = self._stretch(np.where(is_mirrored, -values, values), is_mirrored, tops, cols)
+        return np.where(self.top[cols] > 0, found, 1.0)
+
+    def _side(self, is_negative: Array, cols: Array) -> tuple[Array, Array]:
+        """Which values are mirrored, and the size at which each one's curve ends."""
+        is_mirrored = is_negative & (self.depth[cols] > 0)
+        return is_mirrored, np.where(is_mirrored, self.depth[cols], self.top[cols])
+
+    @cached_property
+    def _ends(self) -> Array:
+        return self._curve(np.array([self.top, self.depth]), slice(None))
 
     @cached_property
     def _zero(self) -> Array:
@@ -59,18 +68,16 @@ class Bend:
     def _curve(self, values: Array, cols: Array | slice) -> Array:
         return np.log(values + self.shift[cols]) - np.log1p(-values / self.pole[cols])
 
-    def _stretch(self, values: Array, cols: Array) -> Array:
-        inner = values.clip(0, self.top[cols])
+    def _stretch(self, sizes: Array, is_mirrored: Array, tops: Array, cols: Array) -> Array:
+        inner = sizes.clip(0, tops)
         tangent = 1 / (1 / (inner + self.shift[cols]) + 1 / (self.pole[cols] - inner))
-        return np.where(values > self.top[cols], self._chord[cols], tangent)
+        return np.where(sizes > tops, np.where(is_mirrored, self._chords[1, cols], self._chords[0, cols]), tangent)
 
     @cached_property
-    def _chord(self) -> Array:
-        """The mean slope of `backward`. Past the top it takes over from the tangent, which may be far steeper."""
-        cols = np.flatnonzero(self.top)
-        chord = np.ones(len(self.top))
-        chord[cols] = self.top[cols] / (self._curve(self.top[cols], cols) - self._zero[cols])
-        return chord
+    def _chords(self) -> Array:
+        """The mean slope of `backward` on each side. Past the end it replaces the tangent, which may be far steeper."""
+        tops, rises = np.array([self.top, self.depth]), self._ends - self._zero
+        return np.divide(tops, rises, out=np.ones(tops.shape), where=rises > 0)
 
 
 @record

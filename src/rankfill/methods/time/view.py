@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from rankfill.data.entries import COLS, ROWS, Array, Entries
+from rankfill.data.entries import ROWS, Array, Entries
 from rankfill.data.records import record
-from rankfill.methods.base import BaseModel, Model
+from rankfill.methods.base import BaseModel, Model, cell_by_cell
 from rankfill.methods.time.blend import Blend
 from rankfill.methods.time.estimates import Estimated, Predictor
 from rankfill.methods.time.tabulated import Tabulated
@@ -45,8 +45,7 @@ class TimeView:
         return self._moments(rows, cols)[0]
 
     def predict_rows(self, rows: Array) -> Array:
-        cols = np.arange(self.base.linear.shape[COLS], dtype=np.int32)
-        return self.predict(np.repeat(rows, len(cols)), np.tile(cols, len(rows))).reshape(len(rows), len(cols))
+        return cell_by_cell(self, rows)
 
     def variance(self, rows: Array, cols: Array) -> Array:
         return self._moments(rows, cols)[1]
